@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "tests" / "examples"
-sys.path.insert(0, str(ROOT / "peers"))
+sys.path.insert(0, str(ROOT / "bench/peers"))
 
 
 def dims_option(dims: dict[str, int]) -> list[str]:

@@ -199,7 +199,7 @@ class Cudnn:
 
 
 class Triton:
-    """The kernels of peers/triton_peers.py, compiled for this device and launched through the driver."""
+    """The kernels of triton_peers.py, compiled for this device and launched through the driver."""
 
     families = {"matmul", "attention", "rmsnorm", "softmax"}
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The work of `./dev bench`: what can be measured with no GPU, beside Triton and CUTLASS in one run.
 
-Machine code is counted by peers/sass_loop.py, so it needs ptxas and nvdisasm. A peer that is not
+Machine code is counted by bench/peers/sass_loop.py, so it needs ptxas and nvdisasm. A peer that is not
 installed is left out, with a note.
 """
 

@@ -19,7 +19,7 @@ get_target_property(headers ptxloom_kernels PTXLOOM_HEADERS)
 install(FILES ${headers} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/loom")
 install(DIRECTORY runtime/include/ptxloom TYPE INCLUDE)
 install(DIRECTORY specs DESTINATION "${data_folder}")
-install(FILES generator/spec/spec.schema.json DESTINATION "${data_folder}")
+install(FILES generator/frontend/spec.schema.json DESTINATION "${data_folder}")
 install(FILES LICENSE TYPE DOC)
 
 install(EXPORT ptxloom NAMESPACE ptxloom:: FILE ptxloomTargets.cmake

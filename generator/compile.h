@@ -9,7 +9,7 @@
 #define PTXLOOM_GENERATOR_COMPILE_H
 
 #include "base/map.h"
-#include "generator/spec/tree.h"
+#include "generator/frontend/tree.h"
 #include "generator/target/target.h"
 
 /* A decision of the compiler's, in words, for `ptxloom explain`. */

@@ -1,7 +1,7 @@
 /* `ptxloom bench`: a kernel's time on a GPU, against what that GPU is measured to manage. */
 #include "generator/cli/workload.h"
 
-#include "generator/measure/timing.h"
+#include "generator/perf/timing.h"
 
 #include <stdio.h>
 

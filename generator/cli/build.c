@@ -1,7 +1,7 @@
 /* `ptxloom build`: a header and a C file for each spec. Nothing is written until every spec has
  * compiled, so a mistake leaves the earlier outputs as they were. */
 #include "generator/cli/findings.h"
-#include "generator/emit/c_files.h"
+#include "generator/host/c_files.h"
 
 static const Option output_option = {"-o", "DIR", .help = "where to write STEM.h and STEM.c"};
 static const Option prefix_option = {"--prefix", "P", .help = "start every C name with P_"};

@@ -6,8 +6,8 @@
 #ifndef PTXLOOM_GENERATOR_CLI_CLI_H
 #define PTXLOOM_GENERATOR_CLI_CLI_H
 
-#include "generator/emit/table.h"
-#include "generator/spec/spec.h"
+#include "generator/frontend/spec.h"
+#include "generator/host/table.h"
 
 typedef enum ExitStatus {
     STATUS_SUCCESS = 0,

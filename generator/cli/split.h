@@ -3,7 +3,7 @@
 #define PTXLOOM_GENERATOR_CLI_SPLIT_H
 
 #include "generator/cli/cli.h"
-#include "generator/harness/launch.h"
+#include "generator/testing/harness/launch.h"
 
 extern const Option split_option;
 

@@ -1,7 +1,7 @@
 /* `ptxloom test`: runs each variant's cases, and reports on them. */
 #include "generator/cli/findings.h"
 
-#include "generator/harness/suite.h"
+#include "generator/testing/harness/suite.h"
 
 #include <stdio.h>
 #include <stdlib.h>

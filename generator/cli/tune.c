@@ -7,7 +7,7 @@
  */
 #include "generator/cli/workload.h"
 
-#include "generator/measure/timing.h"
+#include "generator/perf/timing.h"
 
 #include <stdio.h>
 #include <stdlib.h>

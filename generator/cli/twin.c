@@ -6,7 +6,7 @@
  * is looked for in the plan for any number. */
 #include "generator/cli/findings.h"
 
-#include "generator/harness/rows.h"
+#include "generator/testing/harness/rows.h"
 
 static bool mentions(const Expr *expr, const Param *param) {
     if (!expr || expr->kind != EXPR_OPERATION)

@@ -3,8 +3,8 @@
  * shows the fast code. */
 #include "generator/cli/workload.h"
 
-#include "generator/harness/search.h"
-#include "generator/harness/survey.h"
+#include "generator/testing/harness/search.h"
+#include "generator/testing/harness/survey.h"
 
 #define LARGEST_TENSOR ((int64_t)1 << 32)
 

@@ -3,8 +3,8 @@
 #define PTXLOOM_GENERATOR_CLI_WORKLOAD_H
 
 #include "generator/cli/cli.h"
-#include "generator/harness/trial.h"
-#include "generator/measure/costs.h"
+#include "generator/perf/costs.h"
+#include "generator/testing/harness/trial.h"
 
 extern const Option data_option, rehearse_option;
 

@@ -2,7 +2,7 @@
 #ifndef PTXLOOM_GENERATOR_TARGET_MATRIX_H
 #define PTXLOOM_GENERATOR_TARGET_MATRIX_H
 
-#include "generator/spec/types.h"
+#include "generator/support/types.h"
 
 /* A fragment lists what each bit of a lane's number, and of an element's number in that lane,
  * stands for: "k1" is bit 1 of the position along k. Elements fill the registers in order. */

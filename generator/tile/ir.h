@@ -12,8 +12,8 @@
 #ifndef PTXLOOM_GENERATOR_TILE_IR_H
 #define PTXLOOM_GENERATOR_TILE_IR_H
 
+#include "generator/frontend/tree.h"
 #include "generator/layout/swizzle.h"
-#include "generator/spec/tree.h"
 #include "generator/target/matrix.h"
 
 /* X(kind, name), with the operands and the fields that each kind uses. */

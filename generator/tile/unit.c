@@ -1,7 +1,7 @@
 #include "generator/tile/unit.h"
 
 #include "base/map.h"
-#include "generator/spec/spec.h"
+#include "generator/frontend/spec.h"
 
 #include <assert.h>
 

@@ -4,7 +4,7 @@
  * made, and as plain numbers at some samples of its leaves. Each value must give those numbers, and
  * everything that it is made of must lie within its facts. Pass a number to run that many trials.
  */
-#include "generator/harness/random.h"
+#include "generator/testing/harness/random.h"
 #include "generator/tile/passes.h"
 #include "tests/unit.h"
 

@@ -1,9 +1,9 @@
 /* Layouts and swizzles, against a model that lists every thread, register, byte and bank. An
  * element is named here by a number, whose bit i is the tile's i-th Bit. */
 #include "base/arena.h"
-#include "generator/harness/random.h"
 #include "generator/layout/swizzle.h"
 #include "generator/target/matrix.h"
+#include "generator/testing/harness/random.h"
 #include "tests/unit.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Under `ptxloom test`, a store past the end of one scratch tensor is reported, and does not land
  * in the next. The overrun is made by shrinking the tensor after its kernel has been compiled. */
-#include "generator/harness/launch.h"
-#include "generator/spec/spec.h"
+#include "generator/frontend/spec.h"
+#include "generator/testing/harness/launch.h"
 #include "tests/unit.h"
 
 static const char text[] = "kernel: k\n"

@@ -1,8 +1,8 @@
 /* The evaluator alone: its values against ones worked out by hand, and its intervals against real
  * f32 arithmetic. An interval must hold every right result, and no result with a term missing. */
-#include "generator/eval/eval.h"
-#include "generator/harness/random.h"
-#include "generator/spec/spec.h"
+#include "generator/frontend/spec.h"
+#include "generator/testing/eval/eval.h"
+#include "generator/testing/harness/random.h"
 #include "tests/unit.h"
 
 #include <float.h>

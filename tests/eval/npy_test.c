@@ -1,6 +1,6 @@
 /* The .npy reader on headers that other writers produce, and on damaged files. tests/numpy has the
  * files that NumPy itself writes. */
-#include "generator/harness/npy.h"
+#include "generator/testing/harness/npy.h"
 #include "tests/unit.h"
 
 static Arena arena;

@@ -3,7 +3,7 @@
 #
 #     CC=clang cmake -B build-fuzz -DPTXLOOM_SANITIZE=fuzzer-no-link,address,undefined
 #     cmake --build build-fuzz --target fuzz_spec
-#     mkdir corpus && build-fuzz/tests/bin/fuzz_spec corpus tests/examples tests/spec/bad \
+#     mkdir corpus && build-fuzz/tests/bin/fuzz_spec corpus tests/examples tests/frontend/bad \
 #         -dict=tests/fuzz/spec.dict -max_total_time=600
 
 # ptxloom_add_fuzzer(NAME LIBRARIES target... SEEDS glob...), for NAME_fuzzer.c
@@ -25,7 +25,7 @@ endfunction()
 
 ptxloom_add_fuzzer(check LIBRARIES ptxloom_check SEEDS ../check/*.ptx)
 ptxloom_add_fuzzer(npy LIBRARIES ptxloom_harness SEEDS seeds/*.npy)
-ptxloom_add_fuzzer(spec LIBRARIES ptxloom_spec
+ptxloom_add_fuzzer(spec LIBRARIES ptxloom_frontend
   SEEDS ../examples/*.yaml ../spec/bad/*.yaml ../spec/include/*.yaml)
 if(PTXLOOM_SANITIZE MATCHES "fuzzer")
   target_compile_definitions(fuzz_spec PRIVATE CONFINE_INCLUDES)

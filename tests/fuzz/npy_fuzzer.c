@@ -1,5 +1,5 @@
 /* libFuzzer's way into the .npy reader. What is read must also survive being written again. */
-#include "generator/harness/npy.h"
+#include "generator/testing/harness/npy.h"
 
 #include <stdlib.h>
 

@@ -1,12 +1,12 @@
 /* Feeds any bytes to the spec reader. They must be refused with a message, or give a tree that
  * keeps the promises of tree.h, on which the compiler and evaluator rely without looking. */
 #include "base/map.h"
-#include "generator/spec/spec.h"
+#include "generator/frontend/spec.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <sys/stat.h>
 
-#define FOLDER SOURCE_ROOT "/tests/spec/include/"
+#define FOLDER SOURCE_ROOT "/tests/frontend/include/"
 
 static bool loading;
 

@@ -34,7 +34,7 @@ endif()
 
 add_executable(print_catalogue catalogue.c)
 ptxloom_configure_target(print_catalogue)
-target_link_libraries(print_catalogue PRIVATE ptxloom_spec)
+target_link_libraries(print_catalogue PRIVATE ptxloom_frontend)
 set(print "export LC_ALL=C && \"$0\" specs/*/*.yaml")
 add_custom_target(catalogue
   sh -c "${print} > \"$1\" && cp \"$1\" docs/catalogue.md" $<TARGET_FILE:print_catalogue>

@@ -1,5 +1,5 @@
 /* Prints docs/catalogue.md from the shipped specs, whose paths are its arguments, in order. */
-#include "generator/spec/spec.h"
+#include "generator/frontend/spec.h"
 
 #include <stdio.h>
 #include <string.h>

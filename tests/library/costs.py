@@ -61,7 +61,7 @@ def measure(ptxloom: str, stem: str, variant: str, target: str, arguments: str) 
     entry = max(entries, key=lambda entry: entry["instructions"])
     with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
         print(output(ptxloom, "ptx", *options), file=file, flush=True)
-        kernels = json.loads(output(sys.executable, ROOT / "peers/sass_loop.py", file.name))
+        kernels = json.loads(output(sys.executable, ROOT / "bench/peers/sass_loop.py", file.name))
     code = next(kernel for kernel in kernels if kernel["kernel"] == entry["name"])
     loop = code["hot_loop"]
     wasted = 1 - entry["least_sectors"] / entry["sectors"] if entry["sectors"] else 0

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from command import EXAMPLES, CommandTest
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "peers"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "bench/peers"))
 import sass_loop
 
 SHIPPED = EXAMPLES.parents[1] / "specs"

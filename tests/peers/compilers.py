@@ -57,7 +57,7 @@ def cached(name, source, command):
 
 def triton_peers():
     require(modules=["triton"], programs=["ptxas"])
-    script = HERE.parents[1] / "peers" / "triton_peers.py"
+    script = HERE.parents[1] / "bench/peers" / "triton_peers.py"
     return cached("triton", script, [sys.executable, str(script), "."])
 
 

@@ -5,7 +5,7 @@
  *
  * Each seed runs in a process of its own, so that a crash or a hang is a finding like any other,
  * and so that each can have another device. A failure is shrunk, and printed as a spec. */
-#include "generator/harness/trial.h"
+#include "generator/testing/harness/trial.h"
 #include "tests/random/checks.h"
 #include "tests/random/writer.h"
 

@@ -4,7 +4,7 @@
 #define PTXLOOM_TESTS_RANDOM_TAPE_H
 
 #include "base/vec.h"
-#include "generator/harness/random.h"
+#include "generator/testing/harness/random.h"
 
 #include <stdbool.h>
 

@@ -7,7 +7,7 @@
 #define PTXLOOM_TESTS_RANDOM_WRITER_H
 
 #include "base/text.h"
-#include "generator/spec/types.h"
+#include "generator/support/types.h"
 #include "generator/target/target.h"
 #include "tests/random/tape.h"
 

@@ -3,12 +3,12 @@ ptxloom_configure_target(idle_driver)
 target_include_directories(idle_driver PRIVATE "${PROJECT_SOURCE_DIR}/runtime/include")
 set_target_properties(idle_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
-ptxloom_add_unit_test(runtime.steps SOURCES steps_test.c LIBRARIES ptxloom_emit)
+ptxloom_add_unit_test(runtime.steps SOURCES steps_test.c LIBRARIES ptxloom_host)
 
-ptxloom_add_unit_test(runtime.extras SOURCES extras_test.c LIBRARIES ptxloom_emit)
+ptxloom_add_unit_test(runtime.extras SOURCES extras_test.c LIBRARIES ptxloom_host)
 add_dependencies(test_runtime_extras ptxloom_emulator)
 
-ptxloom_add_unit_test(runtime.split SOURCES split_test.c LIBRARIES ptxloom_emit)
+ptxloom_add_unit_test(runtime.split SOURCES split_test.c LIBRARIES ptxloom_host)
 target_compile_definitions(test_runtime_split PRIVATE
   "EXAMPLES=\"${PROJECT_SOURCE_DIR}/tests/examples\"")
 

@@ -1,7 +1,7 @@
 /* Tensor maps, persistent grids and dependent passes, apart from the compiler: a plan for a spec is
  * given PTX written here, which reports what it was launched with. */
-#include "generator/emit/table.h"
-#include "generator/spec/spec.h"
+#include "generator/frontend/spec.h"
+#include "generator/host/table.h"
 #include "tests/runtime/support.h"
 
 static const char spec_text[] = "kernel: k\nparams:\n  x: in u32[M, N]\n  y: out u32[M]\n"

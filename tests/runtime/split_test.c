@@ -1,6 +1,6 @@
 /* Which dims can be split, and why the others cannot. shard_test.c runs some that can. */
-#include "generator/emit/split.h"
-#include "generator/spec/spec.h"
+#include "generator/frontend/spec.h"
+#include "generator/host/shard.h"
 #include "tests/unit.h"
 
 typedef struct Case {

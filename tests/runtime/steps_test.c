@@ -1,6 +1,6 @@
 /* The runtime's steps against the front end's constant folder, which shares no code with them:
  * every operation and cast, on every type, over values at the edges. */
-#include "generator/emit/steps.h"
+#include "generator/host/steps.h"
 #include "runtime/steps.h"
 #include "tests/unit.h"
 

@@ -3,7 +3,7 @@
 #ifndef PTXLOOM_TESTS_RUNTIME_WALK_H
 #define PTXLOOM_TESTS_RUNTIME_WALK_H
 
-#include "generator/harness/random.h"
+#include "generator/testing/harness/random.h"
 
 #include <ptxloom/table.h>
 

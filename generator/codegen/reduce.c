@@ -1,0 +1,99 @@
+/* Lowers reductions: through a thread's registers, then across a warp's lanes. */
+#include "generator/codegen/lowerer.h"
+
+void lower_start(Lowerer *lowerer, Value *start) {
+    Graph *graph = lowerer->graph;
+    const Reducer *reducer = start->reducer;
+    Tile *tile = lower_copy_of(lowerer, start, start->operands[0], start->layout);
+    Value *first = thread_bits_clear(lowerer, layout_thread_mask(&reducer->layout, reducer->axes));
+    for (uint32_t i = 0; i < tile_size(tile); i++)
+        tile->elements[i] = where(graph, first, tile->elements[i],
+                                  identity_of(graph, reducer->operation, start->type));
+    define_tile(lowerer, start, tile);
+}
+
+/* An operand of a fold, to be read by the numbers of a result and of a term. */
+typedef struct Input {
+    Value **elements;
+    Renumbering by_result, by_term;
+} Input;
+
+static Input fold_input(Lowerer *lowerer, const Value *fold, Value *operand, const Bits *results,
+                        const Bits *terms) {
+    const Tile *tile = lower_value(lowerer, operand, fold->layout);
+    return (Input){tile->elements, renumbering(results, &tile->registers),
+                   renumbering(terms, &tile->registers)};
+}
+
+static Value *input_at(const Input *input, uint32_t result, uint32_t term) {
+    return input->elements[renumber(&input->by_result, result) | renumber(&input->by_term, term)];
+}
+
+/* Terms go outermost, so that a product's operands are read from shared memory a few at a time. A
+ * run of terms that share a mask, as a vector's do, costs one select. */
+void lower_fold(Lowerer *lowerer, Value *fold) {
+    Graph *graph = lowerer->graph;
+    Operation operation = fold->reducer->operation;
+    Tile *tile = lower_copy_of(lowerer, fold, fold->operands[0], fold->layout);
+    Bits terms = bits_without(
+        &new_tile(lowerer, fold, fold->layout, fold->axes | fold->reducer->axes)->registers,
+        &tile->registers);
+    Value *source = fold->operands[1];
+    bool fused = operation == OP_ADD && is_operation(source, OP_MUL) && type_is_float(fold->type) &&
+                 !source->fixed;
+    Input a =
+        fold_input(lowerer, fold, fused ? source->operands[0] : source, &tile->registers, &terms);
+    Input b = fused ? fold_input(lowerer, fold, source->operands[1], &tile->registers, &terms) : a;
+    Input mask = fold_input(lowerer, fold, fold->operands[2], &tile->registers, &terms);
+    Value **before = lower_copy_of(lowerer, fold, fold->operands[0], fold->layout)->elements;
+    for (uint32_t term = 0, count = 1U << terms.count; term < count; term++) {
+        for (uint32_t i = 0; i < tile_size(tile); i++) {
+            Value *next = fused
+                              ? ternary(graph, OP_FMA, input_at(&a, i, term), input_at(&b, i, term),
+                                        tile->elements[i])
+                              : binary(graph, operation, tile->elements[i], input_at(&a, i, term));
+            Value *present = input_at(&mask, i, term);
+            if (term + 1 == count || input_at(&mask, i, term + 1) != present)
+                before[i] = next = where(graph, present, next, before[i]);
+            make_here(lowerer, next);
+            tile->elements[i] = next;
+        }
+    }
+    define_tile(lowerer, fold, tile);
+}
+
+static const char *butterfly_text(Arena *arena, ScalarType type, int distance) {
+    if (type_bytes(type) == 4)
+        return string_format(arena, "shfl.sync.bfly.b32 #0, $0, %d, 31, -1;", distance);
+    return string_format(arena,
+                         "mov.b64 {~r0, ~r1}, $0;\n"
+                         "shfl.sync.bfly.b32 ~r2, ~r0, %d, 31, -1;\n"
+                         "shfl.sync.bfly.b32 ~r3, ~r1, %d, 31, -1;\n"
+                         "mov.b64 #0, {~r2, ~r3};",
+                         distance, distance);
+}
+
+/* A butterfly leaves the very same bits in every lane, since each step is commutative. */
+void lower_finish(Lowerer *lowerer, Value *finish) {
+    Graph *graph = lowerer->graph;
+    const Reducer *reducer = finish->reducer;
+    Tile *tile = lower_copy_of(lowerer, finish, finish->operands[0], finish->layout);
+    unsigned all_lanes = (1U << LANE_BITS) - 1,
+             lanes = layout_thread_mask(&reducer->layout, reducer->axes) & all_lanes;
+    if (lanes == all_lanes && (finish->type == TYPE_I32 || finish->type == TYPE_U32)) {
+        const char *name =
+            reducer->operation == OP_ADD ? "add" : operation_spelling(reducer->operation);
+        const char *text = string_format(graph->arena, "redux.sync.%s.$T #0, $0, -1;", name);
+        for (uint32_t i = 0; i < tile_size(tile); i++)
+            tile->elements[i] = emit_unary(lowerer, text, finish->type, tile->elements[i]);
+        lanes = 0;
+    }
+    for (int lane = 0; lane < LANE_BITS; lane++) {
+        const char *text =
+            lanes >> lane & 1 ? butterfly_text(graph->arena, finish->type, 1 << lane) : NULL;
+        for (uint32_t i = 0; text && i < tile_size(tile); i++)
+            tile->elements[i] = binary(graph, reducer->operation, tile->elements[i],
+                                       emit_unary(lowerer, text, finish->type, tile->elements[i]));
+    }
+    define_tile(lowerer, finish, tile);
+}

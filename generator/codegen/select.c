@@ -1,0 +1,189 @@
+#include "generator/codegen/select.h"
+
+#include <assert.h>
+
+typedef struct Forms {
+    const char *integer, *f32, *f64;
+} Forms;
+
+#define FOR_ALL(text) \
+    { text, text, text }
+#define FOR_FLOATS(text) text, text
+
+/* f64 has no min or max that keeps NaN. */
+#define KEEPING_NAN(name)                                    \
+    "setp.nan.f64 ~p0, $0, $1;\n" name ".f64 ~d0, $0, $1;\n" \
+    "selp.f64 #0, 0d7FF8000000000000, ~d0, ~p0;"
+
+/* Takes multiples of $1 off $0 until less than $1 is left. Each turn divides by $2 times the power
+ * of two in what is left, or by $1 if that is more. `r` names a class of registers. */
+#define REMAINDER(r, exponent_mask)           \
+    "mov.$B #0, $0;\n"                        \
+    "~L0:\n"                                  \
+    "and.$B " r "0, #0, " exponent_mask ";\n" \
+    "mul.rn.$T " r "0, " r "0, $2;\n"         \
+    "max.$T " r "0, " r "0, $1;\n"            \
+    "div.rn.$T " r "1, #0, " r "0;\n"         \
+    "cvt.rni.$T.$T " r "1, " r "1;\n"         \
+    "neg.$T " r "1, " r "1;\n"                \
+    "fma.rn.$T #0, " r "1, " r "0, #0;\n"     \
+    "abs.$T " r "1, #0;\n"                    \
+    "setp.ge.$T ~p0, " r "1, $1;\n"           \
+    "@~p0 bra ~L0;"
+
+/* Every rounding is spelt out, so that ptxas fuses nothing and a GPU gives the emulator's bits. */
+static const Forms forms[OP_COUNT] = {
+    [OP_ADD] = {"add.$T #0, $0, $1;", FOR_FLOATS("add.rn.$T #0, $0, $1;")},
+    [OP_SUB] = {"sub.$T #0, $0, $1;", FOR_FLOATS("sub.rn.$T #0, $0, $1;")},
+    [OP_MUL] = {"mul.lo.$T #0, $0, $1;", FOR_FLOATS("mul.rn.$T #0, $0, $1;")},
+    [OP_DIV] = {NULL, "div.full.ftz.f32 #0, $0, $1;", "div.rn.f64 #0, $0, $1;"},
+    [OP_DIVIDE] = {NULL, FOR_FLOATS("div.rn.$T #0, $0, $1;")},
+    [OP_NEG] = {"sub.$T #0, 0, $0;", FOR_FLOATS("neg.$T #0, $0;")},
+    [OP_ABS] = FOR_ALL("abs.$T #0, $0;"),
+    [OP_AND] = {.integer = "and.$B #0, $0, $1;"},
+    [OP_OR] = {.integer = "or.$B #0, $0, $1;"},
+    [OP_XOR] = {.integer = "xor.$B #0, $0, $1;"},
+    [OP_NOT] = {.integer = "not.$B #0, $0;"},
+    [OP_SHL] = {.integer = "shl.$B #0, $0, $1;"},
+    [OP_SHR] = {.integer = "shr.$T #0, $0, $1;"},
+    [OP_EQ] = FOR_ALL("setp.eq.$S #0, $0, $1;"),
+    [OP_NE] = {"setp.ne.$S #0, $0, $1;", FOR_FLOATS("setp.neu.$S #0, $0, $1;")},
+    [OP_LT] = FOR_ALL("setp.lt.$S #0, $0, $1;"),
+    [OP_LE] = FOR_ALL("setp.le.$S #0, $0, $1;"),
+    [OP_WHERE] = {.integer = "selp.$B #0, $1, $2, $0;"},
+    [OP_MIN] = {"min.$T #0, $0, $1;", "min.NaN.f32 #0, $0, $1;", KEEPING_NAN("min")},
+    [OP_MAX] = {"max.$T #0, $0, $1;", "max.NaN.f32 #0, $0, $1;", KEEPING_NAN("max")},
+    [OP_SQRT] = {NULL, FOR_FLOATS("sqrt.rn.$T #0, $0;")},
+    [OP_RSQRT] = {.f32 = "rsqrt.approx.ftz.f32 #0, $0;"},
+    [OP_FLOOR] = {NULL, FOR_FLOATS("cvt.rmi.$T.$T #0, $0;")},
+    [OP_CEIL] = {NULL, FOR_FLOATS("cvt.rpi.$T.$T #0, $0;")},
+    [OP_ROUND] = {NULL, FOR_FLOATS("cvt.rni.$T.$T #0, $0;")},
+    [OP_FMA] = {NULL, FOR_FLOATS("fma.rn.$T #0, $0, $1, $2;")},
+    [OP_QUOTIENT] = {.integer = "div.$T #0, $0, $1;"},
+    [OP_REMAINDER] = {NULL, REMAINDER("~r", "0x7f800000"), REMAINDER("~d", "0x7ff0000000000000")},
+    [OP_MUL_WIDE] = {.integer = "mul.wide.$S #0, $0, $1;"},
+    [OP_DOT4] = {.integer = "dp4a.$S.$U #0, $0, $1, 0;"},
+    [OP_DOT4_ADD] = {.integer = "dp4a.$S.$U #0, $0, $1, $2;"},
+    [OP_EXP2_APPROX] = {.f32 = "ex2.approx.ftz.f32 #0, $0;"},
+    [OP_RECIPROCAL_APPROX] = {.f32 = "rcp.approx.ftz.f32 #0, $0;"},
+    [OP_CAST_TOWARD_ZERO] = FOR_ALL("cvt.rz.f32.$S #0, $0;"),
+};
+
+/* Keeps the low bits of a register, extended as a narrow type needs. */
+static const char *extension(ScalarType type) {
+    if (type_bytes(type) == 1)
+        return type_is_signed(type) ? "cvt.s32.s8 #0, $0;" : "cvt.u32.u8 #0, $0;";
+    return type_is_signed(type) ? "cvt.s32.s16 #0, $0;" : "cvt.u32.u16 #0, $0;";
+}
+
+static const char *integer_cast(ScalarType to, const Value *operand) {
+    ScalarType from = operand->type;
+    bool from_wide = type_bytes(from) == 8;
+    Facts range = facts_of_type(to);
+    if (type_bytes(to) == 8)
+        return from_wide              ? NULL
+               : type_is_signed(from) ? "cvt.s64.s32 #0, $0;"
+                                      : "cvt.u64.u32 #0, $0;";
+    if (type_bytes(to) == 4 || known_within(operand, range.low, range.high))
+        return from_wide ? "cvt.u32.u64 #0, $0;" : NULL;
+    return extension(to);
+}
+
+static const char *select_cast(ScalarType to, const Value *operand) {
+    ScalarType from = operand->type;
+    if (type_is_integer(to))
+        return type_is_integer(from) ? integer_cast(to, operand) : "cvt.rzi.$T.$S #0, $0;";
+    if (type_is_fp8(to))
+        return "cvt.rn.satfinite.$Tx2.f32 ~h0, 0f00000000, $0;\ncvt.u32.u16 #0, ~h0;";
+    if (type_is_fp8(from))
+        return "cvt.u16.u32 ~h0, $0;\ncvt.rn.f16x2.$Sx2 ~r0, ~h0;\ncvt.u16.u32 #0, ~r0;";
+    return type_is_float(from) && from < to ? "cvt.$T.$S #0, $0;" : "cvt.rn.$T.$S #0, $0;";
+}
+
+static const char *select_bits(ScalarType to, ScalarType from) {
+    if (is_half(to))
+        return is_half(from) ? NULL : "cvt.u16.u32 #0, $0;";
+    return type_bytes(to) < 4 && (is_half(from) || type_is_signed(to) != type_is_signed(from))
+               ? extension(to)
+               : NULL;
+}
+
+static const char *select_extract(const Value *value) {
+    static const char *const bytes[2][4] = {{"bfe.u32 #0, $0, 0, 8;", "bfe.u32 #0, $0, 8, 8;",
+                                             "bfe.u32 #0, $0, 16, 8;", "shr.u32 #0, $0, 24;"},
+                                            {"bfe.s32 #0, $0, 0, 8;", "bfe.s32 #0, $0, 8, 8;",
+                                             "bfe.s32 #0, $0, 16, 8;", "shr.s32 #0, $0, 24;"}};
+    int64_t index = value->operands[1]->constant.integer;
+    bool is_signed = type_is_signed(value->type);
+    if (is_half(value->type))
+        return index ? "mov.b32 {~h0, #0}, $0;" : "mov.b32 {#0, ~h0}, $0;";
+    if (type_bytes(value->type) == 1)
+        return bytes[is_signed][index];
+    return !index      ? extension(value->type)
+           : is_signed ? "shr.s32 #0, $0, 16;"
+                       : "shr.u32 #0, $0, 16;";
+}
+
+/* Where all the parts are rounded from f32, the conversion packs them too. */
+static const char *select_pack(Selection *selection) {
+    ScalarType type = selection->operands[0]->type;
+    bool rounds = type_is_float(type);
+    for (int i = 0; i < selection->count; i++) {
+        const Value *part = selection->operands[i];
+        rounds = rounds && is_operation(part, OP_CAST) && part->operands[0]->type == TYPE_F32;
+    }
+    for (int i = 0; rounds && i < selection->count; i++)
+        selection->operands[i] = selection->operands[i]->operands[0];
+    switch (rounds ? type : TYPE_COUNT) {
+    case TYPE_F16: return "cvt.rn.f16x2.f32 #0, $1, $0;";
+    case TYPE_BF16: return "cvt.rn.bf16x2.f32 #0, $1, $0;";
+    case TYPE_E4M3:
+        return "cvt.rn.satfinite.e4m3x2.f32 ~h0, $1, $0;\ncvt.rn.satfinite.e4m3x2.f32 ~h1, $3, "
+               "$2;\nmov.b32 #0, {~h0, ~h1};";
+    case TYPE_E5M2:
+        return "cvt.rn.satfinite.e5m2x2.f32 ~h0, $1, $0;\ncvt.rn.satfinite.e5m2x2.f32 ~h1, $3, "
+               "$2;\nmov.b32 #0, {~h0, ~h1};";
+    default: break;
+    }
+    if (selection->count == 2)
+        return is_half(type) ? "mov.b32 #0, {$0, $1};" : "prmt.b32 #0, $0, $1, 0x5410;";
+    return "prmt.b32 ~r0, $0, $1, 0x0040;\nprmt.b32 ~r1, $2, $3, 0x0040;\nprmt.b32 #0, ~r0, ~r1, "
+           "0x5410;";
+}
+
+/* Some bits of a word, set into a float: (x & mask) | base. ptxas keeps those two apart. */
+static bool select_inlay(const Value *value, Selection *selection) {
+    const Value *sum = value->operands[0];
+    if (!is_operation(value, OP_BITS) || value->type != TYPE_F32 || !is_operation(sum, OP_ADD))
+        return false;
+    Value *field = sum->operands[0], *base = sum->operands[1];
+    if (!is_operation(field, OP_AND) || !is_constant(base) || field->facts.ones & base->facts.ones)
+        return false;
+    *selection = (Selection){
+        "lop3.b32 #0, $0, $1, $2, 0xea;", {field->operands[0], field->operands[1], base}, 3, true};
+    return true;
+}
+
+Selection select_operation(const Value *value) {
+    Selection selection = {.count = value->operation == OP_EXTRACT ? 1 : value->count};
+    if (select_inlay(value, &selection))
+        return selection;
+    for (int i = 0; i < selection.count; i++)
+        selection.operands[i] = value->operands[i];
+    ScalarType from = value->operands[0]->type;
+    const Forms *form = &forms[value->operation];
+    switch (value->operation) {
+    case OP_CAST: selection.text = select_cast(value->type, value->operands[0]); break;
+    case OP_BITS: selection.text = select_bits(value->type, from); break;
+    case OP_EXTRACT: selection.text = select_extract(value); break;
+    case OP_PACK2:
+    case OP_PACK4: selection.text = select_pack(&selection); break;
+    default:
+        selection.text = from == TYPE_F32   ? form->f32
+                         : from == TYPE_F64 ? form->f64
+                                            : form->integer;
+        selection.takes_immediates = value->count > 1;
+        assert(selection.text);
+    }
+    return selection;
+}

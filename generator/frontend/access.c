@@ -1,0 +1,206 @@
+/* Subscripts and fields. `w[b].qs[i]` narrows an Element step by step, and stays one until it is
+ * used as a number or stored to, so a record can be a define's argument. A local is not memory: its
+ * subscripts only repeat the axes that it was declared with. */
+#include "generator/frontend/typer.h"
+
+/* ---- Tensors and records ---- */
+
+Element *typer_field(Typer *typer, const Element *record, const Field *field) {
+    Element *part = NEW(typer->job.arena, Element);
+    *part = (Element){record->access, field->type, field->shape.count ? field : NULL, NULL};
+    part->access.field_offset += field->offset;
+    part->access.type = field->type.scalar;
+    return part;
+}
+
+Element *typer_subscript_array(Typer *typer, const Element *array, const Expr *const *indices) {
+    Element *part = NEW(typer->job.arena, Element);
+    *part = (Element){array->access, array->type, NULL, NULL};
+    part->access.field_indices.capacity = part->access.field_indices.count; /* copy on push */
+    const Field *field = array->array;
+    int64_t stride = field->type.bytes;
+    FOR_EACH (const int64_t, extent, field->shape)
+        stride *= *extent;
+    for (int i = 0; i < field->shape.count; i++) {
+        stride /= field->shape.items[i];
+        VEC_PUSH(typer->job.arena, &part->access.field_indices,
+                 (FieldIndex){indices[i], field->shape.items[i], stride});
+    }
+    return part;
+}
+
+void typer_absorb_access(Typer *typer, TypedExpr *whole, const Access *access) {
+    FOR_EACH (const Expr *const, subscript, access->subscripts)
+        typer_absorb(typer, whole, *subscript);
+    FOR_EACH (const FieldIndex, field, access->field_indices)
+        typer_absorb(typer, whole, field->index);
+}
+
+const Expr *typer_load(Typer *typer, Element *element, Place place) {
+    const Param *tensor = element->access.tensor;
+    if (tensor->kind == PARAM_OUT) {
+        typer_fail(typer, place, "`%s` is `out`, so it cannot be read", tensor->name);
+        TYPER_HINT(typer, "declare it `inout`, or keep the value in a local");
+        return NULL;
+    }
+    if (!element->load) {
+        TypedExpr *whole = typer_open(typer, EXPR_LOAD, element->access.type, place);
+        whole->expr.access = &element->access;
+        whole->traits.loads = true;
+        typer_absorb_access(typer, whole, &element->access);
+        element->load = typer_close(typer, whole);
+    }
+    return element->load;
+}
+
+/* Empty after a mistake. */
+static ExprList subscripts(Typer *typer, const Syntax *syntax, const char *name, int rank,
+                           Place place) {
+    ExprList list = {0};
+    bool good = rank == syntax->items.count;
+    if (!good) {
+        typer_fail(typer, place, "`%s` has %d dimension%s, but is given %d subscript%s", name, rank,
+                   plural(rank), syntax->items.count, plural(syntax->items.count));
+        if (rank > syntax->items.count)
+            TYPER_HINT(typer, "give them all in one pair of brackets, as in %s[i, j]", name);
+    }
+    FOR_EACH (const Syntax *const, item, syntax->items) {
+        const Expr *subscript = typer_integer(typer, typer_value(typer, *item), "a subscript");
+        good &= subscript != NULL;
+        VEC_PUSH(typer->job.arena, &list, subscript);
+    }
+    return good ? list : (ExprList){0};
+}
+
+/* Only what is written out counts: a define may be outside in a variant that has no use for it. */
+static void check_inside(Typer *typer, const Syntax *written, const Expr *subscript,
+                         const Expr *extent, const Param *tensor) {
+    bool negative = syntax_is_number(written) && subscript->constant.integer < 0;
+    if (!negative && !(written->kind == SYNTAX_NAME && subscript->kind == EXPR_PARAM &&
+                       extent->kind == EXPR_PARAM && subscript->param == extent->param))
+        return;
+    report_warning(typer->job.diagnostics, typer_place(typer, written->place),
+                   "`%s` is always outside `%s`, where a load gives 0 and a store does nothing",
+                   syntax_text(typer->job.arena, written), tensor->name);
+    TYPER_HINT(typer, "subscripts run from 0 to %s - 1", expr_text(typer->job.arena, extent));
+}
+
+static Value index_tensor(Typer *typer, const Syntax *syntax, const Param *tensor, Place place) {
+    ExprList list = subscripts(typer, syntax, tensor->name, tensor->shape.count, place);
+    if (!list.count)
+        return value_bad();
+    for (int i = 0; i < list.count; i++)
+        check_inside(typer, syntax->items.items[i], list.items[i], tensor->shape.items[i], tensor);
+    Element *element = NEW(typer->job.arena, Element);
+    element->access = (Access){tensor, list, .type = tensor->type.scalar};
+    element->type = tensor->type;
+    return (Value){VALUE_ELEMENT, .element = element};
+}
+
+static Value index_array(Typer *typer, const Syntax *syntax, const Element *array, Place place) {
+    ExprList list = subscripts(typer, syntax, array->array->name, array->array->shape.count, place);
+    if (!list.count)
+        return value_bad();
+    return (Value){VALUE_ELEMENT, .element = typer_subscript_array(typer, array, list.items)};
+}
+
+Value typer_select(Typer *typer, const Syntax *syntax, Place place) {
+    Value base = typer_value(typer, syntax->base);
+    if (!base.kind)
+        return base;
+    if (base.kind != VALUE_ELEMENT || base.element->array || !base.element->type.record) {
+        typer_fail(typer, place, "only a record has fields such as `%s`, and this is %s",
+                   syntax->name, typer_describe(typer, base));
+        if (!habit_hint(&typer->job, HABIT_CALL, syntax->name))
+            TYPER_HINT(typer,
+                       "there are no methods: write f16(x) to cast, and x[j, i] to transpose");
+        return value_bad();
+    }
+    const Record *record = base.element->type.record;
+    FOR_EACH (const Field, field, record->fields) {
+        if (strcmp(field->name, syntax->name) == 0)
+            return (Value){VALUE_ELEMENT, .element = typer_field(typer, base.element, field)};
+    }
+    typer_fail(typer, place, "`%s` has no field `%s`", record->name, syntax->name);
+    const char **names = NEW_ARRAY(typer->job.arena, const char *, record->fields.count + 1);
+    for (int i = 0; i < record->fields.count; i++)
+        names[i] = record->fields.items[i].name;
+    job_hint_choices(&typer->job, syntax->name, names);
+    return value_bad();
+}
+
+/* ---- Locals ---- */
+
+bool typer_bare_axes(Typer *typer, const Syntax *index, AxisList *axes) {
+    FOR_EACH (const Syntax *const, item, index->items) {
+        Value value = typer_value(typer, *item);
+        if (!value.kind)
+            return false;
+        if (value.kind != VALUE_EXPR || value.expr->kind != EXPR_AXIS) {
+            typer_fail(typer, value.place,
+                       "the local `%s` is subscripted by bare axes, and `%s` is not one",
+                       syntax_text(typer->job.arena, index->base),
+                       syntax_text(typer->job.arena, *item));
+            TYPER_HINT(typer, "only a tensor, such as one in `scratch`, takes any subscript");
+            return false;
+        }
+        if (axes_contain(axes, value.expr->axis)) {
+            typer_fail(typer, value.place, "the local `%s` has the axis `%s` twice",
+                       syntax_text(typer->job.arena, index->base), value.expr->axis->name);
+            return false;
+        }
+        VEC_PUSH(typer->job.arena, axes, value.expr->axis);
+    }
+    return true;
+}
+
+bool typer_check_subscripts(Typer *typer, const Binding *local, const AxisList *axes, Place place) {
+    bool same = axes->count == local->subscripts.count;
+    for (int i = 0; same && i < axes->count; i++)
+        same = axes->items[i] == local->subscripts.items[i];
+    if (!same) {
+        typer_fail(typer, place, "`%s` was declared as `%s`, and always has those same axes",
+                   local->name.text, syntax_text(typer->job.arena, local->declaration->target));
+        TYPER_HINT(typer, "values broadcast by the names of their axes, so none needs reordering");
+    }
+    return same;
+}
+
+const Expr *typer_read_local(Typer *typer, Binding *local, Place place) {
+    local->declaration->read = true;
+    TypedExpr *whole = typer_open(typer, EXPR_LOCAL, local->local->type, place);
+    whole->expr.local = local->local;
+    whole->expr.varies = local->local->axes;
+    whole->traits.follows = local->traits.follows;
+    whole->traits.reduces = local->traits.reduces;
+    return &whole->expr;
+}
+
+static Value index_local(Typer *typer, const Syntax *syntax, Binding *local, Place place) {
+    AxisList axes = {0};
+    if (!typer_bare_axes(typer, syntax, &axes) ||
+        !typer_check_subscripts(typer, local, &axes, place))
+        return value_bad();
+    return value_of(typer_read_local(typer, local, place));
+}
+
+Value typer_index(Typer *typer, const Syntax *syntax, Place place) {
+    const char *name = syntax->base->kind == SYNTAX_NAME ? syntax->base->name : NULL;
+    if (name && !typer_lookup(typer, name) && syntax_reduction(name) >= 0)
+        return typer_fail(typer, place, "`%s` needs a value to reduce, as in %s[k](x[k])", name,
+                          name);
+    Value base = typer_value(typer, syntax->base);
+    if (base.kind == VALUE_TENSOR)
+        return index_tensor(typer, syntax, base.binding->param, place);
+    if (base.kind == VALUE_LOCAL)
+        return index_local(typer, syntax, base.binding, place);
+    if (base.kind == VALUE_ELEMENT && base.element->array)
+        return index_array(typer, syntax, base.element, place);
+    if (!base.kind)
+        return base;
+    typer_fail(typer, place, "`%s` takes no subscripts: it is %s",
+               syntax_text(typer->job.arena, syntax->base), typer_describe(typer, base));
+    if (base.kind >= VALUE_TYPE && base.kind <= VALUE_DEFINE)
+        TYPER_HINT(typer, "call it with parentheses");
+    return value_bad();
+}

@@ -1,0 +1,341 @@
+/* Types what a kernel holds in memory: records, params and scratch. */
+#include "generator/frontend/typer.h"
+
+#include <inttypes.h>
+
+/* False after a mistake. */
+static bool element_type(Typer *typer, const Syntax *syntax, ElementType *type) {
+    Value value = typer_value(typer, syntax);
+    if (value.kind == VALUE_TYPE) {
+        *type = value.type;
+    } else if (value.kind) {
+        typer_fail(typer, value.place, "expected a type, but `%s` is %s", syntax->name,
+                   typer_describe(typer, value));
+        if (value.kind == VALUE_FUNCTION && value.function->operation == OP_TF32)
+            TYPER_HINT(typer, "keep the data as f32, and cast with tf32(...) in the product");
+    }
+    return value.kind == VALUE_TYPE;
+}
+
+/* ---- Records ---- */
+
+/* Every Record is the start of one of these. */
+typedef struct NestedRecord {
+    Record record;
+    int depth; /* of the records and the dimensions of arrays inside it */
+} NestedRecord;
+
+static int64_t round_up(int64_t bytes, int alignment) {
+    return (bytes + alignment - 1) / alignment * alignment;
+}
+
+/* The field's size, or 0 after a mistake. */
+static int64_t type_field(Typer *typer, const Member *member, Field *field) {
+    const Declaration *declaration = &member->declaration;
+    if (declaration->bad)
+        return 0;
+    if ((declaration->kind != PARAM_SCALAR && declaration->kind != PARAM_SCRATCH) ||
+        declaration->strides.count || declaration->aliases.text) {
+        typer_fail(typer, declaration->place,
+                   "the field `%s` must be a type or an array, such as f16 or u8[128]",
+                   field->name);
+        return 0;
+    }
+    if (!element_type(typer, declaration->type, &field->type))
+        return 0;
+    int64_t bytes = field->type.bytes;
+    FOR_EACH (const Syntax *const, item, declaration->shape) {
+        int64_t extent;
+        if (!typer_constant_integer(typer, typer_value(typer, *item), "an array's length", &extent))
+            return 0;
+        if (extent < 1) {
+            typer_fail(typer, (*item)->place,
+                       "the array `%s` has a length of %" PRId64 ", but needs at least 1",
+                       field->name, extent);
+            return 0;
+        }
+        bytes = extent > LIMIT_RECORD_BYTES / bytes ? LIMIT_RECORD_BYTES + 1 : bytes * extent;
+        VEC_PUSH(typer->job.arena, &field->shape, extent);
+    }
+    return bytes;
+}
+
+static int nesting(const Record *record) {
+    return record ? ((const NestedRecord *)record)->depth : 0;
+}
+
+/* Lays a record out as C does. NULL after a mistake. */
+static Record *lay_out(Typer *typer, const RecordSyntax *syntax) {
+    NestedRecord *nested = NEW(typer->job.arena, NestedRecord);
+    Record *record = &nested->record;
+    *record = (Record){.name = syntax->name.text, .alignment = 1};
+    Map names = {.arena = typer->job.arena};
+    bool good = true;
+    FOR_EACH (const Member, member, syntax->fields) {
+        Field field = {.name = member->name.text};
+        if (map_get(&names, field.name))
+            typer_fail(typer, member->name.place, "`%s` has two fields named `%s`", record->name,
+                       field.name);
+        map_put(&names, field.name, record);
+        int64_t bytes = type_field(typer, member, &field);
+        good &= bytes > 0;
+        if (!bytes)
+            continue;
+        field.offset = round_up(record->bytes, field.type.alignment);
+        record->bytes = field.offset + bytes;
+        if (record->alignment < field.type.alignment)
+            record->alignment = field.type.alignment;
+        int depth = nesting(field.type.record) + field.shape.count + 1;
+        if (nested->depth < depth)
+            nested->depth = depth;
+        VEC_PUSH(typer->job.arena, &record->fields, field);
+    }
+    record->bytes = round_up(record->bytes, record->alignment);
+    Place place = syntax->name.place;
+    if (!syntax->fields.count)
+        typer_fail(typer, place, "the record `%s` has no fields", record->name);
+    else if (record->bytes > LIMIT_RECORD_BYTES || record->fields.count > LIMIT_PARAMS)
+        typer_fail(typer, place, "the record `%s` is past the limit of %d bytes in %d fields",
+                   record->name, LIMIT_RECORD_BYTES, LIMIT_PARAMS);
+    else if (nested->depth > LIMIT_ITEMS)
+        typer_fail(typer, place, "the records and arrays in `%s` nest past the limit of %d",
+                   record->name, LIMIT_ITEMS);
+    else if (good)
+        return record;
+    return NULL;
+}
+
+Value typer_record(Typer *typer, Binding *binding, Place place) {
+    if (binding->active)
+        return typer_fail(typer, place, "the record `%s` contains itself", binding->name.text);
+    if (!binding->known) {
+        Typer outer = *typer;
+        typer->privates = NULL;
+        typer->expansion = NULL;
+        typer->context = &context_field;
+        binding->active = true;
+        Record *record = lay_out(typer, binding->record);
+        binding->active = false;
+        typer->privates = outer.privates;
+        typer->expansion = outer.expansion;
+        typer->context = outer.context;
+        binding->known = true;
+        binding->from_variant = typer->variant_uses != outer.variant_uses;
+        /* Each variant's layout is a C struct of its own, and needs a name of its own. */
+        if (record && binding->from_variant)
+            record->name = string_format(typer->job.arena, "%s_%s", record->name,
+                                         typer->spec->variants.items[typer->variant]);
+        if (record)
+            binding->value =
+                (Value){VALUE_TYPE, .type = {TYPE_U8, record, record->bytes, record->alignment}};
+    }
+    typer->variant_uses += binding->from_variant;
+    return binding->value;
+}
+
+static void list_record(Typer *typer, Kernel *kernel, Map *listed, const Record *record) {
+    if (!record || map_get_bytes(listed, (const void *)&record, sizeof(const Record *)))
+        return;
+    map_put_bytes(listed, (const void *)&record, sizeof(const Record *), kernel);
+    FOR_EACH (const Field, field, record->fields)
+        list_record(typer, kernel, listed, field->type.record);
+    VEC_PUSH(typer->job.arena, &kernel->records, record);
+}
+
+void typer_list_records(Typer *typer, Kernel *kernel) {
+    Map listed = {.arena = typer->job.arena};
+    FOR_EACH (const Param *, param, kernel->params)
+        list_record(typer, kernel, &listed, (*param)->type.record);
+}
+
+/* ---- Tensors ---- */
+
+/* Empty after a mistake. A constant must be at least `least`. */
+static ExprList type_sizes(Typer *typer, const Param *tensor, const SyntaxList *items,
+                           const char *what, int least) {
+    ExprList sizes = {0};
+    FOR_EACH (const Syntax *const, item, *items) {
+        const Expr *size = typer_integer(typer, typer_value(typer, *item), what);
+        if (expr_is_constant(size) && size->constant.integer < least)
+            typer_fail(typer, (*item)->place, "%s of `%s` cannot be %s", what, tensor->name,
+                       size->constant.integer ? "negative" : "0, since it is written");
+        else if (size)
+            VEC_PUSH(typer->job.arena, &sizes, size);
+    }
+    return sizes.count == items->count ? sizes : (ExprList){0};
+}
+
+static bool is_one(const Expr *expr) {
+    return expr_is_constant(expr) && expr->constant.integer == 1;
+}
+
+/* Empty after a mistake. */
+static ExprList dense_strides(Typer *typer, const Param *tensor) {
+    int rank = tensor->shape.count;
+    ExprList strides = {NEW_ARRAY(typer->job.arena, const Expr *, rank), rank, rank};
+    const Expr *stride = typer_i64(typer, 1, tensor->place);
+    double bytes = (double)tensor->type.bytes;
+    for (int i = rank - 1; i >= 0 && stride; i--) {
+        strides.items[i] = stride;
+        const Expr *extent = tensor->shape.items[i];
+        bytes *= expr_is_constant(extent) ? (double)extent->constant.integer : 1;
+        if (bytes >= 0x1p63) {
+            typer_fail(typer, tensor->place, "the size of `%s` overflows 64 bits", tensor->name);
+            return (ExprList){0};
+        }
+        if (is_one(stride))
+            stride = extent;
+        else if (i > 0 && !is_one(extent))
+            stride = typer_operation(typer, OP_MUL, TYPE_I64, tensor->place,
+                                     (const Expr *[]){extent, stride});
+    }
+    return stride ? strides : (ExprList){0};
+}
+
+static void append_sizes(Text *text, const ExprList *sizes) {
+    for (int i = 0; i < sizes->count; i++)
+        text_printf(text, "%s%s", i ? ", " : "[", expr_text(text->arena, sizes->items[i]));
+    text_append(text, "]");
+}
+
+static const char *describe_tensor(Arena *arena, const Param *tensor, const Name *aliases) {
+    static const char *const directions[] = {
+        [PARAM_IN] = "in ", [PARAM_OUT] = "out ", [PARAM_INOUT] = "inout ", [PARAM_SCRATCH] = ""};
+    Text text = {.arena = arena};
+    text_append(&text, directions[tensor->kind]);
+    text_append(&text,
+                tensor->type.record ? tensor->type.record->name : type_name(tensor->type.scalar));
+    append_sizes(&text, &tensor->shape);
+    if (!tensor->dense) {
+        text_append(&text, " strides ");
+        append_sizes(&text, &tensor->strides);
+    }
+    if (aliases->text)
+        text_printf(&text, " aliases %s", aliases->text);
+    return text.data;
+}
+
+static void type_aliases(Typer *typer, Param *tensor, Name name) {
+    const Binding *other = typer_lookup(typer, name.text);
+    if (other && other->kind == BINDING_TENSOR && other->param != tensor) {
+        tensor->aliases = other->param;
+        return;
+    }
+    typer_fail(typer, name.place,
+               "`aliases` takes another tensor among the params, and `%s` is not one", name.text);
+    Suggestion suggestion = typer_suggest(typer, name.text);
+    if (!other)
+        suggestion_hint(&typer->job, &suggestion);
+}
+
+static void type_tensor(Typer *typer, Binding *binding, const Declaration *declaration) {
+    Param *tensor = binding->param;
+    bool typed = element_type(typer, declaration->type, &tensor->type);
+    tensor->shape = type_sizes(typer, tensor, &declaration->shape, "an extent", 0);
+    tensor->dense = !declaration->strides.count;
+    if (declaration->aliases.text)
+        type_aliases(typer, tensor, declaration->aliases);
+    if (!tensor->dense && declaration->strides.count != declaration->shape.count)
+        typer_fail(typer, declaration->strides.items[0]->place,
+                   "`%s` has %d dimension%s, but %d stride%s", tensor->name,
+                   declaration->shape.count, plural(declaration->shape.count),
+                   declaration->strides.count, plural(declaration->strides.count));
+    else if (!tensor->dense)
+        tensor->strides =
+            type_sizes(typer, tensor, &declaration->strides, "a stride", tensor->kind != PARAM_IN);
+    else
+        tensor->strides = dense_strides(typer, tensor);
+    if (typed && tensor->shape.count && tensor->strides.count) {
+        tensor->declaration = describe_tensor(typer->job.arena, tensor, &declaration->aliases);
+        binding->value = (Value){VALUE_TENSOR, .binding = binding};
+    }
+}
+
+/* ---- Params and scratch ---- */
+
+/* False after a mistake. */
+static bool type_scalar(Typer *typer, Binding *binding, const Declaration *declaration) {
+    Param *param = binding->param;
+    param->type = (ElementType){TYPE_I64, NULL, 8, 8};
+    if (declaration->type && !element_type(typer, declaration->type, &param->type))
+        return false;
+    if (param->type.record || param->type.bytes < 4) {
+        typer_fail(typer, declaration->place,
+                   "the scalar `%s` must be i32, u32, i64, u64, f32 or f64, and cannot be %s",
+                   param->name,
+                   param->type.record ? param->type.record->name : type_name(param->type.scalar));
+        TYPER_HINT(typer, "pass a wider type, and cast it where it is used");
+        return false;
+    }
+    param->declaration = declaration->type ? type_name(param->type.scalar) : "dim";
+    TypedExpr *whole = typer_open(typer, EXPR_PARAM, param->type.scalar, param->place);
+    whole->expr.param = param;
+    binding->value = value_of(&whole->expr);
+    return true;
+}
+
+/* Whether a declaration is of a form that its key takes. Reports it if not. */
+static bool check_form(Typer *typer, const Member *member, bool scratch) {
+    const Declaration *declaration = &member->declaration;
+    if (declaration->bad)
+        return false;
+    if (scratch && (declaration->kind != PARAM_SCRATCH || declaration->strides.count ||
+                    declaration->aliases.text)) {
+        typer_fail(typer, declaration->place,
+                   "the scratch tensor `%s` must be only a type and a shape, such as f32[ROWS, N]",
+                   member->name.text);
+        return false;
+    }
+    if (!scratch && declaration->kind == PARAM_SCRATCH) {
+        typer_fail(typer, declaration->place,
+                   "the tensor `%s` needs `in`, `out` or `inout` before its type",
+                   member->name.text);
+        return false;
+    }
+    return true;
+}
+
+/* All are declared before any shape is typed, since dims may follow the tensors that they size. */
+static ParamList type_members(Typer *typer, const MemberList *members, bool scratch) {
+    ParamList params = {0};
+    if (members->count > LIMIT_PARAMS) {
+        typer_fail(typer, members->items[LIMIT_PARAMS].name.place,
+                   "`%s` is past the limit of %d names", scratch ? "scratch" : "params",
+                   LIMIT_PARAMS);
+        typer->stopped = true;
+        return params;
+    }
+    typer->context = scratch ? &context_scratch : &context_param;
+    Binding *tensors[LIMIT_PARAMS] = {0};
+    for (int i = 0; i < members->count; i++) {
+        const Member *member = &members->items[i];
+        ParamKind kind = member->declaration.kind;
+        Param *param = NEW(typer->job.arena, Param);
+        *param = (Param){member->name.text, member->name.place, kind, .index = i};
+        VEC_PUSH(typer->job.arena, &params, param);
+        bool good = check_form(typer, member, scratch);
+        BindingKind meaning = kind == PARAM_DIM      ? BINDING_DIM
+                              : kind == PARAM_SCALAR ? BINDING_SCALAR
+                                                     : BINDING_TENSOR;
+        Binding *binding = typer_declare(typer, meaning, member->name);
+        binding->param = param;
+        if (good && param_is_tensor(param))
+            tensors[i] = binding;
+        else if (!good || !type_scalar(typer, binding, &member->declaration))
+            binding->bad = true;
+    }
+    for (int i = 0; i < members->count; i++) {
+        if (tensors[i])
+            type_tensor(typer, tensors[i], &members->items[i].declaration);
+    }
+    typer->context = &context_body;
+    return params;
+}
+
+ParamList typer_params(Typer *typer) {
+    return type_members(typer, &typer->document->params, false);
+}
+
+ParamList typer_scratch(Typer *typer) {
+    return type_members(typer, &typer->document->scratch, true);
+}

@@ -1,0 +1,225 @@
+/* The type that each operator and element-wise function works in. */
+#include "generator/frontend/typer.h"
+
+static bool is_bitwise(Operation operation) {
+    return operation >= OP_AND && operation <= OP_SHR;
+}
+
+static bool takes_only_floats(Operation operation) {
+    return operation >= OP_TF32;
+}
+
+static ScalarType later(ScalarType a, ScalarType b) {
+    return a > b ? a : b;
+}
+
+/* The type in which some numbers meet. */
+static ScalarType common_type(const Value *numbers, int count) {
+    ScalarType type = TYPE_BOOL;
+    for (int i = 0; i < count; i++) {
+        if (numbers[i].kind == VALUE_EXPR)
+            type = later(type, type_promoted(numbers[i].expr->type));
+        else if (numbers[i].literal.is_float)
+            type = later(type, TYPE_F32);
+    }
+    for (int i = 0; i < count; i++) {
+        if (type == TYPE_BOOL || (numbers[i].kind == VALUE_LITERAL && numbers[i].literal.computed &&
+                                  !literal_fits(numbers[i].literal, type)))
+            type = later(type, TYPE_I64);
+    }
+    return type;
+}
+
+/* ---- Literals that meet only literals ---- */
+
+static Literal negate_literal(Literal literal) {
+    if (literal.holder == TYPE_U64 && !literal.pattern && literal.value.integer != INT64_MIN) {
+        literal.value = constant_convert(TYPE_F64, TYPE_U64, literal.value);
+        literal.holder = TYPE_F64;
+    }
+    if (literal.holder == TYPE_F64) {
+        literal.value.real = -literal.value.real;
+    } else {
+        literal.value.integer = (int64_t)(0 - (uint64_t)literal.value.integer);
+        literal.holder = TYPE_I64;
+    }
+    return literal;
+}
+
+/* False if the result is not a literal. Floats are kept in f64, until their type is known. */
+static bool fold_literals(Typer *typer, Operation operation, const Value *numbers, Value *result) {
+    if (operation == OP_NEG) {
+        result->literal = negate_literal(numbers[0].literal);
+        return true;
+    }
+    int count = operation_operands(operation);
+    bool is_float = takes_only_floats(operation) || type_is_float(common_type(numbers, count));
+    ScalarType type = is_float ? TYPE_F64 : TYPE_I64;
+    Literal literal = {.holder = type, is_float, operation == OP_NOT, .computed = true};
+    Constant constants[2] = {{0}};
+    for (int i = 0; i < count; i++) {
+        if (!literal_fits(numbers[i].literal, type))
+            return false;
+        constants[i] = constant_convert(type, numbers[i].literal.holder, numbers[i].literal.value);
+        literal.pattern |= numbers[i].literal.pattern && !is_float;
+        typer_check_fraction(typer, numbers[i], type);
+    }
+    if (operation_is_comparison(operation) || operation == OP_TF32 ||
+        !operation_fold(operation, type, (ScalarType[]){type, type}, constants, &literal.value))
+        return false;
+    result->literal = literal;
+    return true;
+}
+
+/* Whether an integer division looks meant as a fraction: 1 / 2, or 1 / N. */
+static bool looks_like_fraction(const Value *numbers) {
+    if (numbers[0].kind != VALUE_LITERAL || type_is_float(common_type(numbers, 2)))
+        return false;
+    int64_t dividend = numbers[0].literal.value.integer;
+    if (numbers[1].kind != VALUE_LITERAL)
+        return dividend == 1 || dividend == -1;
+    int64_t divisor = numbers[1].literal.value.integer;
+    return divisor != 0 && divisor != -1 && dividend % divisor != 0;
+}
+
+static const Place *fraction_of(Typer *typer, Operation operation, Place place,
+                                const Value *numbers) {
+    if (operation == OP_DIV && looks_like_fraction(numbers))
+        return arena_copy(typer->job.arena, &place, sizeof place);
+    if (operation == OP_NEG)
+        return numbers[0].fraction;
+    if (operation == OP_MUL && !type_is_float(common_type(numbers, 2)))
+        return numbers[0].fraction;
+    return NULL;
+}
+
+/* ---- Operations with rules of their own ---- */
+
+static Value apply_where(Typer *typer, Place place, const Value *operands) {
+    const Expr *condition = typer_condition(typer, operands[0]);
+    if (expr_is_constant(condition)) {
+        /* So a define can choose a type, a function, a tensor or a literal. */
+        Value picked = operands[condition->constant.integer ? 1 : 2];
+        Value other = operands[condition->constant.integer ? 2 : 1];
+        if (picked.kind >= VALUE_TYPE && picked.kind <= VALUE_TENSOR && other.kind != VALUE_BAD)
+            return picked;
+        if (picked.kind == VALUE_LITERAL && other.kind == VALUE_LITERAL) {
+            if (other.literal.is_float && !picked.literal.is_float)
+                picked.literal = (Literal){
+                    constant_convert(TYPE_F64, picked.literal.holder, picked.literal.value),
+                    TYPE_F64, .is_float = true};
+            return picked;
+        }
+    }
+    Value sides[2];
+    for (int i = 0; i < 2; i++)
+        sides[i] = typer_number(typer, operands[i + 1]);
+    if (!sides[0].kind || !sides[1].kind)
+        return value_bad();
+    bool shared = sides[0].kind == VALUE_EXPR && sides[1].kind == VALUE_EXPR &&
+                  sides[0].expr->type == sides[1].expr->type;
+    ScalarType type = shared ? sides[0].expr->type : common_type(sides, 2);
+    const Expr *exprs[3] = {condition};
+    for (int i = 0; i < 2; i++)
+        exprs[i + 1] = typer_convert(typer, sides[i], type);
+    return value_of(typer_operation(typer, OP_WHERE, type, place, exprs));
+}
+
+static bool is_type_or_function(Value value) {
+    return value.kind >= VALUE_TYPE && value.kind <= VALUE_DEFINE;
+}
+
+/* `T == f32`. Functions compare too, since tf32 is one. */
+static Value compare_types(Typer *typer, Operation operation, Place place, Value a, Value b) {
+    bool same = a.kind == b.kind;
+    if (same && a.kind == VALUE_TYPE)
+        same = a.type.scalar == b.type.scalar && a.type.record == b.type.record;
+    else if (same)
+        same = a.kind == VALUE_DEFINE ? a.binding == b.binding : a.function == b.function;
+    return value_of(
+        typer_constant(typer, TYPE_BOOL, (Constant){same == (operation == OP_EQ)}, place));
+}
+
+static bool check_integers(Typer *typer, Operation operation, const Value *numbers) {
+    for (int i = 0; i < operation_operands(operation); i++) {
+        ScalarType type = value_type(numbers[i]);
+        if (!type_is_float(type))
+            continue;
+        typer_fail(typer, numbers[i].place, "`%s` takes integers, but this is %s",
+                   operation_spelling(operation), type_name(type));
+        TYPER_HINT(typer, "%s",
+                   operation == OP_XOR        ? "for a power, write pow(a, b)"
+                   : operation == OP_CEIL_DIV ? "for floats, write ceil(a / b)"
+                                              : "bits(T, x) gives a float's bits");
+        return false;
+    }
+    return true;
+}
+
+/* The type that one operand of an operation is brought to. */
+static ScalarType operand_type(Operation operation, const Value *numbers, int index) {
+    Value number = numbers[index];
+    bool shift = operation == OP_SHL || operation == OP_SHR;
+    if (number.kind == VALUE_EXPR && operation == OP_DOT4)
+        return number.expr->type;
+    if (number.kind == VALUE_EXPR && shift)
+        return type_promoted(number.expr->type);
+    ScalarType type = common_type(numbers, operation_operands(operation));
+    if (shift && index == 1 && !literal_fits(number.literal, type))
+        return TYPE_I64;
+    if (operation == OP_DOT4 && numbers[1 - index].kind == VALUE_EXPR)
+        return numbers[1 - index].expr->type;
+    return operation == OP_TF32           ? TYPE_F32
+           : takes_only_floats(operation) ? later(type, TYPE_F32)
+                                          : type;
+}
+
+static Value apply_to_exprs(Typer *typer, Operation operation, Place place, const Value *numbers) {
+    const Expr *exprs[2] = {0};
+    for (int i = 0; i < operation_operands(operation); i++) {
+        ScalarType type = operand_type(operation, numbers, i);
+        if (operation == OP_DOT4 && type != TYPE_I32 && type != TYPE_U32)
+            return typer_fail(typer, numbers[i].place,
+                              "`dot4` takes four bytes in an i32 or a u32, but this is %s",
+                              type_name(type));
+        exprs[i] = typer_convert(typer, numbers[i], type);
+    }
+    if (!exprs[0])
+        return value_bad();
+    ScalarType type = operation_is_comparison(operation) ? TYPE_BOOL
+                      : operation == OP_DOT4             ? TYPE_I32
+                                                         : exprs[0]->type;
+    return value_of(typer_operation(typer, operation, type, place, exprs));
+}
+
+Value typer_apply(Typer *typer, Operation operation, Place place, const Value *operands) {
+    if (operation == OP_WHERE)
+        return apply_where(typer, place, operands);
+    int count = operation_operands(operation);
+    if (!operands[0].kind || !operands[count - 1].kind)
+        return value_bad();
+    if ((operation == OP_EQ || operation == OP_NE) && is_type_or_function(operands[0]) &&
+        is_type_or_function(operands[1]))
+        return compare_types(typer, operation, place, operands[0], operands[1]);
+    Value numbers[2];
+    numbers[0] = typer_number(typer, operands[0]);
+    numbers[1] = count > 1 ? typer_number(typer, operands[1]) : numbers[0];
+    if (!numbers[0].kind || !numbers[1].kind)
+        return value_bad();
+    if ((is_bitwise(operation) || operation == OP_CEIL_DIV) &&
+        !check_integers(typer, operation, numbers))
+        return value_bad();
+    Value result = {VALUE_LITERAL, .place = place};
+    if (numbers[0].kind != VALUE_LITERAL || numbers[1].kind != VALUE_LITERAL ||
+        operation == OP_DOT4 || !fold_literals(typer, operation, numbers, &result))
+        result = apply_to_exprs(typer, operation, place, numbers);
+    result.fraction = fraction_of(typer, operation, place, numbers);
+    return result;
+}
+
+Value typer_logic(Typer *typer, Operation operation, Place place, const Value *operands) {
+    const Expr *conditions[2] = {0};
+    for (int i = 0; i < operation_operands(operation); i++)
+        conditions[i] = typer_condition(typer, operands[i]);
+    return value_of(typer_operation(typer, operation, TYPE_BOOL, place, conditions));
+}

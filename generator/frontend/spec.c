@@ -1,0 +1,202 @@
+/* The front end's entry points, and the two checks that concern all variants at once: that some
+ * variant reads each local, and each define that a variant sets. The variant at hand usually reads
+ * them all. Only where it does not are the others typed, in silence and once, to see. */
+#include "generator/frontend/lexer.h"
+#include "generator/frontend/typer.h"
+
+#include <assert.h>
+
+/* ---- Loading ---- */
+
+/* A define is typed where it is used, since its names mean what they do there. So one that is never
+ * used goes unchecked. If no other text holds its name, it is most likely a misspelt replacement
+ * for an included one; the included files' own may well be there for other specs. */
+static void check_defines(Job *job, const Spec *spec) {
+    Map mentions = {.arena = job->arena};
+    int *counts = NEW_ARRAY(job->arena, int, spec->document->defines.count);
+    const DefinitionList *defines = &spec->document->defines;
+    for (int i = 0; i < defines->count; i++) {
+        if (defines->items[i]->name.place.source == spec->files.items[0])
+            map_put(&mentions, defines->items[i]->name.text, &counts[i]);
+    }
+    for (int i = 0; mentions.count && i < spec->files.count; i++) {
+        for (const char *at = spec->files.items[i]->text; *at;) {
+            size_t length = lexer_word_length(at);
+            int *count = length ? map_get_bytes(&mentions, at, length) : NULL;
+            if (count)
+                ++*count;
+            at += length ? length : 1;
+        }
+    }
+    for (int i = 0, warned = 0; i < defines->count && warned < LIMIT_FAILURES; i++) {
+        if (counts[i] != 1)
+            continue;
+        warned++;
+        Name name = defines->items[i]->name;
+        report_warning(job->diagnostics, name.place,
+                       "nothing uses the define `%s`, so it is not checked", name.text);
+        Suggestion suggestion = {.written = name.text};
+        FOR_EACH (const Definition *const, other, *defines) {
+            if ((*other)->name.place.source != name.place.source)
+                suggestion_offer(&suggestion, (*other)->name.text);
+        }
+        suggestion_hint(job, &suggestion);
+    }
+}
+
+static Spec *load(Job *job, Source *source, const SpecOptions *options) {
+    if (!source)
+        return NULL;
+    const SpecOptions none = {0};
+    options = options ? options : &none;
+    Spec *spec = NEW(job->arena, Spec);
+    spec->place = (Place){source, 1, 1, 1, NULL};
+    Layers layers = {0};
+    if (!layers_read(job, source, options, spec, &layers))
+        return NULL;
+    document_parse(job, &layers, options, spec);
+    if (!job->failures && spec->name && !options->settings.count)
+        check_defines(job, spec);
+    if (!job->failures)
+        return spec;
+    if (spec->name && !job->lost_names && job->failures < LIMIT_FAILURES) {
+        /* Mistakes of meaning are reported along with those of form. */
+        Typer typer;
+        typer_start(&typer, job->arena, spec, 0, job->diagnostics);
+        typer.job.failures += job->failures;
+        typer_kernel(&typer);
+    }
+    return NULL;
+}
+
+Spec *spec_load(Arena *arena, const char *path, const SpecOptions *options,
+                Diagnostics *diagnostics) {
+    Job job = {arena, .diagnostics = diagnostics};
+    return load(&job, source_read(&job, path, NULL), options);
+}
+
+Spec *spec_load_text(Arena *arena, const char *path, const char *bytes, size_t length,
+                     const SpecOptions *options, Diagnostics *diagnostics) {
+    Job job = {arena, .diagnostics = diagnostics};
+    return load(&job, source_decode(&job, path, bytes, length, NULL), options);
+}
+
+int spec_find_variant(const Spec *spec, const char *name) {
+    for (int i = 0; i < spec->variants.count; i++) {
+        if (spec->variants.items[i] && strcmp(spec->variants.items[i], name) == 0)
+            return i;
+    }
+    return -1;
+}
+
+/* ---- What no variant reads ---- */
+
+/* A test case may use a define too, as its tolerance. Its words show that without typing it. */
+static void note_words(Document *document, const Node *node) {
+    if (node->kind == NODE_LIST) {
+        FOR_EACH (const Node *const, item, node->items)
+            note_words(document, *item);
+    } else if (node->kind == NODE_MAP) {
+        FOR_EACH (const Pair, pair, node->pairs)
+            note_words(document, pair->value);
+    } else {
+        for (const char *at = node->text; *at;) {
+            size_t length = lexer_word_length(at);
+            if (length && *at > '9')
+                map_put_bytes(&document->used_defines, at, length, document);
+            at += length ? length : 1;
+        }
+    }
+}
+
+/* False if some variant has a mistake, which hides what it would read. */
+static bool survey(Spec *spec) {
+    Document *document = spec->document;
+    if (document->surveyed)
+        return !document->survey_failed;
+    FOR_EACH (const Node *, map, document->tests)
+        note_words(document, *map);
+    for (int i = 0; !document->survey_failed && i < spec->variants.count; i++) {
+        Arena arena = {0};
+        Diagnostics unheard = {.text.arena = &arena};
+        Typer typer;
+        typer_start(&typer, &arena, spec, i, &unheard);
+        document->survey_failed = !typer_kernel(&typer);
+        arena_release(&arena);
+    }
+    document->surveyed = true;
+    return !document->survey_failed;
+}
+
+static void check_locals(Typer *typer) {
+    for (int i = 0; i < typer->locals.count && !typer->stopped; i++) {
+        const Binding *local = typer->locals.items[i];
+        if (local->declaration->read || !survey(typer->spec) || local->declaration->read)
+            continue;
+        typer_fail(typer, local->name.place, "the local `%s` is never read", local->name.text);
+        Suggestion suggestion = typer_suggest(typer, local->name.text);
+        for (int j = i > LIMIT_PARAMS ? i - LIMIT_PARAMS : 0; j < i; j++)
+            suggestion_offer(&suggestion, typer->locals.items[j]->name.text);
+        FOR_EACH (const Member, scratch, typer->document->scratch)
+            suggestion_offer(&suggestion, scratch->name.text);
+        if (!suggestion_hint(&typer->job, &suggestion))
+            TYPER_HINT(typer, "an assignment to a new name declares a local: check its spelling");
+    }
+}
+
+static void check_setting(Typer *typer, Name name) {
+    const Map *used = &typer->document->used_defines;
+    const Binding *binding = typer_lookup(typer, name.text);
+    if (typer->stopped || (binding && binding->kind == BINDING_TILE) || map_get(used, name.text) ||
+        !survey(typer->spec) || map_get(used, name.text))
+        return;
+    typer_fail(typer, name.place, "this variant sets `%s`, which nothing uses", name.text);
+    Suggestion suggestion = typer_suggest(typer, name.text);
+    suggestion_hint(&typer->job, &suggestion);
+}
+
+static void check_settings(Typer *typer) {
+    Document *document = typer->document;
+    if (document->settings_checked)
+        return;
+    FOR_EACH (const ChoiceList, table, document->tables) {
+        FOR_EACH (const Choice, choice, *table) {
+            FOR_EACH (const Definition *, setting, choice->settings)
+                check_setting(typer, (*setting)->name);
+        }
+    }
+    document->settings_checked = !typer->job.failures;
+}
+
+/* ---- Typing ---- */
+
+bool typer_start_kernel(Typer *typer, Arena *arena, Spec *spec, int variant,
+                        Diagnostics *diagnostics) {
+    assert(variant >= 0 && variant < spec->variants.count);
+    if (!spec->name) {
+        report_error(diagnostics, spec->place,
+                     "this file has no `kernel`, so it can only be included");
+        report_hint(diagnostics, "name its kernel, as in `kernel: scale`");
+        return false;
+    }
+    /* Once one variant has been stopped by a limit, no time is spent on the others. */
+    if (spec->document->exhausted && diagnostics->errors)
+        return false;
+    typer_start(typer, arena, spec, variant, diagnostics);
+    return true;
+}
+
+const Kernel *spec_kernel(Arena *arena, Spec *spec, int variant, const TileSizes *tiles,
+                          Diagnostics *diagnostics) {
+    Typer typer;
+    if (!typer_start_kernel(&typer, arena, spec, variant, diagnostics))
+        return NULL;
+    typer.tile_overrides = tiles;
+    const Kernel *kernel = typer_kernel(&typer);
+    if (kernel) {
+        check_locals(&typer);
+        check_settings(&typer);
+    }
+    spec->document->exhausted = typer.stopped && !tiles;
+    return typer.job.failures ? NULL : kernel;
+}

@@ -1,0 +1,504 @@
+/* Types statements and passes.
+ *
+ * The tree stores one scalar at a time, so a copy of a whole record or array is spelt out here: a
+ * store for each field, inside a loop for each dimension of an array. */
+#include "generator/frontend/typer.h"
+
+#include <inttypes.h>
+
+static Statement *add_statement(Typer *typer, StatementList *list, StatementKind kind,
+                                Place place) {
+    Statement *statement = NEW(typer->job.arena, Statement);
+    statement->kind = kind;
+    statement->place = place;
+    VEC_PUSH(typer->job.arena, list, statement);
+    return statement;
+}
+
+/* ---- What all assignments share ---- */
+
+/* An assignment with its right side typed. */
+typedef struct Assignment {
+    StatementSyntax *syntax;
+    Value value;
+    const Expr *condition;
+    StatementList *list;
+} Assignment;
+
+static const char *target_text(Typer *typer, const Assignment *assignment) {
+    return syntax_text(typer->job.arena, assignment->syntax->target);
+}
+
+static bool check_varies(Typer *typer, const Assignment *assignment, const Expr *expr,
+                         const AxisList *target) {
+    for (int i = 0; expr && i < expr->varies.count; i++) {
+        const Axis *axis = expr->varies.items[i];
+        if (axes_contain(target, axis))
+            continue;
+        bool is_condition = expr == assignment->condition;
+        const StatementSyntax *syntax = assignment->syntax;
+        typer_fail(typer, (is_condition ? syntax->condition : syntax->value)->place,
+                   "this %s varies along %s, but %s does not", is_condition ? "condition" : "value",
+                   axis->name, target_text(typer, assignment));
+        TYPER_HINT(typer, "reduce it, as in %s[%s](...), or add %s to the left",
+                   is_condition ? "max" : "sum", axis->name, axis->name);
+        return false;
+    }
+    return true;
+}
+
+static bool is_exactly(Literal literal, ScalarType type) {
+    if (!type_is_float(type))
+        return literal_fits(literal, type);
+    double real = constant_convert(TYPE_F64, literal.holder, literal.value).real;
+    double rounded = constant_convert(type, literal.holder, literal.value).real;
+    return real == rounded || real != real;
+}
+
+/* The value as the target's type, where that needs no cast. `local` is the target, if it is one. */
+static const Expr *convert_for_target(Typer *typer, const Assignment *assignment, ScalarType type,
+                                      const Local *local) {
+    Value number = typer_number(typer, assignment->value);
+    if (!number.kind)
+        return NULL;
+    ScalarType from = value_type(number);
+    bool literal = number.kind == VALUE_LITERAL;
+    bool truncates = type_is_float(from) && type_is_integer(type);
+    bool narrows = local && type_bytes(type) < 4 && type_bytes(from) > type_bytes(type) &&
+                   !(literal && !(number.literal.is_float && type == TYPE_BOOL) &&
+                     is_exactly(number.literal, type));
+    if (truncates || narrows) {
+        typer_fail(typer, number.place,
+                   "this value is %s, and needs a cast to go into %s, which is %s", type_name(from),
+                   target_text(typer, assignment), type_name(type));
+        if (local)
+            TYPER_HINT(typer,
+                       "`%s` took its type from line %d: start it as %s there, or write %s(...)",
+                       local->name, local->place.line,
+                       truncates ? "a float, such as 0.0," : type_name(from), type_name(type));
+        else
+            TYPER_HINT(typer, "write %s(...), which truncates, or %s(round(...))", type_name(type),
+                       type_name(type));
+        return NULL;
+    }
+    if (literal && type_is_integer(type) && !literal_fits(number.literal, type))
+        report_warning(typer->job.diagnostics, number.place, "%s does not fit in %s, and wraps",
+                       literal_text(typer->job.arena, number.literal), type_name(type));
+    return typer_cast(typer, number, type, number.place);
+}
+
+/* Turns `x += e` into `x = x + e`. */
+static void spell_out(Typer *typer, Assignment *assignment, Value old) {
+    Place place = assignment->syntax->value->place;
+    old.place = assignment->syntax->target->place;
+    Value operands[] = {old, assignment->value};
+    assignment->value =
+        typer_apply(typer, assignment->syntax->compound->operation, place, operands);
+    assignment->value.place = place;
+}
+
+/* ---- Locals ---- */
+
+static void assign(Typer *typer, const Assignment *assignment, Binding *binding, const Expr *value,
+                   bool declares) {
+    const Local *local = binding->local;
+    if (!value || !check_varies(typer, assignment, value, &local->axes) ||
+        !check_varies(typer, assignment, assignment->condition, &local->axes))
+        return;
+    binding->traits.follows |= expr_traits(value).follows | typer->guarded;
+    binding->traits.reduces |= expr_traits(value).reduces;
+    Statement *statement =
+        add_statement(typer, assignment->list, STATEMENT_ASSIGN, assignment->syntax->place);
+    statement->local = local;
+    statement->declares = declares;
+    statement->value = value;
+    statement->condition = assignment->condition;
+    statement->varies = local->axes;
+}
+
+static bool local_subscripts(Typer *typer, const Syntax *target, AxisList *axes) {
+    return target->kind == SYNTAX_NAME || typer_bare_axes(typer, target, axes);
+}
+
+static void update_local(Typer *typer, Assignment *assignment, Binding *binding) {
+    const Syntax *target = assignment->syntax->target;
+    AxisList axes = {0};
+    if (!binding->local || !local_subscripts(typer, target, &axes) ||
+        !typer_check_subscripts(typer, binding, &axes, target->place))
+        return;
+    if (assignment->syntax->compound)
+        spell_out(typer, assignment, value_of(typer_read_local(typer, binding, target->place)));
+    const Local *local = binding->local;
+    assign(typer, assignment, binding, convert_for_target(typer, assignment, local->type, local),
+           false);
+}
+
+/* Whether a statement whose target has no meaning yet can declare it. Reports it if not. */
+static bool can_declare(Typer *typer, const StatementSyntax *syntax, Name name) {
+    bool has_axes = true;
+    FOR_EACH (const Syntax *const, item, syntax->target->items)
+        has_axes &= (*item)->kind == SYNTAX_NAME;
+    if (has_axes && !syntax->compound && !syntax->condition)
+        return true;
+    Suggestion suggestion = typer_suggest(typer, name.text);
+    if (syntax->compound || (suggestion.best && !has_axes)) {
+        int failures = typer->job.failures;
+        typer_name(typer, name.text, name.place, false);
+        if (failures == typer->job.failures)
+            typer_fail(typer, name.place, "`%s` has no value yet to change", name.text);
+        if (!suggestion.best)
+            TYPER_HINT(typer, "a local is declared by a plain `=`");
+        return false;
+    }
+    if (syntax->condition) {
+        typer_fail(typer, name.place, "an assignment with `if` cannot declare the local `%s`",
+                   name.text);
+        if (!suggestion_hint(&typer->job, &suggestion))
+            TYPER_HINT(typer, "give it a value first, or use where(c, a, b)");
+    }
+    return !syntax->condition;
+}
+
+static void declare_local(Typer *typer, const Assignment *assignment, Name name) {
+    StatementSyntax *syntax = assignment->syntax;
+    AxisList subscripts = {0};
+    bool good =
+        can_declare(typer, syntax, name) && local_subscripts(typer, syntax->target, &subscripts);
+    const Expr *value = good ? typer_alone(typer, assignment->value) : NULL;
+    Binding *binding = typer_declare(typer, BINDING_LOCAL, name);
+    if (!value)
+        return;
+    Local *local = NEW(typer->job.arena, Local);
+    *local = (Local){name.text, name.place, .type = value->type};
+    FOR_EACH (const Axis *, axis, subscripts) {
+        if ((*axis)->tile)
+            VEC_PUSH(typer->job.arena, &local->axes, *axis);
+    }
+    if (!typer_check_positions(typer, &local->axes, LIMIT_TILE, syntax->target->place))
+        return;
+    binding->local = local;
+    binding->subscripts = subscripts;
+    binding->declaration = syntax;
+    VEC_PUSH(typer->job.arena, &typer->locals, binding);
+    assign(typer, assignment, binding, value, true);
+}
+
+/* ---- Stores ---- */
+
+static void warn_of_rivals(Typer *typer, const Assignment *assignment, const char *axis) {
+    report_warning(typer->job.diagnostics, assignment->syntax->target->place,
+                   "every block along the grid axis %s stores to %s, and any one of them may win",
+                   axis, target_text(typer, assignment));
+    TYPER_HINT(typer, "subscript it by %s, add to it with `atomic`, or choose one block with `if`",
+               axis);
+}
+
+/* Each block makes such a store from its own tile alone, and they overwrite each other. */
+static void check_partial_result(Typer *typer, const Assignment *assignment, const Expr *value,
+                                 Traits target) {
+    uint64_t told_apart = target.follows | typer->guarded;
+    if (assignment->condition)
+        told_apart |= expr_traits(assignment->condition).follows;
+    for (int i = 0; i < typer->grid.count; i++) {
+        const char *axis = typer->grid.items[i]->name;
+        if (told_apart >> i & 1 || !typer->grid.items[i]->high ||
+            !axis_spans_blocks(typer->grid.items[i]))
+            continue;
+        if (!(expr_traits(value).reduces >> i & 1)) {
+            if (assignment->syntax->compound || expr_traits(value).follows >> i & 1)
+                warn_of_rivals(typer, assignment, axis);
+            continue;
+        }
+        report_warning(typer->job.diagnostics, assignment->syntax->target->place,
+                       "each block reduces only its own tile of the grid axis %s, and all of them "
+                       "store to %s",
+                       axis, target_text(typer, assignment));
+        TYPER_HINT(typer,
+                   "take %s out of the grid and reduce over `%s in RANGE by TILE`, or use "
+                   "`atomic`, or a second pass",
+                   axis, axis);
+    }
+}
+
+static void store(Typer *typer, const Assignment *assignment, const Element *target,
+                  const Expr *value) {
+    if (!value)
+        return;
+    const StatementSyntax *syntax = assignment->syntax;
+    TypedExpr positions = {.expr.place = syntax->target->place};
+    typer_absorb_access(typer, &positions, &target->access);
+    const AxisList *varies = &positions.expr.varies;
+    if (syntax->kind == STATEMENT_ATOMIC) {
+        typer_absorb(typer, &positions, value);
+        if (assignment->condition)
+            typer_absorb(typer, &positions, assignment->condition);
+    } else if (check_varies(typer, assignment, value, varies) &&
+               check_varies(typer, assignment, assignment->condition, varies)) {
+        check_partial_result(typer, assignment, value, positions.traits);
+    }
+    typer_check_positions(typer, varies, LIMIT_TILE, syntax->target->place);
+    Statement *statement = add_statement(
+        typer, assignment->list,
+        syntax->kind == STATEMENT_ATOMIC ? STATEMENT_ATOMIC : STATEMENT_STORE, syntax->place);
+    statement->access = &target->access;
+    statement->value = value;
+    statement->condition = assignment->condition;
+    statement->varies = *varies;
+}
+
+static bool check_atomic(Typer *typer, const StatementSyntax *syntax, Value target) {
+    const Element *element = target.element;
+    ScalarType type = element->access.type;
+    if (!syntax->compound || syntax->compound->operation != OP_ADD) {
+        typer_fail(typer, syntax->place, "`atomic` takes only `+=`");
+    } else if (element->access.tensor->kind == PARAM_OUT) {
+        typer_fail(typer, target.place, "`atomic` adds to what `%s` holds, so it must be `inout`",
+                   element->access.tensor->name);
+    } else if (element->array || element->type.record ||
+               (type_bytes(type) < 4 && type != TYPE_F16 && type != TYPE_BF16)) {
+        typer_fail(typer, target.place,
+                   "`atomic` takes a 32- or 64-bit type, f16 or bf16, but `%s` is %s",
+                   syntax_text(typer->job.arena, syntax->target), typer_describe(typer, target));
+    } else {
+        return true;
+    }
+    return false;
+}
+
+/* ---- Copies of records and arrays ---- */
+
+/* Keeps a value in a local, if the copy's own stores could otherwise change it halfway. */
+static const Expr *settle(Typer *typer, const Assignment *assignment, const Expr *expr) {
+    if (!expr || !expr_traits(expr).loads)
+        return expr;
+    Local *local = NEW(typer->job.arena, Local);
+    *local = (Local){"index", expr->place, expr->type, expr->varies};
+    Statement *statement = add_statement(typer, assignment->list, STATEMENT_ASSIGN, expr->place);
+    statement->local = local;
+    statement->declares = true;
+    statement->value = expr;
+    statement->varies = expr->varies;
+    Binding binding = {
+        .local = local, .declaration = assignment->syntax, .traits = expr_traits(expr)};
+    return typer_read_local(typer, &binding, expr->place);
+}
+
+static Element *settle_element(Typer *typer, const Assignment *assignment, const Element *element) {
+    Element *copy = NEW(typer->job.arena, Element);
+    const Access *access = &element->access;
+    *copy = (Element){{access->tensor, .field_offset = access->field_offset, .type = access->type},
+                      element->type,
+                      element->array,
+                      NULL};
+    FOR_EACH (const Expr *const, subscript, access->subscripts)
+        VEC_PUSH(typer->job.arena, &copy->access.subscripts, settle(typer, assignment, *subscript));
+    FOR_EACH (const FieldIndex, field, access->field_indices)
+        VEC_PUSH(typer->job.arena, &copy->access.field_indices,
+                 (FieldIndex){settle(typer, assignment, field->index), field->extent,
+                              field->stride_bytes});
+    return copy;
+}
+
+static void copy_parts(Typer *typer, Assignment assignment, const Element *to, Element *from) {
+    Place place = assignment.syntax->place;
+    if (!typer_spend(typer, place))
+        return;
+    if (to->array) {
+        const Expr *indices[LIMIT_ITEMS];
+        for (int i = 0; i < to->array->shape.count; i++) {
+            Axis *axis = NEW(typer->job.arena, Axis);
+            *axis = (Axis){to->array->name, place, typer_i64(typer, 0, place),
+                           typer_i64(typer, to->array->shape.items[i], place), 0};
+            indices[i] = typer_axis(typer, axis, 0);
+            Statement *loop = add_statement(typer, assignment.list, STATEMENT_FOR, place);
+            loop->axis = axis;
+            assignment.list = &loop->body;
+            typer_spend(typer, place);
+        }
+        copy_parts(typer, assignment, typer_subscript_array(typer, to, indices),
+                   typer_subscript_array(typer, from, indices));
+    } else if (to->type.record) {
+        FOR_EACH (const Field, field, to->type.record->fields)
+            copy_parts(typer, assignment, typer_field(typer, to, field),
+                       typer_field(typer, from, field));
+    } else {
+        store(typer, &assignment, to, typer_load(typer, from, assignment.value.place));
+    }
+}
+
+static bool is_alike(const Element *a, const Element *b) {
+    if (a->type.scalar != b->type.scalar || a->type.record != b->type.record)
+        return false;
+    if (!a->array || !b->array)
+        return a->array == b->array;
+    return a->array->shape.count == b->array->shape.count &&
+           memcmp(a->array->shape.items, b->array->shape.items,
+                  sizeof(int64_t) * (size_t)a->array->shape.count) == 0;
+}
+
+static void copy_whole(Typer *typer, Assignment *assignment, Value target) {
+    Value from = assignment->value;
+    if (!from.kind)
+        return;
+    if (assignment->syntax->compound || from.kind != VALUE_ELEMENT ||
+        !is_alike(target.element, from.element)) {
+        typer_fail(typer, target.place,
+                   "%s is %s, and can only be set by `=` to another of its type",
+                   target_text(typer, assignment), typer_describe(typer, target));
+        TYPER_HINT(typer, "store its parts one at a time");
+        return;
+    }
+    const Element *to = settle_element(typer, assignment, target.element);
+    assignment->condition = settle(typer, assignment, assignment->condition);
+    copy_parts(typer, *assignment, to, settle_element(typer, assignment, from.element));
+}
+
+/* ---- Statements ---- */
+
+static void refuse_target(Typer *typer, const Assignment *assignment, Value target,
+                          const Binding *binding) {
+    const char *text = target_text(typer, assignment);
+    if (target.kind == VALUE_TENSOR) {
+        target.binding->stored = true;
+        typer_fail(typer, target.place, "a store to the tensor `%s` needs its subscripts", text);
+    } else if (binding && binding->kind == BINDING_LOCAL) {
+        typer_fail(typer, target.place, "`atomic` adds to a tensor, but `%s` is a local", text);
+    } else if (target.kind) {
+        typer_fail(typer, target.place, "`%s` cannot be assigned: it is %s", text,
+                   binding ? binding_noun(binding) : typer_describe(typer, target));
+        TYPER_HINT(typer, "to declare a local, use a name of its own");
+    }
+}
+
+static void assign_element(Typer *typer, Assignment *assignment, Value target) {
+    const StatementSyntax *syntax = assignment->syntax;
+    Element *element = target.element;
+    const Param *tensor = element->access.tensor;
+    ((Binding *)map_get(&typer->names, tensor->name))->stored = true;
+    if (tensor->kind == PARAM_IN) {
+        typer_fail(typer, target.place, "`%s` is `in`, so it cannot be stored to", tensor->name);
+        TYPER_HINT(typer, "declare it `out` or `inout`");
+        return;
+    }
+    if (syntax->kind == STATEMENT_ATOMIC && !check_atomic(typer, syntax, target))
+        return;
+    if (element->array || element->type.record) {
+        copy_whole(typer, assignment, target);
+        return;
+    }
+    if (syntax->compound && syntax->kind != STATEMENT_ATOMIC)
+        spell_out(typer, assignment, target);
+    store(typer, assignment, element,
+          convert_for_target(typer, assignment, element->access.type, NULL));
+}
+
+static void type_assignment(Typer *typer, StatementSyntax *syntax, StatementList *list) {
+    Assignment assignment = {syntax, typer_value(typer, syntax->value), NULL, list};
+    if (syntax->condition)
+        assignment.condition = typer_condition(typer, typer_value(typer, syntax->condition));
+    const Syntax *head =
+        syntax->target->kind == SYNTAX_INDEX ? syntax->target->base : syntax->target;
+    bool named = head->kind == SYNTAX_NAME, plain = named && syntax->kind != STATEMENT_ATOMIC;
+    Binding *binding = named ? typer_lookup(typer, head->name) : NULL;
+    if (plain && !binding) {
+        declare_local(typer, &assignment, (Name){head->name, head->place});
+    } else if (plain && binding->kind == BINDING_LOCAL) {
+        update_local(typer, &assignment, binding);
+    } else {
+        Value target = typer_value(typer, syntax->target);
+        if (target.kind == VALUE_ELEMENT)
+            assign_element(typer, &assignment, target);
+        else if (target.kind)
+            refuse_target(typer, &assignment, target, binding);
+    }
+}
+
+static StatementList type_block(Typer *typer, const Block *block);
+
+static void type_loop(Typer *typer, const StatementSyntax *syntax, Statement *loop) {
+    int mark = typer->scope.count;
+    loop->axis = typer_range(typer, &syntax->axis);
+    typer_declare_axis(typer, loop->axis, syntax->axis.name, 0);
+    loop->body = type_block(typer, &syntax->body);
+    typer_end_scope(typer, mark);
+}
+
+static void type_branch(Typer *typer, const StatementSyntax *syntax, Statement *branch) {
+    const Expr *condition = typer_condition(typer, typer_value(typer, syntax->condition));
+    if (condition && condition->varies.count) {
+        typer_fail(typer, syntax->condition->place,
+                   "a branch takes a scalar, but this condition varies along %s",
+                   condition->varies.items[0]->name);
+        TYPER_HINT(typer, "choose by position with `y[i] = value if condition`, or where(c, a, b)");
+    }
+    uint64_t guarded = typer->guarded;
+    typer->guarded |= condition ? expr_traits(condition).follows : 0;
+    branch->condition = condition;
+    branch->body = type_block(typer, &syntax->body);
+    branch->otherwise = type_block(typer, &syntax->otherwise);
+    typer->guarded = guarded;
+}
+
+static StatementList type_block(Typer *typer, const Block *block) {
+    StatementList list = {0};
+    int mark = typer->scope.count;
+    for (int i = 0; i < block->count && !typer->stopped; i++) {
+        StatementSyntax *syntax = block->items[i];
+        if (syntax->kind == STATEMENT_FOR)
+            type_loop(typer, syntax, add_statement(typer, &list, syntax->kind, syntax->place));
+        else if (syntax->kind == STATEMENT_IF)
+            type_branch(typer, syntax, add_statement(typer, &list, syntax->kind, syntax->place));
+        else
+            type_assignment(typer, syntax, &list);
+    }
+    typer_end_scope(typer, mark);
+    return list;
+}
+
+/* ---- Passes ---- */
+
+static const Axis *whole_axis(Typer *typer, const AxisSyntax *syntax) {
+    Axis *axis = NEW(typer->job.arena, Axis);
+    Place place = syntax->name.place;
+    *axis = (Axis){syntax->name.text, place, typer_i64(typer, 0, place), NULL, 1};
+    Value value = typer_value(typer, syntax->high);
+    const char *what = string_format(typer->job.arena, "the length of `%s`", axis->name);
+    int64_t length;
+    if (!typer_constant_integer(typer, value, what, &length))
+        return axis;
+    if (length < 0 || length > LIMIT_TILE) {
+        typer_fail(typer, value.place, "%s is %" PRId64 ", but must be from 0 to the limit of %d",
+                   what, length, LIMIT_TILE);
+        return axis;
+    }
+    while (axis->tile < length)
+        axis->tile *= 2;
+    axis->high = typer_i64(typer, length, value.place);
+    return axis;
+}
+
+const Pass *typer_pass(Typer *typer, const PassSyntax *syntax) {
+    enum { TRACKED_AXES = 64 }; /* the bits of a Traits mask */
+    Pass *pass = NEW(typer->job.arena, Pass);
+    pass->name = syntax->name.text;
+    pass->place = syntax->name.place;
+    int mark = typer->scope.count;
+    typer->context = &context_grid;
+    for (int i = 0; i < syntax->grid.count; i++) {
+        const Axis *axis = typer_range(typer, &syntax->grid.items[i]);
+        typer_declare_axis(typer, axis, syntax->grid.items[i].name,
+                           i < TRACKED_AXES ? (uint64_t)1 << i : 0);
+        VEC_PUSH(typer->job.arena, &pass->grid, axis);
+    }
+    typer->context = &context_body;
+    typer->grid = pass->grid;
+    typer->grid.count = pass->grid.count < TRACKED_AXES ? pass->grid.count : TRACKED_AXES;
+    FOR_EACH (const AxisSyntax, entry, syntax->axes) {
+        const Axis *axis = whole_axis(typer, entry);
+        typer_declare_axis(typer, axis, entry->name, 0);
+        VEC_PUSH(typer->job.arena, &pass->axes, axis);
+    }
+    pass->body = type_block(typer, &syntax->body);
+    typer_end_scope(typer, mark);
+    return pass;
+}

@@ -1,0 +1,339 @@
+/* Types one variant: from syntax to the tree.
+ *
+ * Syntax is evaluated to a Value, which is more than an expression: it may be a literal that has no
+ * type yet, a type, a function, a tensor or part of one. A define's arguments are evaluated once,
+ * where they are written, so any of these passes through a define unchanged.
+ *
+ *     names.c        scopes, defines and tile sizes
+ *     expression.c   calls, ranges and reductions
+ *     access.c       subscripts and fields
+ *     operator.c     the type that each operation works in
+ *     number.c       nodes, conversions and folding
+ *     statement.c    statements and passes
+ *     data.c         records, params and scratch
+ *     kernel.c       rows, and the variant as a whole
+ *     cases.c        test cases
+ *
+ * After a mistake, a function gives VALUE_BAD or NULL, and takes the same in silence. */
+#ifndef PTXLOOM_GENERATOR_FRONTEND_TYPER_H
+#define PTXLOOM_GENERATOR_FRONTEND_TYPER_H
+
+#include "generator/frontend/document.h"
+
+typedef struct Binding Binding;
+typedef struct Function Function;
+typedef struct Typer Typer;
+
+/* ---- Values ---- */
+
+/* A tensor's element or a part of one: loaded only if it is used as a number. */
+typedef struct Element {
+    Access access;
+    ElementType type;
+    const Field *array; /* if it is an array that has yet to be subscripted */
+    const Expr *load;
+} Element;
+
+typedef enum ValueKind {
+    VALUE_BAD,
+    VALUE_LITERAL,  /* literal */
+    VALUE_EXPR,     /* expr */
+    VALUE_TYPE,     /* type */
+    VALUE_FUNCTION, /* function: one of the format's */
+    VALUE_DEFINE,   /* binding: one with arguments */
+    VALUE_TENSOR,   /* binding */
+    VALUE_LOCAL,    /* binding: one that has yet to be subscripted */
+    VALUE_ELEMENT   /* element */
+} ValueKind;
+
+typedef struct Value {
+    ValueKind kind;
+    Place place;
+    const Place *fraction; /* of the integer division, such as 1 / 2, that it comes from */
+    union {
+        Literal literal;
+        const Expr *expr;
+        ElementType type;
+        const Function *function;
+        Binding *binding;
+        Element *element;
+    };
+} Value;
+
+static inline Value value_bad(void) {
+    return (Value){.kind = VALUE_BAD};
+}
+
+static inline Value value_of(const Expr *expr) {
+    return expr ? (Value){VALUE_EXPR, expr->place, .expr = expr} : value_bad();
+}
+
+/* One of the format's own. */
+struct Function {
+    const char *name;
+    int arguments;
+    Operation operation;
+    Value (*call)(Typer *typer, const Function *function, Place place, const Value *arguments);
+};
+
+/* What the typer knows of a value beyond what the tree says. Bit n is for the grid's nth axis. */
+typedef struct Traits {
+    uint64_t follows; /* it differs from block to block along these */
+    uint64_t reduces; /* it comes from a reduction over one tile of these */
+    int depth;
+    bool loads;
+} Traits;
+
+/* Every Expr that the typer makes is the start of one of these. */
+typedef struct TypedExpr {
+    Expr expr;
+    Traits traits;
+} TypedExpr;
+
+static inline Traits expr_traits(const Expr *expr) {
+    return ((const TypedExpr *)expr)->traits;
+}
+
+static inline bool expr_is_constant(const Expr *expr) {
+    return expr && expr->kind == EXPR_CONSTANT;
+}
+
+static inline bool axes_contain(const AxisList *axes, const Axis *axis) {
+    for (int i = 0; i < axes->count; i++) {
+        if (axes->items[i] == axis)
+            return true;
+    }
+    return false;
+}
+
+/* ---- Names ---- */
+
+typedef enum BindingKind {
+    BINDING_DEFINE,
+    BINDING_TILE,
+    BINDING_RECORD,
+    BINDING_DIM,
+    BINDING_SCALAR,
+    BINDING_TENSOR,
+    BINDING_AXIS,
+    BINDING_LOCAL,
+    BINDING_ARGUMENT
+} BindingKind;
+
+struct Binding {
+    BindingKind kind;
+    Name name;
+    bool bad;    /* it clashes with another or has a mistake, so its uses pass in silence */
+    bool ended;  /* its scope has */
+    bool active; /* it is being expanded, so meeting it again is recursion */
+    bool known;  /* a tile size or a record, which is worked out on first use, has been */
+    Value value;
+    Binding *outer; /* the next name private to a define's text; or else what this one hides */
+
+    const Definition *definition; /* of a define or tile size */
+    const Definition *setting;    /* what overrides a tile size in every row */
+    const Definition *in_row;
+    bool from_variant; /* a define or a record that may differ between variants */
+    const RecordSyntax *record;
+
+    Param *param;
+    bool stored;
+
+    Local *local;
+    AxisList subscripts;
+    StatementSyntax *declaration;
+    Traits traits; /* of all that has been assigned to it */
+};
+
+/* Where an expression stands, which decides what it may mention. */
+typedef struct Context {
+    const char *what;  /* "a shape or stride" */
+    const char *takes; /* "dims and constants" */
+    unsigned kinds;    /* a bit for each BindingKind, beyond defines and types */
+} Context;
+
+extern const Context context_body, context_param, context_scratch, context_require, context_grid,
+    context_when, context_field, context_constant;
+
+struct Typer {
+    Job job;
+    Spec *spec;
+    Document *document;
+    int variant;
+    const TileSizes *tile_overrides;
+
+    Map names; /* the latest Binding of each name */
+    VEC(Binding *) scope;
+    Binding *privates;
+    const Place *expansion; /* where the define being expanded was used; NULL outside one */
+    const Context *context;
+    VEC(Binding *) tiles, locals;
+
+    AxisList grid;
+    uint64_t guarded; /* the grid axes that the branches around this statement follow */
+    int depth, reduction_axes;
+    int terms_left;
+    int variant_uses; /* counts the uses of what may differ between variants */
+    bool stopped;     /* by a limit */
+};
+
+/* ---- names.c ---- */
+
+/* Starts on a variant, with its defines, tile sizes and record types in scope. */
+void typer_start(Typer *typer, Arena *arena, Spec *spec, int variant, Diagnostics *diagnostics);
+
+/* Reports a mistake. Hints follow with report_hint. */
+Value typer_fail(Typer *typer, Place place, const char *format, ...) PRINTF_LIKE(3, 4);
+
+#define TYPER_HINT(typer, ...) report_hint((typer)->job.diagnostics, __VA_ARGS__)
+
+/* Counts one step of work against the limit. False once typing has stopped. */
+bool typer_spend(Typer *typer, Place place);
+
+/* A place in the text being typed, with how that text came to be used. */
+Place typer_place(const Typer *typer, Place place);
+
+/* What a name means here, or NULL. */
+Binding *typer_lookup(const Typer *typer, const char *name);
+
+/* Brings a name into scope, reporting a clash. Inside a define, it is private to that text. */
+Binding *typer_declare(Typer *typer, BindingKind kind, Name name);
+
+/* Ends the scope of all that was declared since `typer->scope.count` was `mark`. */
+void typer_end_scope(Typer *typer, int mark);
+
+/* The value of a name. With `called`, one that cannot be called does not hide a function. */
+Value typer_name(Typer *typer, const char *name, Place place, bool called);
+
+/* Records that something reads a define. */
+void typer_note_use(Typer *typer, const Binding *define);
+
+Value typer_expand(Typer *typer, Binding *define, Place place, const Value *arguments);
+
+/* The nearest name in scope. */
+Suggestion typer_suggest(const Typer *typer, const char *written);
+
+const char *binding_noun(const Binding *binding); /* "a dim" */
+
+/* Puts a row's tile sizes in force, and gives them all. `row` may be NULL. */
+TileSizes typer_choose_tiles(Typer *typer, const RowSyntax *row);
+
+/* A constant power of two within the limit, or 0. `what` starts a sentence about it. */
+int64_t typer_tile_size(Typer *typer, Value value, const char *what);
+
+/* ---- expression.c ---- */
+
+Value typer_value(Typer *typer, const Syntax *syntax);
+Value typer_value_in(Typer *typer, const Context *context, const Syntax *syntax);
+
+/* The format's function of that name, or NULL. */
+const Function *typer_find_function(const char *name);
+void typer_offer_functions(Suggestion *suggestion);
+
+/* What a value is, for messages: "the tensor `x`". */
+const char *typer_describe(Typer *typer, Value value);
+
+/* Types a range. It is never NULL, but after a mistake its `high` is. */
+Axis *typer_range(Typer *typer, const AxisSyntax *syntax);
+
+/* Whether a grid axis takes more than one block. */
+bool axis_spans_blocks(const Axis *axis);
+
+/* An axis as a value, and as a name in scope. `follows` is its own bit, if it is the grid's. */
+const Expr *typer_axis(Typer *typer, const Axis *axis, uint64_t follows);
+void typer_declare_axis(Typer *typer, const Axis *axis, Name name, uint64_t follows);
+
+/* ---- access.c ---- */
+
+Value typer_index(Typer *typer, const Syntax *syntax, Place place);
+Value typer_select(Typer *typer, const Syntax *syntax, Place place);
+
+/* The parts of an element. */
+Element *typer_field(Typer *typer, const Element *record, const Field *field);
+Element *typer_subscript_array(Typer *typer, const Element *array, const Expr *const *indices);
+
+/* A load of an element that is one scalar. */
+const Expr *typer_load(Typer *typer, Element *element, Place place);
+
+/* Adds what an access's subscripts vary along and follow to an expression being made. */
+void typer_absorb_access(Typer *typer, TypedExpr *whole, const Access *access);
+
+/* The bare axes that subscript a local. False after a mistake. */
+bool typer_bare_axes(Typer *typer, const Syntax *index, AxisList *axes);
+
+/* Whether these are the axes that a local was declared with. Reports it if not. */
+bool typer_check_subscripts(Typer *typer, const Binding *local, const AxisList *axes, Place place);
+
+const Expr *typer_read_local(Typer *typer, Binding *local, Place place);
+
+/* ---- number.c ---- */
+
+/* An expression is opened, absorbs each of its parts, and is closed, which checks the limits. */
+TypedExpr *typer_open(Typer *typer, ExprKind kind, ScalarType type, Place place);
+void typer_absorb(Typer *typer, TypedExpr *whole, const Expr *part);
+const Expr *typer_close(Typer *typer, TypedExpr *whole);
+
+/* Whether one value may cover these axes' tiles. Reports it if not. */
+bool typer_check_positions(Typer *typer, const AxisList *axes, int limit, Place place);
+
+const Expr *typer_constant(Typer *typer, ScalarType type, Constant constant, Place place);
+const Expr *typer_i64(Typer *typer, int64_t integer, Place place);
+
+/* Applies an operation to operands of the right types, folding constants. */
+const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, Place place,
+                            const Expr *const *operands);
+
+/* A literal or an expression; an element is loaded. Anything else is a mistake. */
+Value typer_number(Typer *typer, Value value);
+
+/* The type that a number has alone. */
+ScalarType value_type(Value number);
+
+bool literal_fits(Literal literal, ScalarType type);
+const char *literal_text(Arena *arena, Literal literal);
+
+/* Warns if a number that comes from something like 1 / 2 is to become a float. */
+void typer_check_fraction(Typer *typer, Value number, ScalarType type);
+
+/* A number as a type, as by a cast. */
+const Expr *typer_cast(Typer *typer, Value value, ScalarType type, Place place);
+
+/* A number that meets another of a type. A literal must fit it. */
+const Expr *typer_convert(Typer *typer, Value number, ScalarType type);
+
+const Expr *typer_alone(Typer *typer, Value value);
+const Expr *typer_condition(Typer *typer, Value value);
+
+/* An integer as i64. `what` names it: "a subscript". */
+const Expr *typer_integer(Typer *typer, Value value, const char *what);
+
+/* False after a mistake. */
+bool typer_constant_integer(Typer *typer, Value value, const char *what, int64_t *integer);
+
+/* ---- operator.c ---- */
+
+/* Applies an operation as a spec writes it: operands are checked and promoted. */
+Value typer_apply(Typer *typer, Operation operation, Place place, const Value *operands);
+Value typer_logic(Typer *typer, Operation operation, Place place, const Value *operands);
+
+/* ---- statement.c, data.c, kernel.c, cases.c and spec.c ---- */
+
+const Pass *typer_pass(Typer *typer, const PassSyntax *syntax);
+
+Value typer_record(Typer *typer, Binding *binding, Place place);
+ParamList typer_params(Typer *typer);
+ParamList typer_scratch(Typer *typer);
+void typer_list_records(Typer *typer, Kernel *kernel);
+
+/* Brings the params into scope, and gives a kernel that has no rows yet. */
+Kernel *typer_signature(Typer *typer);
+const Kernel *typer_kernel(Typer *typer);
+
+/* As typer_start, but false for a spec that has no kernel to type. */
+bool typer_start_kernel(Typer *typer, Arena *arena, Spec *spec, int variant,
+                        Diagnostics *diagnostics);
+
+/* Checks only that the cases' keys name params. */
+void typer_check_case_keys(Typer *typer);
+
+#endif

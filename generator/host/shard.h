@@ -1,0 +1,16 @@
+/* Which dims a sharded launch may split. */
+#ifndef PTXLOOM_GENERATOR_HOST_SHARD_H
+#define PTXLOOM_GENERATOR_HOST_SHARD_H
+
+#include "generator/frontend/tree.h"
+
+typedef struct Split {
+    int64_t multiple;    /* shards must start at multiples of this; 0 if the dim cannot be split */
+    const char *refusal; /* why not, as in "it is reduced over at matmul.yaml:16" */
+} Split;
+
+/* A dim can be split if launching the kernel on consecutive runs of it, each with its own part of
+ * the tensors whose shapes mention it, gives the parts of what one launch would. */
+Split analyse_split(Arena *arena, const Kernel *kernel, const Param *dim);
+
+#endif

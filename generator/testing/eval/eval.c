@@ -1,0 +1,216 @@
+/* Statements, blocks and passes.
+ *
+ * A condition that rounding could turn either way is not guessed at. Both branches run, and what
+ * they assign or store joins what was there instead of replacing it. */
+#include "generator/testing/eval/machine.h"
+
+/* In one tensor that is written, counting a record's bytes. Each takes some 80 bytes. */
+#define MOST_CELLS 0x1p24
+
+_Noreturn void machine_stop(Machine *machine, EvaluationStatus status, Place place) {
+    machine->evaluation->status = status;
+    machine->evaluation->place = place;
+    longjmp(machine->stop, 1);
+}
+
+void machine_spend(Machine *machine, int64_t work, Place place) {
+    machine->evaluation->work += work;
+    if (machine->options.work_limit && machine->evaluation->work > machine->options.work_limit)
+        machine_stop(machine, EVALUATION_TOO_LARGE, place);
+}
+
+/* ---- Statements ---- */
+
+/* What a statement needs each time that it runs. */
+typedef struct Step {
+    Node *value, *condition;
+    Tile *local;
+    Address address;
+    Shape shape;
+    Cursor *cursor;
+} Step;
+
+static Step *step_of(Machine *machine, const Statement *statement) {
+    bool fresh;
+    Step *step = machine_part(machine, statement, sizeof *step, &fresh);
+    if (!fresh)
+        return step;
+    step->value = statement->value ? node_of(machine, statement->value) : NULL;
+    step->condition = statement->condition ? node_of(machine, statement->condition) : NULL;
+    step->local = statement->local ? local_of(machine, statement->local) : NULL;
+    step->cursor = statement->axis ? cursor_of(machine, statement->axis) : NULL;
+    step->shape = shape_of(machine, &statement->varies);
+    if (statement->access)
+        address_prepare(machine, &step->address, statement->access);
+    return step;
+}
+
+static void assign(Machine *machine, const Statement *statement, Tile *local, const Tile *value,
+                   const Tile *condition) {
+    tile_resize(machine, local, statement->place);
+    bool doubtful = machine->doubts && !statement->declares;
+    Origin origin = value->origin;
+    if (condition || doubtful) {
+        origin.computed = origin.computed || local->origin.computed;
+        origin.overflows = origin.overflows || local->origin.overflows;
+        origin.drift = fmax(origin.drift, local->origin.drift);
+    }
+    local->origin = origin;
+    Number yes = integer_exact(1);
+    Walk walk;
+    walk_start(&walk, &local->shape, &local->shape, &value->shape,
+               condition ? &condition->shape : NULL);
+    for (; walk.length; walk_next(&walk)) {
+        for (int64_t i = 0; i < walk.length; i++) {
+            Number *item = &local->items[walk.at[0] + i * walk.step[0]];
+            const Number *next = &value->items[walk.at[1] + i * walk.step[1]];
+            const Number *holds =
+                condition ? &condition->items[walk.at[2] + i * walk.step[2]] : &yes;
+            if (holds->low.integer && !doubtful)
+                *item = *next;
+            else if (holds->high.integer)
+                *item = holds->value.integer ? number_either(statement->local->type, next, item)
+                                             : number_either(statement->local->type, item, next);
+        }
+    }
+}
+
+static void run_statements(Machine *machine, const StatementList *statements);
+
+static void run_branch(Machine *machine, const Statement *statement, Number condition) {
+    bool doubtful = !integer_is_exact(&condition), taken = condition.value.integer;
+    machine->doubts += doubtful;
+    if (doubtful)
+        run_statements(machine, taken ? &statement->otherwise : &statement->body);
+    run_statements(machine, taken ? &statement->body : &statement->otherwise);
+    machine->doubts -= doubtful;
+}
+
+static void run_statement(Machine *machine, const Statement *statement) {
+    Step *step = step_of(machine, statement);
+    machine->changed = ++machine->clock;
+    machine->now.statement++;
+    const Tile *condition = step->condition ? node_value(machine, step->condition) : NULL;
+    if (statement->kind == STATEMENT_FOR) {
+        for (bool more = cursor_start(machine, step->cursor); more;
+             more = cursor_next(machine, step->cursor))
+            run_statements(machine, &statement->body);
+    } else if (statement->kind == STATEMENT_IF && condition) {
+        run_branch(machine, statement, condition->items[0]);
+    } else if (statement->kind == STATEMENT_ASSIGN) {
+        assign(machine, statement, step->local, node_value(machine, step->value), condition);
+    } else {
+        store_tile(machine, statement, &step->address, &step->shape,
+                   node_value(machine, step->value), condition);
+    }
+}
+
+static void run_statements(Machine *machine, const StatementList *statements) {
+    FOR_EACH (const Statement *const, statement, *statements)
+        run_statement(machine, *statement);
+}
+
+/* ---- Passes ---- */
+
+/* Runs the blocks for every step of the grid's first `rank` axes. */
+static void run_grid(Machine *machine, const Pass *pass, int rank) {
+    if (!rank) {
+        machine->now.block++;
+        run_statements(machine, &pass->body);
+        return;
+    }
+    Cursor *cursor = cursor_of(machine, pass->grid.items[rank - 1]);
+    for (bool more = cursor_start(machine, cursor); more; more = cursor_next(machine, cursor))
+        run_grid(machine, pass, rank - 1);
+}
+
+static void run_pass(Machine *machine, const Pass *pass) {
+    machine->now.pass_start = machine->now.block + 1;
+    FOR_EACH (const Axis *const, axis, pass->axes)
+        cursor_start(machine, cursor_of(machine, *axis));
+    run_grid(machine, pass, pass->grid.count);
+}
+
+/* ---- Tensors ---- */
+
+static int64_t integer_value(Machine *machine, const Expr *expr) {
+    return node_value(machine, node_of(machine, expr))->items->value.integer;
+}
+
+/* Gives the bytes that the tensor spans, near enough to hold against a limit. */
+static double make_view(Machine *machine, const Param *tensor, Memory *memory) {
+    bool fresh, empty = false;
+    View *view = machine_part(machine, tensor, sizeof *view, &fresh);
+    *view = (View){memory, NEW_ARRAY(machine->arena, int64_t, tensor->shape.count),
+                   NEW_ARRAY(machine->arena, int64_t, tensor->shape.count)};
+    double span = (double)tensor->type.bytes;
+    for (int i = 0; i < tensor->shape.count; i++) {
+        int64_t extent = integer_value(machine, tensor->shape.items[i]);
+        uint64_t stride = (uint64_t)integer_value(machine, tensor->strides.items[i]);
+        view->extents[i] = extent > 0 ? extent : 0;
+        view->stride_bytes[i] = (int64_t)(stride * (uint64_t)tensor->type.bytes);
+        span += ((double)extent - 1) * (double)stride * (double)tensor->type.bytes;
+        empty = empty || extent <= 0;
+    }
+    return empty ? 0 : span;
+}
+
+static void make_memories(Machine *machine, const Kernel *kernel, const Program *program,
+                          Races *races) {
+    int count = kernel->params.count;
+    Memory *memories = NEW_ARRAY(machine->arena, Memory, count + program->scratch.count);
+    machine->evaluation->memories = memories;
+    for (int i = 0; i < count + program->scratch.count; i++) {
+        const Param *param =
+            i < count ? kernel->params.items[i] : program->scratch.items[i - count];
+        if (!param_is_tensor(param))
+            continue;
+        memories[i] = (Memory){machine->arena, races, i,
+                               .bytes = i < count ? machine->arguments[i].bytes : NULL};
+        double span = make_view(machine, param, &memories[i]);
+        if (param->kind != PARAM_IN &&
+            span > MOST_CELLS * (double)(param->type.record ? 1 : param->type.bytes))
+            machine_stop(machine, EVALUATION_TOO_LARGE, param->place);
+        if (param->kind != PARAM_IN)
+            memory_make_writable(
+                &memories[i], i < count ? machine->arguments[i].size : (int64_t)span, param->type);
+    }
+    for (int i = 0; i < count; i++)
+        for (int j = 0; j < count; j++)
+            if (memories[j].cells && memories[j].bytes && memories[j].bytes == memories[i].bytes)
+                memories[i] = memories[j];
+}
+
+static void run_program(Machine *machine, const Kernel *kernel, const Program *program,
+                        Races *races) {
+    if (setjmp(machine->stop))
+        return;
+    make_memories(machine, kernel, program, races);
+    FOR_EACH (const Pass *const, pass, program->passes)
+        run_pass(machine, *pass);
+}
+
+const Evaluation *evaluate(Arena *arena, const Kernel *kernel, const Program *program,
+                           const Argument *arguments, const EvaluationOptions *options) {
+    Races *races = NEW(arena, Races);
+    races->writers.arena = arena;
+    for (int round = 0;; round++) {
+        Machine machine = {arena, arguments, *options, NEW(arena, Evaluation),
+                           .parts.arena = arena};
+        run_program(&machine, kernel, program, races);
+        if (round || !races->found || machine.evaluation->status != EVALUATION_DONE)
+            return machine.evaluation;
+    }
+}
+
+/* Nothing in such an expression can stop the machine. */
+Constant evaluate_constant(const Expr *expr, const Argument *arguments) {
+    if (expr->kind == EXPR_CONSTANT || expr->kind == EXPR_PARAM)
+        return expr->kind == EXPR_PARAM ? arguments[expr->param->index].value : expr->constant;
+    Arena arena = {0};
+    Evaluation evaluation = {0};
+    Machine machine = {&arena, arguments, .evaluation = &evaluation, .parts.arena = &arena};
+    Constant value = node_value(&machine, node_of(&machine, expr))->items->value;
+    arena_release(&arena);
+    return value;
+}

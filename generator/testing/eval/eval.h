@@ -1,0 +1,66 @@
+/* The host evaluator: what a kernel's passes must leave in memory, worked out from the typed tree
+ * and the format's rules alone. It knows nothing of the compiler.
+ *
+ * It does not give one result but all the right ones: for each scalar that is stored, an interval
+ * that allows for rounding (see number.h), or several where stores compete. */
+#ifndef PTXLOOM_GENERATOR_TESTING_EVAL_EVAL_H
+#define PTXLOOM_GENERATOR_TESTING_EVAL_EVAL_H
+
+#include "generator/frontend/tree.h"
+#include "generator/testing/eval/number.h"
+
+/* One argument of a launch; a kernel has one for each param. */
+typedef struct Argument {
+    Constant value; /* of a dim or a scalar */
+    /* A tensor before the launch, laid out by its strides. Tensors with one address are one, and
+     * then have one size. The evaluator never writes here. */
+    uint8_t *bytes;
+    int64_t size;
+} Argument;
+
+/* An expression of dims, scalars and constants, such as an extent or a requirement. */
+Constant evaluate_constant(const Expr *expr, const Argument *arguments);
+
+typedef struct EvaluationOptions {
+    /* Counts what casts to narrow floats round away as error, so that two statements of one result
+     * can be compared though they round in different places. */
+    bool forgiving;
+    bool fast_fp8;      /* as in the row */
+    int64_t work_limit; /* in elements worked out; 0 for none */
+} EvaluationOptions;
+
+/* A statement that tried to store outside its tensor, and the first time that it did. */
+typedef struct DroppedStore {
+    const Statement *statement;
+    const char *element; /* `y[3, 17]` */
+} DroppedStore;
+
+typedef enum EvaluationStatus {
+    EVALUATION_DONE,
+    EVALUATION_TOO_LARGE, /* past the work limit, or more than the host should hold */
+    EVALUATION_UNDECIDED  /* a range depends on rounding, on a race or on unwritten scratch */
+} EvaluationStatus;
+
+typedef struct Evaluation {
+    EvaluationStatus status;
+    Place place; /* where it stopped, unless it is done */
+    int64_t work;
+    VEC(DroppedStore) dropped;
+    struct Memory *memories; /* one for each param */
+} Evaluation;
+
+const Evaluation *evaluate(Arena *arena, const Kernel *kernel, const Program *program,
+                           const Argument *arguments, const EvaluationOptions *options);
+
+/* What one scalar may hold afterwards: `number`, or any of those after it. */
+typedef struct Outcome {
+    Number number;
+    const struct Outcome *next;
+} Outcome;
+
+/* The scalar of this type that lies `offset` bytes into a tensor. False, and its contents before
+ * the launch, if nothing stores to it. */
+bool evaluation_outcome(const Evaluation *evaluation, const Param *tensor, int64_t offset,
+                        ScalarType type, Outcome *outcome);
+
+#endif

@@ -1,0 +1,317 @@
+/* Reductions. Each position of the result has a Running value, and each step of the reduction's own
+ * axes folds a tile of terms into those. A sum of products takes its two factors as they are, so
+ * that a matrix product never makes the three-dimensional tile of its terms. */
+#include "generator/testing/eval/machine.h"
+
+#include "generator/testing/eval/total.h"
+
+enum { DEEPEST_FACTOR = 8 };
+
+/* The state of argmax or argmin. */
+typedef struct Leader {
+    Number best;  /* the extreme so far, in each member */
+    Number index; /* from the first position that may hold it to the last */
+    bool found;
+    bool settled; /* there has been a NaN, which nothing later beats */
+    bool unknown; /* there may have been one */
+} Leader;
+
+typedef struct Running {
+    union {
+        Total total;   /* a float sum */
+        Number number; /* an integer sum, max or min */
+        Leader leader;
+    };
+} Running;
+
+typedef struct Reducer {
+    Machine *machine;
+    Node *node;
+    ScalarType type; /* of the terms */
+    Summation summation;
+} Reducer;
+
+static bool is_float_sum(const Reducer *reducer) {
+    return reducer->node->expr->reduction == REDUCE_SUM && type_is_float(reducer->type);
+}
+
+static bool finds_index(const Expr *expr) {
+    return expr->reduction == REDUCE_ARGMAX || expr->reduction == REDUCE_ARGMIN;
+}
+
+/* ---- argmax and argmin ---- */
+
+static bool less(ScalarType type, Constant a, Constant b) {
+    return type_is_float(type) ? a.real < b.real : integer_less(type, a.integer, b.integer);
+}
+
+/* Turns the order round, so that argmin is argmax. */
+static Number mirrored(ScalarType type, const Number *number) {
+    if (type_is_float(type))
+        return real_between(-number->value.real, -number->high.real, -number->low.real);
+    return (Number){{.integer = ~number->value.integer},
+                    {.integer = ~number->high.integer},
+                    {.integer = ~number->low.integer}};
+}
+
+static void challenge(Leader *leader, ScalarType type, const Number *term, int64_t position) {
+    if (leader->settled)
+        return;
+    bool real = type_is_float(type), nan = real && isnan(term->low.real);
+    bool unknown = real && real_is_anything(term);
+    Number *best = &leader->best;
+    if (!leader->found || (!leader->unknown && (nan || less(type, best->high, term->low)))) {
+        *leader = (Leader){*term, integer_exact(position), true, nan, unknown};
+        return;
+    }
+    if (nan || unknown || less(type, best->low, term->high))
+        leader->index.high.integer = position;
+    if (nan || less(type, best->value, term->value)) {
+        best->value = term->value;
+        leader->index.value.integer = position;
+    }
+    best->low = less(type, best->low, term->low) ? term->low : best->low;
+    best->high = less(type, best->high, term->high) ? term->high : best->high;
+    leader->settled = nan;
+    leader->unknown = leader->unknown || unknown;
+}
+
+static void fold_leaders(const Reducer *reducer, const Tile *terms) {
+    Node *node = reducer->node;
+    const Cursor *cursor = node->binders.items[0];
+    Walk walk;
+    walk_start(&walk, &node->domain, &node->tile.shape, &terms->shape, &node->binders);
+    for (; walk.length; walk_next(&walk)) {
+        for (int64_t i = 0; i < walk.length; i++) {
+            Number term = terms->items[walk.at[1] + i * walk.step[1]];
+            if (node->expr->reduction == REDUCE_ARGMIN)
+                term = mirrored(reducer->type, &term);
+            challenge(&node->running[walk.at[0] + i * walk.step[0]].leader, reducer->type, &term,
+                      cursor->first + walk.at[2] + i * walk.step[2]);
+        }
+    }
+}
+
+/* ---- Sums of products ---- */
+
+typedef struct Survey {
+    bool finite, exact, whole;
+} Survey;
+
+static Survey survey(const Tile *tile) {
+    Survey all = {true, true, true};
+    for (const Number *item = tile->items; item < tile->items + tile->count; item++) {
+        /* Their products must not overflow f32 either. */
+        double size = fabs(item->low.real) + fabs(item->high.real);
+        all.finite = all.finite && size < 0x1p60;
+        all.exact = all.exact && real_is_exact(item);
+        all.whole = all.whole && all.exact && size == 2 * floor(size / 2);
+    }
+    return all;
+}
+
+static inline double radius(const Number *number) {
+    double below = number->value.real - number->low.real;
+    double above = number->high.real - number->value.real;
+    return below > above ? below : above;
+}
+
+/* Adds `count` products of finite numbers to one total. */
+static inline void add_products(Total *total, const Number *a, int64_t a_step, const Number *b,
+                                int64_t b_step, int64_t count, bool exact) {
+    double sum = 0, size = 0, error = 0;
+    int64_t i = 0;
+    for (; exact && i + 1 < count; i += 2) { /* in pairs, to halve the chain of additions */
+        double first = a[i * a_step].value.real * b[i * b_step].value.real;
+        double second = a[(i + 1) * a_step].value.real * b[(i + 1) * b_step].value.real;
+        sum += first + second;
+        size += fabs(first) + fabs(second);
+    }
+    for (; i < count; i++) {
+        const Number *x = &a[i * a_step], *y = &b[i * b_step];
+        sum += x->value.real * y->value.real;
+        size += fabs(x->value.real * y->value.real);
+        error += fabs(x->value.real) * radius(y) + radius(x) * (fabs(y->value.real) + radius(y));
+    }
+    total->value += sum;
+    total->low += sum - error;
+    total->high += sum + error;
+    total->size += size + error;
+}
+
+/* False, having done nothing, unless all the factors are finite. */
+static bool fold_finite_products(const Reducer *reducer, const Tile *a, const Tile *b) {
+    Survey x = survey(a), y = survey(b);
+    if (!x.finite || !y.finite)
+        return false;
+    Node *node = reducer->node;
+    Walk walk;
+    walk_start(&walk, &node->domain, &node->tile.shape, &a->shape, &b->shape);
+    int64_t totals = walk.step[0] ? walk.length : 1, count = walk.step[0] ? 1 : walk.length;
+    for (; walk.length; walk_next(&walk)) {
+        for (int64_t i = 0; i < totals; i++) {
+            Total *total = &node->running[walk.at[0] + i * walk.step[0]].total;
+            add_products(total, &a->items[walk.at[1] + i * walk.step[1]], walk.step[1],
+                         &b->items[walk.at[2] + i * walk.step[2]], walk.step[2], count,
+                         x.exact && y.exact);
+            total->rounds = total->rounds || !x.whole || !y.whole;
+        }
+    }
+    return true;
+}
+
+static bool all_exact(const Tile *integers) {
+    for (int64_t i = 0; i < integers->count; i++)
+        if (!integer_is_exact(&integers->items[i]))
+            return false;
+    return true;
+}
+
+/* False, having done nothing, unless all the factors are exact. */
+static bool fold_integer_products(const Reducer *reducer, const Tile *a, const Tile *b) {
+    if (!all_exact(a) || !all_exact(b))
+        return false;
+    Node *node = reducer->node;
+    Arithmetic add = {OP_ADD, reducer->type, .operand_types = {reducer->type, reducer->type}};
+    Walk walk;
+    walk_start(&walk, &node->domain, &node->tile.shape, &a->shape, &b->shape);
+    int64_t totals = walk.step[0] ? walk.length : 1, count = walk.step[0] ? 1 : walk.length;
+    for (; walk.length; walk_next(&walk)) {
+        for (int64_t i = 0; i < totals; i++) {
+            uint64_t sum = 0;
+            for (int64_t j = i; j < i + count; j++)
+                sum += (uint64_t)a->items[walk.at[1] + j * walk.step[1]].value.integer *
+                       (uint64_t)b->items[walk.at[2] + j * walk.step[2]].value.integer;
+            Number *total = &node->running[walk.at[0] + i * walk.step[0]].number;
+            Number term = integer_exact(integer_wrap(reducer->type, sum));
+            *total = integer_operate(&add, total, &term, NULL);
+        }
+    }
+    return true;
+}
+
+/* ---- Everything else ---- */
+
+/* Folds in the items of `a`, or with `multiply` their products with those of `b`. */
+static void fold(const Reducer *reducer, const Tile *a, const Tile *b, const Arithmetic *multiply) {
+    static const Operation operations[] = {
+        [REDUCE_SUM] = OP_ADD, [REDUCE_MAX] = OP_MAX, [REDUCE_MIN] = OP_MIN};
+    Node *node = reducer->node;
+    ScalarType type = reducer->type;
+    Arithmetic combine = {operations[node->expr->reduction], type, .operand_types = {type, type}};
+    Operator *combiner = arithmetic_operator(&combine);
+    Operator *multiplier = multiply ? arithmetic_operator(multiply) : NULL;
+    bool totals = is_float_sum(reducer);
+    Walk walk;
+    walk_start(&walk, &node->domain, &node->tile.shape, &a->shape, &b->shape);
+    for (; walk.length; walk_next(&walk)) {
+        for (int64_t i = 0; i < walk.length; i++) {
+            Running *running = &node->running[walk.at[0] + i * walk.step[0]];
+            Number term = a->items[walk.at[1] + i * walk.step[1]];
+            if (multiplier)
+                term = multiplier(multiply, &term, &b->items[walk.at[2] + i * walk.step[2]], NULL);
+            if (totals)
+                total_add(&running->total, &term);
+            else
+                running->number = combiner(&combine, &running->number, &term, NULL);
+        }
+    }
+}
+
+/* Whether a product has an infinite factor that is the same for all the terms of its sum. */
+static bool has_infinite_scale(const Reducer *reducer, Node *factor, int depth) {
+    bool varies = false;
+    FOR_EACH (Cursor *const, cursor, factor->tile.shape)
+        FOR_EACH (Cursor *const, binder, reducer->node->binders)
+            varies |= *cursor == *binder;
+    if (varies)
+        return depth > 0 && expr_is(factor->expr, OP_MUL) &&
+               (has_infinite_scale(reducer, factor->operands[0], depth - 1) ||
+                has_infinite_scale(reducer, factor->operands[1], depth - 1));
+    const Tile *tile = node_value(reducer->machine, factor);
+    for (int64_t i = 0; i < tile->count; i++)
+        if (isinf(tile->items[i].value.real))
+            return true;
+    return false;
+}
+
+static void fold_step(Reducer *reducer) {
+    Machine *machine = reducer->machine;
+    Node *node = reducer->node, *term = node->operands[0];
+    int64_t work = shape_count(machine, &node->domain, node->expr->place);
+    machine_spend(machine, work / 4, node->expr->place);
+    if (node->expr->reduction == REDUCE_SUM && term->expr->kind == EXPR_OPERATION &&
+        term->expr->operation == OP_MUL) {
+        const Tile *a = node_value(machine, term->operands[0]);
+        const Tile *b = node_value(machine, term->operands[1]);
+        Arithmetic multiply = node_arithmetic(machine, term);
+        reducer->summation.origin = arithmetic_origin(&multiply);
+        reducer->summation.scaled_by_infinity |= reducer->summation.origin.narrow_factors >= 2 &&
+                                                 has_infinite_scale(reducer, term, DEEPEST_FACTOR);
+        if (!(is_float_sum(reducer) ? fold_finite_products : fold_integer_products)(reducer, a, b))
+            fold(reducer, a, b, &multiply);
+    } else {
+        const Tile *terms = node_value(machine, term);
+        reducer->summation.origin = terms->origin;
+        if (finds_index(node->expr))
+            fold_leaders(reducer, terms);
+        else
+            fold(reducer, terms, terms, NULL);
+    }
+    if (!is_float_sum(reducer) || !node->tile.count)
+        return;
+    reducer->summation.terms += (double)work / (double)node->tile.count;
+    reducer->summation.steps++;
+    reducer->summation.overflows |= reducer->summation.origin.overflows;
+    for (int64_t i = 0; i < node->tile.count; i++)
+        total_note_peak(&node->running[i].total);
+}
+
+/* Walks the ranges of the binders from `depth` on. */
+static void fold_ranges(Reducer *reducer, int depth) {
+    Node *node = reducer->node;
+    if (depth == node->binders.count) {
+        fold_step(reducer);
+    } else if (!node->expr->binders.items[depth].fresh) {
+        fold_ranges(reducer, depth + 1);
+    } else {
+        Cursor *cursor = node->binders.items[depth];
+        for (bool more = cursor_start(reducer->machine, cursor); more;
+             more = cursor_next(reducer->machine, cursor))
+            fold_ranges(reducer, depth + 1);
+    }
+}
+
+static Running over_nothing(const Expr *expr, ScalarType type) {
+    Running running;
+    memset(&running, 0, sizeof running);
+    Number ends = number_anything(type, (Constant){0});
+    if (finds_index(expr))
+        running.leader.index = integer_exact(-1);
+    else if (expr->reduction != REDUCE_SUM)
+        running.number = number_exact(expr->reduction == REDUCE_MAX ? ends.low : ends.high);
+    return running;
+}
+
+void reduce_tile(Machine *machine, Node *node) {
+    Tile *tile = &node->tile;
+    ScalarType type = node->operands[0]->expr->type;
+    Reducer reducer = {machine, node, type, {type, .fast_fp8 = machine->options.fast_fp8}};
+    if (tile->capacity > node->running_capacity) {
+        node->running_capacity = tile->capacity;
+        node->running = NEW_ARRAY(machine->arena, Running, tile->capacity);
+    }
+    Running start = over_nothing(node->expr, type);
+    for (int64_t i = 0; i < tile->count; i++)
+        node->running[i] = start;
+    fold_ranges(&reducer, 0);
+    bool totals = is_float_sum(&reducer);
+    tile->origin = (Origin){true, .drift = totals ? summation_drift(&reducer.summation) : 0};
+    for (int64_t i = 0; i < tile->count; i++) {
+        const Running *running = &node->running[i];
+        if (totals)
+            tile->items[i] = total_finish(&running->total, &reducer.summation);
+        else
+            tile->items[i] = finds_index(node->expr) ? running->leader.index : running->number;
+    }
+}

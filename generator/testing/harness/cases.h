@@ -1,0 +1,43 @@
+/* The cases that a test runs: those that the spec gives, and those added to them. */
+#ifndef PTXLOOM_GENERATOR_TESTING_HARNESS_CASES_H
+#define PTXLOOM_GENERATOR_TESTING_HARNESS_CASES_H
+
+#include "generator/frontend/spec.h"
+#include "generator/testing/harness/launch.h"
+
+/* Which tensors start one element past an aligned address. */
+typedef enum Shift {
+    SHIFT_NONE,
+    SHIFT_ALL,
+    SHIFT_WRITTEN,
+    SHIFT_FIRST,
+    SHIFT_UNGUARDED /* those that leave the launch with its plan */
+} Shift;
+
+typedef struct Case {
+    const TestCase *source;    /* its given tensors and tolerance; NULL if the spec has no cases */
+    const char *purpose;       /* why it was added; NULL for the written case itself */
+    const Argument *arguments; /* the dims and scalars */
+    Shift shift;
+    bool aliased;   /* tensors that may share memory do */
+    bool by_rows;   /* it is compared with the single twin, row by row */
+    int first_plan; /* the launch passes over those before it */
+} Case;
+
+typedef VEC(Case) Cases;
+
+/* Adds the cases at the edges, on unaligned pointers and for each plan, made from `written`. With
+ * `brief`, as for other tile sizes, it keeps to the plans that a ragged case and the first fast one
+ * reach. */
+void add_cases(Arena *arena, const Runnable *runnable, const TestCases *written, bool brief,
+               Cases *cases);
+
+Case written_case(Arena *arena, const Kernel *kernel, const TestCase *source);
+
+/* `M=17, N=33, eps=1e-06` */
+const char *case_arguments_text(Arena *arena, const Kernel *kernel, const Case *test);
+
+/* With just enough digits to tell it from its neighbours in the type. */
+const char *constant_text(Arena *arena, ScalarType type, Constant value);
+
+#endif

@@ -1,0 +1,179 @@
+/* A variant's cases in order, each in an arena of its own, and the warnings that only running them
+ * can give. */
+#include "generator/testing/harness/suite.h"
+
+#include "generator/testing/harness/rows.h"
+
+enum { MOST_ADDED_ROWS = 9 };
+
+typedef struct Suite {
+    Arena *arena;
+    const Kernel *written;
+    TestCases sources;
+    const SuiteOptions *options;
+    Diagnostics *diagnostics;
+    int cases;
+    Runnable twin;
+    const Param *batch;
+    bool *reached;                 /* by row */
+    VEC(const Statement *) warned; /* of dropping a store */
+} Suite;
+
+static const char *code_text(Arena *arena, const Kernel *kernel, const Plan *plan, bool forced) {
+    Text text = {.arena = arena};
+    if (kernel->rows.count > 1)
+        text_printf(&text, "row %d, ", (int)(plan->row - kernel->rows.items) + 1);
+    text_printf(&text, "%s %s code", plan->general ? "general" : "fast", plan->target->name);
+    if (forced)
+        text_append(&text, " by force");
+    FOR_EACH (const TileSize, tile, plan->row->tiles)
+        text_printf(&text, ", %s=%lld", tile->name, (long long)tile->size);
+    return text_string(&text);
+}
+
+static void warn_of_dropped_store(Suite *suite, const DroppedStore *dropped, Place place) {
+    FOR_EACH (const Statement *, statement, suite->warned)
+        if (*statement == dropped->statement)
+            return;
+    VEC_PUSH(suite->arena, &suite->warned, dropped->statement);
+    report_warning(
+        suite->diagnostics, dropped->statement->place,
+        "the case on line %d stores to %s, which is out of range, so the store is dropped",
+        place.line, dropped->element);
+    report_hint(suite->diagnostics, "if that is meant, say so with `if` after the store");
+}
+
+static void warn_of_written_case(Suite *suite, const CaseReport *report) {
+    const Trial *trial = report->trial;
+    FOR_EACH (const DroppedStore, dropped, trial->dropped)
+        warn_of_dropped_store(suite, dropped, report->place);
+    if (trial->verdict == VERDICT_PASSED && 2 * trial->unchecked > trial->compared) {
+        report_warning(suite->diagnostics, report->place,
+                       "in this case %lld of the %lld values that `body` stores could be anything",
+                       (long long)trial->unchecked, (long long)trial->compared);
+        report_hint(suite->diagnostics, "they come from unwritten scratch, from another block's "
+                                        "stores in the same pass, or from rounding near a pole");
+    }
+}
+
+static void run_case(Suite *suite, const Runnable *runnable, const Case *test) {
+    const SuiteOptions *options = suite->options;
+    const Kernel *kernel = runnable->compiled->kernel;
+    suite->cases++;
+    if (options->only_case && options->only_case != suite->cases)
+        return;
+    Arena arena = {0};
+    uint64_t seed = options->seed << 20 | (uint64_t)suite->cases;
+    Trial trial = test->by_rows ? run_rows(&arena, runnable, &suite->twin, suite->batch, test, seed)
+                                : run_trial(&arena, runnable, suite->written, test, seed);
+    CaseReport report = {suite->cases,
+                         test->source ? test->source->place : kernel->place,
+                         test->purpose,
+                         case_arguments_text(&arena, kernel, test),
+                         trial.plan ? code_text(&arena, kernel, trial.plan, test->first_plan) : "",
+                         &trial};
+    if (trial.plan && trial.verdict != VERDICT_SKIPPED && kernel == suite->written &&
+        !test->first_plan)
+        suite->reached[trial.plan->row - kernel->rows.items] = true;
+    if (!test->purpose)
+        warn_of_written_case(suite, &report);
+    options->report(options->context, &report);
+    arena_release(&arena);
+}
+
+/* The written cases again, and the first added one with each small number of rows. */
+static void add_row_cases(const Suite *suite, Arena *arena, Cases *cases) {
+    bool seen[MOST_ADDED_ROWS + 1] = {true};
+    for (int i = 0, count = cases->count; i < count; i++) {
+        Case test = cases->items[i];
+        int64_t rows = test.arguments[suite->batch->index].value.integer;
+        if (test.purpose && (test.first_plan || rows > MOST_ADDED_ROWS || seen[rows]))
+            continue;
+        seen[rows > MOST_ADDED_ROWS ? 0 : rows] = true;
+        VEC_PUSH(arena, cases, (Case){test.source, "parity", test.arguments, .by_rows = true});
+    }
+}
+
+static bool run_kernel(Suite *suite, Arena *arena, const Compiled *compiled,
+                       Diagnostics *diagnostics) {
+    bool retiled = compiled->kernel != suite->written;
+    Runnable runnable = runnable_for_testing(arena, compiled, suite->options->device, diagnostics);
+    if (!runnable.table)
+        return false;
+    Cases cases = {0};
+    for (int i = 0; !retiled && i < suite->sources.count; i++)
+        VEC_PUSH(arena, &cases, written_case(arena, compiled->kernel, &suite->sources.items[i]));
+    if (!suite->options->only_written)
+        add_cases(arena, &runnable, &suite->sources, retiled, &cases);
+    if (suite->twin.table && !retiled)
+        add_row_cases(suite, arena, &cases);
+    FOR_EACH (Case, test, cases) {
+        test->purpose = retiled ? "other tile sizes" : test->purpose;
+        run_case(suite, &runnable, test);
+    }
+    ptxloom_unload(runnable.table);
+    return true;
+}
+
+/* The first round halves every tile, and the second doubles every other one. Sizes that the spec or
+ * the device cannot take are no fault of the spec's, and are passed over. */
+static void run_other_tiles(Suite *suite, Spec *spec, int variant, int round) {
+    Arena arena = {0};
+    Diagnostics ignored = {.text.arena = &arena};
+    TileSizes tiles = {0};
+    FOR_EACH (const TileSize, tile, VEC_LAST(suite->written->rows).tiles) {
+        bool doubles = tile->size == 1 || (round && tiles.count % 2 == 0);
+        VEC_PUSH(&arena, &tiles, (TileSize){tile->name, doubles ? tile->size * 2 : tile->size / 2});
+    }
+    const Kernel *kernel =
+        tiles.count ? spec_kernel(&arena, spec, variant, &tiles, &ignored) : NULL;
+    const Compiled *compiled =
+        kernel ? compile_kernel(&arena, kernel, &suite->options->compile, &ignored) : NULL;
+    if (compiled)
+        run_kernel(suite, &arena, compiled, &ignored);
+    arena_release(&arena);
+}
+
+/* A row for a target is another device's business, as is a row after one that takes all here. */
+static void warn_of_unreached_rows(const Suite *suite) {
+    for (int i = 0; i < suite->written->rows.count; i++) {
+        const Row *row = &suite->written->rows.items[i];
+        if (suite->reached[i] && !row->when)
+            return;
+        if (suite->reached[i] || row->target)
+            continue;
+        report_warning(suite->diagnostics, row->place, "no case reached this row");
+        report_hint(suite->diagnostics, "write a case for it under `tests`");
+    }
+}
+
+bool run_suite(Arena *arena, Spec *spec, int variant, const Compiled *compiled,
+               const SuiteOptions *options, Diagnostics *diagnostics) {
+    const Kernel *kernel = compiled->kernel;
+    Suite suite = {arena, kernel, .options = options, .diagnostics = diagnostics,
+                   .reached = NEW_ARRAY(arena, bool, kernel->rows.count)};
+    if (options->twin) {
+        suite.batch = param_named(kernel, spec->parity.batch);
+        suite.twin = runnable_for_testing(arena, options->twin, options->device, diagnostics);
+        if (!suite.twin.table)
+            return false;
+    }
+    bool ran = spec_tests(arena, spec, variant, &suite.sources, diagnostics) &&
+               run_kernel(&suite, arena, compiled, diagnostics);
+    if (suite.twin.table)
+        ptxloom_unload(suite.twin.table);
+    if (!ran)
+        return false;
+    if (!suite.cases) {
+        report_error(diagnostics, kernel->place, "%s has no cases, and %s", kernel->name,
+                     options->only_written ? "only written ones were asked for"
+                                           : "no small dims were found that it accepts");
+        report_hint(diagnostics, "write one under `tests`");
+        return false;
+    }
+    for (int round = 0; round < 2 && !options->only_written; round++)
+        run_other_tiles(&suite, spec, variant, round);
+    if (!options->only_written && !options->only_case && kernel->rows.count > 1)
+        warn_of_unreached_rows(&suite);
+    return true;
+}
