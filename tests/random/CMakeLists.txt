@@ -1,8 +1,15 @@
-add_executable(random_specs
-  checks.c defines.c main.c places.c statements.c tape.c terms.c writer.c)
-ptxloom_configure_target(random_specs)
-target_link_libraries(random_specs PRIVATE ptxloom_harness ptxloom_check)
-add_dependencies(random_specs ptxloom_emulator)
+add_library(random_support STATIC checks.c finding.c tape.c)
+ptxloom_configure_target(random_support)
+target_link_libraries(random_support PUBLIC ptxloom_harness ptxloom_check)
+add_dependencies(random_support ptxloom_emulator)
+
+add_executable(random_specs defines.c main.c places.c statements.c terms.c writer.c)
+add_executable(spellings
+  spellings/bases.c spellings/form.c spellings/main.c spellings/rewrites.c spellings/summary.c)
+foreach(program random_specs spellings)
+  ptxloom_configure_target(${program})
+  target_link_libraries(${program} PRIVATE random_support)
+endforeach()
 
 find_program(PTXLOOM_PTXAS ptxas)
 add_test(NAME random COMMAND random_specs 0 300)

@@ -3,31 +3,17 @@
  *
  *     random_specs FIRST COUNT [--ptxas PATH EVERY] [--shrink TESTS] [--large] [--print]
  *
- * Each seed runs in a process of its own, so that a crash or a hang is a finding like any other,
- * and so that each can have another device. A failure is shrunk, and printed as a spec. */
-#include "generator/testing/harness/trial.h"
+ * A failure is shrunk, and printed as a spec. */
 #include "tests/random/checks.h"
+#include "tests/random/finding.h"
 #include "tests/random/writer.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CPU_SECONDS = 60, MESSAGE_BYTES = 2000, SKIPPED = 77 };
-
-/* TOO_LARGE is for a row that asks for more shared memory than there is, as the format allows. */
-typedef enum Result { RIGHT, TOO_LARGE, WRONG, REFUSED, UNASSEMBLED, CRASHED } Result;
-
-/* What a child tells its parent. */
-typedef struct Finding {
-    Result result;
-    int cases, assembled, on_tensor_cores, on_wgmma, with_windows;
-    long long compared, unchecked;
-    char message[MESSAGE_BYTES];
-} Finding;
+enum { SKIPPED = 77 };
 
 typedef struct Job {
     uint64_t seed;
@@ -39,11 +25,6 @@ typedef struct Job {
 } Job;
 
 /* ---- The child ---- */
-
-static void conclude(Finding *finding, Result result, const char *message) {
-    finding->result = result;
-    snprintf(finding->message, sizeof finding->message, "%s", message);
-}
 
 static bool assembles(const Job *job, const char *ptx, const Target *target) {
     FILE *file = tmpfile();
@@ -60,35 +41,9 @@ static bool assembles(const Job *job, const char *ptx, const Target *target) {
     return waitpid(child, &status, 0) == child && status == 0;
 }
 
-static void run_case(Arena *arena, const Runnable *runnable, Case test, int number,
-                     Finding *finding) {
-    if (finding->result)
-        return;
-    test.purpose = "a random spec";
-    Trial trial = run_trial(arena, runnable, runnable->compiled->kernel, &test, (uint64_t)number);
-    if (trial.verdict == VERDICT_SKIPPED ||
-        (!trial.plan && strstr(trial.message, "there is room for"))) {
-        conclude(finding, RIGHT, trial.message);
-        return;
-    }
-    finding->cases++;
-    for (int j = 0; trial.plan && j < trial.plan->entries.count; j++) {
-        finding->on_tensor_cores |= strstr(trial.plan->entries.items[j].ptx, "mma.") != NULL;
-        finding->on_wgmma |= strstr(trial.plan->entries.items[j].ptx, "wgmma.") != NULL;
-        FOR_EACH (const Remark, remark, trial.plan->entries.items[j].remarks)
-            finding->with_windows |= strcmp(remark->topic, "window") == 0;
-    }
-    finding->compared += trial.compared;
-    finding->unchecked += trial.unchecked;
-    if (trial.verdict == VERDICT_FAILED)
-        conclude(finding, WRONG,
-                 string_format(arena, "case %d%s%s: %s", number, test.shift ? ", unaligned" : "",
-                               test.aliased ? ", aliased" : "", trial.message));
-}
-
-static void run_cases(Arena *arena, Job *job, const Runnable *runnable, const TestCases *written) {
+static void run_cases(Arena *arena, const Job *job, const Runnable *runnable,
+                      const TestCases *written, Finding *finding) {
     const Kernel *kernel = runnable->compiled->kernel;
-    Finding *finding = &job->finding;
     Case cases[CASE_COUNT];
     for (int i = 0; i < CASE_COUNT; i++) {
         cases[i] = written_case(arena, kernel, &written->items[i]);
@@ -115,9 +70,8 @@ static Spec *load(Arena *arena, const Job *job, Diagnostics *diagnostics) {
                           job->spec.text, strlen(job->spec.text), NULL, diagnostics);
 }
 
-static void examine(Job *job) {
-    static Arena storage; /* it lasts until the child exits */
-    Arena *arena = &storage;
+static void examine(Arena *arena, const void *context, Finding *finding) {
+    const Job *job = context;
     Diagnostics diagnostics = {.text.arena = arena};
     CompileOptions options = {0};
     VEC_PUSH(arena, &options.targets, job->spec.target);
@@ -133,78 +87,28 @@ static void examine(Job *job) {
     if (!runnable.table) {
         const char *error = strstr(text_string(&diagnostics.text), "error: ");
         bool excused = error && !job->modest && strstr(error, "KiB of shared memory");
-        conclude(&job->finding, excused ? TOO_LARGE : REFUSED, error ? error : "");
+        conclude(finding, excused ? TOO_LARGE : REFUSED, error ? error : "");
         return;
     }
     if (!device_open(job->spec.target, true, &device))
-        conclude(&job->finding, CRASHED, ptxloom_last_error());
-    run_cases(arena, job, &runnable, &written);
+        conclude(finding, CRASHED, ptxloom_last_error());
+    run_cases(arena, job, &runnable, &written, finding);
     FOR_EACH (const Plan, plan, compiled->plans) {
         const char *found = static_finding(arena, module_text(arena, &plan, 1));
-        if (found && !job->finding.result)
-            conclude(&job->finding, REFUSED, found);
-        if (job->ptxas && !job->finding.result &&
+        if (found && !finding->result)
+            conclude(finding, REFUSED, found);
+        if (job->ptxas && !finding->result &&
             !assembles(job, module_text(arena, &plan, 1), plan->target))
-            conclude(&job->finding, UNASSEMBLED, "ptxas refused it");
-        job->finding.assembled = job->ptxas != NULL;
+            conclude(finding, UNASSEMBLED, "ptxas refused it");
+        finding->assembled = job->ptxas != NULL;
     }
 }
 
 /* ---- The parent ---- */
 
-static Finding examine_in_child(Job job) {
-    int channel[2];
-    FILE *errors = tmpfile();
-    fflush(stdout);
-    pid_t child = errors && pipe(channel) == 0 ? fork() : -1;
-    if (child < 0) {
-        perror("random_specs");
-        exit(EXIT_FAILURE);
-    }
-    job.finding = (Finding){0};
-    if (child == 0) {
-        setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
-        dup2(fileno(errors), STDERR_FILENO);
-        examine(&job);
-        exit(write(channel[1], &job.finding, sizeof job.finding) != sizeof job.finding);
-    }
-    close(channel[1]);
-    int status = 0;
-    bool whole = read(channel[0], &job.finding, sizeof job.finding) == sizeof job.finding;
-    waitpid(child, &status, 0);
-    if (!whole || status || job.finding.result == UNASSEMBLED) {
-        char *message = job.finding.message;
-        job.finding.result = whole && !status ? UNASSEMBLED : CRASHED;
-        int start = snprintf(message, MESSAGE_BYTES,
-                             "signal %d: ", WIFSIGNALED(status) ? WTERMSIG(status) : 0);
-        ssize_t length =
-            pread(fileno(errors), message + start, (size_t)(MESSAGE_BYTES - start - 1), 0);
-        message[start + (length > 0 ? length : 0)] = '\0';
-    }
-    close(channel[0]);
-    fclose(errors);
-    return job.finding;
-}
-
-/* Crashes and refusals must keep their first words, numbers apart, lest one turn into another. */
-static bool same_failure(const Finding *a, const Finding *b) {
-    const char *x = a->message, *y = b->message;
-    for (int letters = 0; a->result != WRONG && letters < 60 && *x != '\n' && (*x || *y);
-         letters++) {
-        while (isdigit((unsigned char)*x))
-            x++;
-        while (isdigit((unsigned char)*y))
-            y++;
-        if (*x != *y || !*x)
-            return *x == *y && a->result == b->result;
-        x++, y++;
-    }
-    return a->result == b->result;
-}
-
 static Finding examine_tape(Job *job, Tape *tape) {
     job->spec = write_random_spec(tape, job->large, job->modest);
-    return examine_in_child(*job);
+    return examine_in_child(examine, job);
 }
 
 static bool still_fails(Tape *tape, void *context) {
@@ -216,9 +120,8 @@ static bool still_fails(Tape *tape, void *context) {
 static void print_spec(const Job *job, const char *remark) {
     printf("---\n# seed %llu, variant %d, on %s: ", (unsigned long long)job->seed,
            job->spec.variant + 1, job->spec.target->name);
-    for (; *remark; remark++)
-        printf(*remark == '\n' ? "%c# " : "%c", *remark);
-    printf("\n%s", job->spec.text);
+    print_comment(remark);
+    fputs(job->spec.text, stdout);
     if (job->spec.included)
         printf("---\n# " INCLUDED_NAME "\n%s", job->spec.included);
 }
