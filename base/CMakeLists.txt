@@ -1,2 +1,2 @@
-add_library(ptxloom_base STATIC arena.c map.c text.c)
+add_library(ptxloom_base STATIC arena.c file.c map.c text.c)
 ptxloom_configure_target(ptxloom_base)

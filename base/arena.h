@@ -3,6 +3,7 @@
 #ifndef PTXLOOM_BASE_ARENA_H
 #define PTXLOOM_BASE_ARENA_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* A zeroed Arena is empty and ready. It is not safe to share between threads. */
@@ -12,13 +13,32 @@ typedef struct Arena {
     size_t used; /* bytes handed out so far */
 } Arena;
 
-/* Zeroed memory aligned for any type. Never NULL: it aborts when the host has none left, so callers
- * bound what their input can ask for. */
+/* Zeroed memory aligned for any type. Never NULL: without memory it ends the job; see arena_run. */
 void *arena_alloc(Arena *arena, size_t bytes);
 void *arena_copy(Arena *arena, const void *source, size_t bytes);
 
 /* Frees all that was allocated, and leaves the arena empty and ready. */
 void arena_release(Arena *arena);
+
+/* Runs a job whose arenas may hold `limit` bytes at a time, or with 0 all that the host gives. If
+ * they need more, the job ends at that allocation, all that it allocated is freed, and the result
+ * is false. So a job allocates only in arenas that are empty when it starts, which after a failure
+ * must be forgotten and not released. Those that a finished job leaves are kept. Jobs may nest. */
+bool arena_run(size_t limit, void (*work)(void *), void *context);
+
+/* Ends the job in that way, for an allocation that failed outside the arenas. */
+_Noreturn void arena_exhausted(void);
+
+/* Something else that a job holds while it allocates, such as an open file. `run` releases it when
+ * it is popped, or when the job ends before that. */
+typedef struct ArenaCleanup {
+    void (*run)(void *);
+    void *resource;
+    struct ArenaCleanup *outer;
+} ArenaCleanup;
+
+void arena_push_cleanup(ArenaCleanup *cleanup, void (*run)(void *), void *resource);
+void arena_pop_cleanup(ArenaCleanup *cleanup);
 
 #define NEW(arena, Type) ((Type *)arena_alloc(arena, sizeof(Type)))
 #define NEW_ARRAY(arena, Type, count) ((Type *)arena_alloc(arena, sizeof(Type) * (size_t)(count)))

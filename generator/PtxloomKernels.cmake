@@ -1,19 +1,19 @@
 # ptxloom_add_kernels(TARGET SPECS file... [PREFIX p] [TARGETS sm_80...] [INCLUDE_DIRS folder...]
-#                     [CUBIN] [TESTS])
+#                     [CUBIN] [TESTS] [WERROR])
 #
 # Makes a static library with a launcher for each variant of each spec. Its users include
-# <PREFIX/STEM.h>, and PREFIX defaults to the target's name. CUBIN also embeds machine code, and
-# TESTS adds the CTest case TARGET.STEM for each spec. The variable PTXLOOM_EXECUTABLE names another
-# ptxloom program, as a cross build needs.
+# <PREFIX/STEM.h>, and PREFIX defaults to the target's name. CUBIN also embeds machine code,
+# TESTS adds the CTest case TARGET.STEM for each spec, and WERROR makes a spec's warnings errors. The
+# variable PTXLOOM_EXECUTABLE names another ptxloom program, as a cross build needs.
 
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.21)
 
 function(ptxloom_add_kernels target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "CUBIN;TESTS" "PREFIX" "SPECS;TARGETS;INCLUDE_DIRS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "CUBIN;TESTS;WERROR" "PREFIX" "SPECS;TARGETS;INCLUDE_DIRS")
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_SPECS)
     message(FATAL_ERROR "usage: ptxloom_add_kernels(TARGET SPECS file... [PREFIX p] "
-      "[TARGETS target...] [INCLUDE_DIRS folder...] [CUBIN] [TESTS])")
+      "[TARGETS target...] [INCLUDE_DIRS folder...] [CUBIN] [TESTS] [WERROR])")
   endif()
   if(NOT DEFINED arg_PREFIX)
     string(MAKE_C_IDENTIFIER "${target}" arg_PREFIX)
@@ -34,6 +34,9 @@ function(ptxloom_add_kernels target)
   foreach(name IN LISTS arg_TARGETS)
     list(APPEND options --targets ${name})
   endforeach()
+  if(arg_WERROR)
+    list(APPEND options --werror)
+  endif()
   if(arg_CUBIN)
     find_program(PTXLOOM_PTXAS ptxas REQUIRED
       HINTS ${CUDAToolkit_BIN_DIR} PATHS ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES bin)

@@ -53,7 +53,7 @@ static const char *output_path(const Build *build, const CUnit *unit, const char
 
 static void append_make_path(Text *text, const char *path) {
     for (; *path; path++) {
-        if (strchr(" #$", *path))
+        if (strchr(" #$:", *path))
             text_append(text, *path == '$' ? "$" : "\\");
         text_append_bytes(text, path, 1);
     }
@@ -73,6 +73,27 @@ static void add_dependencies(Build *build, const CUnit *unit, const Spec *spec) 
         append_make_path(text, spec->files.items[i]->path);
         text_append(text, ":\n");
     }
+}
+
+/* A depfile can hold no comment, so it is known by its form: the first rule makes STEM.c from a
+ * file of that stem, and no rule has a recipe. */
+static bool is_our_depfile(const char *start, size_t length) {
+    const char *end = strchr(start, '\n'), *colon = strstr(start, ".c: ");
+    if (strlen(start) != length || strstr(start, "\n\t") || !colon || (end && colon > end))
+        return false;
+    const char *stem = colon;
+    while (stem > start && stem[-1] != '/')
+        stem--;
+    bool names_spec = false;
+    for (const char *at = colon + 4; *at && at != end; at++)
+        names_spec |=
+            (at == colon + 4 || at[-1] == '/') && !strncmp(at, stem, (size_t)(colon - stem));
+    for (const char *next; end && (next = strchr(end + 1, '\n')); end = next) {
+        colon = strstr(end, ".c: ");
+        if (next[-1] != ':' && (!colon || colon > next))
+            return false;
+    }
+    return names_spec;
 }
 
 static bool is_built_for(const Build *build, const Compiled *compiled, const Target *target) {
@@ -139,17 +160,19 @@ static ExitStatus add_unit(Build *build, const char *path) {
             return STATUS_FAILURE;
         VEC_PUSH(arena, &unit.launchers, (Launcher){compiled->kernel, table});
     }
-    const Spec *twin =
-        loaded.spec->parity.single ? load_twin(invocation, arena, loaded.spec) : NULL;
-    for (int i = 0; twin && i < twin->files.count; i++)
-        VEC_PUSH(arena, &loaded.spec->files, twin->files.items[i]);
+    const Spec *unbatched =
+        loaded.spec->parity.single ? load_unbatched(invocation, arena, loaded.spec) : NULL;
+    for (int i = 0; unbatched && i < unbatched->files.count; i++) {
+        VEC_PUSH(arena, &loaded.spec->files, unbatched->files.items[i]);
+        VEC_PUSH(arena, &invocation->inputs, unbatched->files.items[i]->path);
+    }
     add_dependencies(build, &unit, loaded.spec);
     VEC_PUSH(arena, &build->units, unit);
     return STATUS_SUCCESS;
 }
 
-static OutputFile text_file(const char *path, const char *text, bool keep_if_unchanged) {
-    return (OutputFile){path, text, strlen(text), keep_if_unchanged};
+static OutputFile c_file(const char *path, const char *text, bool keep_if_unchanged) {
+    return (OutputFile){path, text, strlen(text), is_generated_c, keep_if_unchanged};
 }
 
 /* A C file is what a build system looks at, so it always gets a new time, and comes last. */
@@ -158,11 +181,12 @@ static ExitStatus write_units(Build *build) {
     const char *depfile = option_value(build->invocation, &depfile_option);
     VEC(OutputFile) files = {0};
     if (depfile)
-        VEC_PUSH(arena, &files, text_file(depfile, text_string(&build->depfile), false));
-    FOR_EACH (const CUnit, unit, build->units) {
-        VEC_PUSH(arena, &files, text_file(output_path(build, unit, ".h"), header_text(unit), true));
         VEC_PUSH(arena, &files,
-                 text_file(output_path(build, unit, ".c"), source_text(unit), false));
+                 (OutputFile){depfile, text_string(&build->depfile), build->depfile.length,
+                              is_our_depfile, false});
+    FOR_EACH (const CUnit, unit, build->units) {
+        VEC_PUSH(arena, &files, c_file(output_path(build, unit, ".h"), header_text(unit), true));
+        VEC_PUSH(arena, &files, c_file(output_path(build, unit, ".c"), source_text(unit), false));
     }
     return write_outputs(build->invocation, files.items, files.count);
 }
@@ -184,7 +208,7 @@ static ExitStatus run_build(Invocation *invocation) {
         return status;
     if (!check_c_names(build.units.items, build.units.count, &invocation->diagnostics))
         return STATUS_FAILURE;
-    return write_units(&build);
+    return check_warnings(invocation) ? STATUS_FAILURE : write_units(&build);
 }
 
 const Command build_command = {
@@ -195,7 +219,7 @@ const Command build_command = {
         "Writes DIR/STEM.h and DIR/STEM.c for each STEM.yaml. They need only a C compiler\n"
         "and the runtime. The default targets are sm_80,sm_90a, and any that a spec's types\n"
         "or schedules need. An unchanged header is not rewritten, and a failure leaves\n"
-        "every file as it was.",
+        "every file as it was. Only files that ptxloom generated are replaced.",
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
     .options =

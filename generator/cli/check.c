@@ -90,7 +90,7 @@ static ExitStatus check_variant(Checking *checking, Arena *arena, const char *pa
     if (!spec->parity.single)
         return status;
     ParityReport dispatch;
-    if (verify_twin(invocation, spec, compiled, &dispatch))
+    if (verify_unbatched(invocation, spec, compiled, &dispatch))
         return STATUS_FAILURE;
     if (!checking->json)
         printf("%s: %s: parity with %s, %s: ok\n", path, compiled->kernel->name,

@@ -24,10 +24,11 @@ typedef struct Option {
 } Option;
 
 extern const Option variant_option, target_option, include_option, set_option, dump_option;
-extern const Option for_option, json_option;
+extern const Option werror_option, for_option, json_option;
 
 /* What every command that reads a spec takes. */
-#define SPEC_OPTIONS &variant_option, &target_option, &include_option, &set_option, &dump_option
+#define SPEC_OPTIONS \
+    &variant_option, &target_option, &include_option, &set_option, &dump_option, &werror_option
 
 typedef struct Invocation Invocation;
 
@@ -58,6 +59,7 @@ struct Invocation {
     const Target *target;     /* from --target, or NULL */
     SpecOptions spec_options; /* from -I and --set, with the shipped specs */
     Diagnostics diagnostics;
+    StringList inputs; /* the files that were read, which no output may replace */
 };
 
 /* ---- options.c ---- */
@@ -83,6 +85,9 @@ bool split_setting(Arena *arena, const char *text, Setting *setting);
 
 /* Prints the diagnostics so far, once. */
 void flush_diagnostics(Invocation *invocation);
+
+/* Under --werror, fails with an error if there has been a warning. */
+ExitStatus check_warnings(Invocation *invocation);
 
 /* These print `ptxloom: error: ...`, and return STATUS_USAGE and STATUS_FAILURE. */
 ExitStatus usage_error(Invocation *invocation, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -133,11 +138,15 @@ char *read_whole_file(Arena *arena, const char *path, size_t *length);
 typedef struct OutputFile {
     const char *path, *bytes;
     size_t length;
+    /* Whether a file that starts with these bytes, which a NUL follows, is one of this kind that
+     * ptxloom generated. With NULL, no file that is already there is. */
+    bool (*is_generated)(const char *start, size_t length);
     bool keep_if_unchanged; /* so that what depends on it is not rebuilt */
 } OutputFile;
 
-/* Makes their folders and writes them all under temporary names, then renames each into place. So
- * a failed or killed run leaves no file half-written. */
+/* Writes nothing if one would replace an input, or a file that ptxloom did not generate. Otherwise
+ * it makes their folders and writes them all under temporary names, then renames each into place.
+ * So a failed or killed run leaves no file half-written. */
 ExitStatus write_outputs(Invocation *invocation, const OutputFile *files, int count);
 
 /* ---- assemble.c ---- */
@@ -148,10 +157,5 @@ const char *assemble(Invocation *invocation, const char *ptxas, const char *ptx,
 
 /* What `ptxas -v` says of a module; NULL if there is no ptxas on PATH, or after an error. */
 const char *assembler_log(Invocation *invocation, const char *ptx, const Target *target);
-
-/* ---- heap.c ---- */
-
-/* Call it before anything is allocated. */
-void prepare_heap(void);
 
 #endif

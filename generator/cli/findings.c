@@ -117,5 +117,6 @@ ExitStatus verify_compiled(Invocation *invocation, const Spec *spec, const Compi
     FOR_EACH (const Plan, plan, compiled->plans)
         if (!verify_plan(invocation, spec, plan))
             return STATUS_FAILURE;
-    return spec->parity.single ? verify_twin(invocation, spec, compiled, NULL) : STATUS_SUCCESS;
+    return spec->parity.single ? verify_unbatched(invocation, spec, compiled, NULL)
+                               : STATUS_SUCCESS;
 }

@@ -32,19 +32,19 @@ void append_finding(Text *json, const ReadModule *read, const Finding *finding);
 /* What `build` asks of its own output: the checks of every entry, and of the spec's `parity`. */
 ExitStatus verify_compiled(Invocation *invocation, const Spec *spec, const Compiled *compiled);
 
-/* ---- twin.c ---- */
+/* ---- unbatched.c ---- */
 
 /* The spec that a spec's `parity` names; NULL after an error. */
-Spec *load_twin(Invocation *invocation, Arena *arena, const Spec *spec);
+Spec *load_unbatched(Invocation *invocation, Arena *arena, const Spec *spec);
 
-/* The twin's variant of the same name; NULL after an error, such as params that do not match, and
- * if `twin` is. */
-const Compiled *compile_twin(Invocation *invocation, Arena *arena, const Spec *spec, Spec *twin,
-                             const Compiled *batched);
+/* The unbatched spec's variant of the same name; NULL after an error, such as params that do not
+ * match, and if `unbatched` is. */
+const Compiled *compile_unbatched(Invocation *invocation, Arena *arena, const Spec *spec,
+                                  Spec *unbatched, const Compiled *batched);
 
 /* Holds a kernel to its spec's `parity`. `dispatch`, unless NULL, gets what was found. */
-ExitStatus verify_twin(Invocation *invocation, const Spec *spec, const Compiled *batched,
-                       ParityReport *dispatch);
+ExitStatus verify_unbatched(Invocation *invocation, const Spec *spec, const Compiled *batched,
+                            ParityReport *dispatch);
 
 /* `one block for each row along grid y` */
 const char *dispatch_text(Arena *arena, const ParityReport *report);

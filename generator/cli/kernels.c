@@ -23,6 +23,8 @@ ExitStatus load_spec(Invocation *invocation, const char *path, LoadedSpec *loade
     *loaded = (LoadedSpec){.spec = spec};
     if (!spec)
         return STATUS_FAILURE;
+    FOR_EACH (const Source *, file, spec->files)
+        VEC_PUSH(arena, &invocation->inputs, (*file)->path);
     const char *wanted = option_value(invocation, &variant_option);
     Text known = {.arena = arena};
     for (int i = 0; i < spec->variants.count; i++) {
@@ -48,9 +50,9 @@ const Compiled *compile_variant(Invocation *invocation, Arena *arena, Spec *spec
     const Compiled *compiled = compile_kernel(arena, kernel, &options, &invocation->diagnostics);
     fputs(text_string(&dump), stderr);
     if (compiled && options.dump_after && !dump.length)
-        fprintf(stderr, "ptxloom: warning: no pass is called `%s`; `--dump all` shows them all\n",
-                options.dump_after);
-    return compiled;
+        report_warning(&invocation->diagnostics, (Place){0},
+                       "no pass is called `%s`; `--dump all` shows them all", options.dump_after);
+    return compiled && !check_warnings(invocation) ? compiled : NULL;
 }
 
 static bool parse_integer(ScalarType type, const char *text, ptxloom_argument *argument) {

@@ -81,18 +81,32 @@ static ExitStatus dispatch(Invocation *invocation, int count, char **words) {
     return status ? status : command->run(invocation);
 }
 
-int main(int count, char **words) {
-    prepare_heap();
-    const char *driver = getenv("PTXLOOM_DRIVER");
-    if (!driver || !*driver)
-        setenv("PTXLOOM_DRIVER", "auto", 1);
+typedef struct Process {
+    int count;
+    char **words;
+    ExitStatus status;
+} Process;
 
+static void run_program(void *context) {
+    Process *process = context;
     Arena arena = {0};
     Invocation invocation = {.arena = &arena, .diagnostics.text.arena = &arena};
-    ExitStatus status = dispatch(&invocation, count - 1, words + 1);
+    ExitStatus status = dispatch(&invocation, process->count - 1, process->words + 1);
+    status = status ? status : check_warnings(&invocation);
     flush_diagnostics(&invocation);
     if (fflush(stdout) != 0 || ferror(stdout))
         status = command_error(&invocation, "cannot write the output: %s", strerror(errno));
     arena_release(&arena);
-    return (int)status;
+    process->status = status;
+}
+
+int main(int count, char **words) {
+    const char *driver = getenv("PTXLOOM_DRIVER");
+    if (!driver || !*driver)
+        setenv("PTXLOOM_DRIVER", "auto", 1);
+    Process process = {count, words, STATUS_FAILURE};
+    if (!arena_run(0, run_program, &process))
+        fputs("ptxloom: error: out of memory; free some, or use smaller tiles or tensors\n",
+              stderr);
+    return (int)process.status;
 }

@@ -7,10 +7,11 @@
 const Option variant_option = {"--variant", "V", .help = "only this variant of the spec"};
 const Option target_option = {"--target", "T", .help = "the device, such as sm_80 or sm_90a"};
 const Option include_option = {"-I", "DIR", "look for included files here too", .repeats = true};
-const Option set_option = {"--set", "NAME=VALUE", "replace a define, or a tile size in every row",
-                           .repeats = true};
+const Option set_option = {"--set", "NAME=VALUE",
+                           "replace a define, or a tile size in every schedule", .repeats = true};
 const Option dump_option = {"--dump", "PASS",
                             .help = "print the IR after a pass, or `all`, to standard error"};
+const Option werror_option = {"--werror", .help = "treat warnings as errors"};
 const Option for_option = {"--for", "M=4096,...", "a launch with these dims and aligned pointers",
                            .repeats = true};
 const Option json_option = {"--json", .help = "print the report as JSON"};
@@ -36,6 +37,16 @@ ExitStatus command_error(Invocation *invocation, const char *format, ...) {
     print_error(invocation, format, arguments);
     va_end(arguments);
     return STATUS_FAILURE;
+}
+
+ExitStatus check_warnings(Invocation *invocation) {
+    int count = invocation->diagnostics.warnings;
+    if (!count || !option_value(invocation, &werror_option))
+        return STATUS_SUCCESS;
+    invocation->diagnostics.warnings = 0;
+    invocation->diagnostics.errors += count;
+    return command_error(invocation, "--werror makes %s",
+                         count == 1 ? "that warning an error" : "those warnings errors");
 }
 
 ExitStatus usage_error(Invocation *invocation, const char *format, ...) {

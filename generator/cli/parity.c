@@ -1,4 +1,4 @@
-/* `ptxloom parity`: a batched kernel's PTX against its single twin's. */
+/* `ptxloom parity`: a batched kernel's PTX against that of its unbatched reference. */
 #include "generator/cli/findings.h"
 
 #include <stdio.h>
@@ -87,7 +87,7 @@ static ExitStatus run_parity(Invocation *invocation) {
 const Command parity_command = {
     .name = "parity",
     .usage = "SINGLE.ptx BATCHED.ptx",
-    .summary = "check a batched kernel against its single-vector twin",
+    .summary = "check a batched kernel against its unbatched reference",
     .details =
         "Compares their parameters, shared memory, loops, and the types of their loads and\n"
         "conversions, and names how the batched one chooses its row. Either may be a fragment\n"

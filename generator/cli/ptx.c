@@ -37,7 +37,7 @@ const Command ptx_command = {
     .summary = "print a spec's PTX",
     .details = "Prints one PTX module with every entry of every variant, for sm_80 or --target.\n"
                "With --for it prints only the entries that such a launch would use. A dim that\n"
-               "--for leaves out is taken to suit the fast code and to meet no row's `when`.",
+               "--for leaves out is taken to suit the fast code and to meet no schedule's `when`.",
     .least_operands = 1,
     .most_operands = 1,
     .options = (const Option *const[]){&for_option, SPEC_OPTIONS, NULL},

@@ -1,7 +1,7 @@
 /* `ptxloom run`: one launch, from .npy files to .npy files. */
 #include "generator/cli/cli.h"
 
-#include "generator/cli/split.h"
+#include "generator/cli/shard.h"
 
 #include <stdio.h>
 
@@ -50,6 +50,7 @@ static ExitStatus read_operand(Run *run, const char *operand) {
 static ExitStatus read_value(Run *run, const Param *param) {
     Given *given = &run->given[param->index];
     if (param_is_tensor(param)) {
+        VEC_PUSH(run->invocation->arena, &run->invocation->inputs, given->text);
         const char *error = array_load(run->invocation->arena, given->text, &given->array);
         return error ? command_error(run->invocation, "%s, given for %s, %s", given->text,
                                      param->name, error)
@@ -134,7 +135,7 @@ static const char *fill_and_launch(const Run *run, Launch *launch) {
             return string_format(launch->arena, "%s %s", given->text, error);
     }
     if (run->sharding.split[0].dim)
-        return launch_split(launch, run->sharding);
+        return launch_shards(launch, run->sharding);
     const char *error = launch_upload(launch);
     return error ? error : launch_run(launch, false);
 }
@@ -151,7 +152,8 @@ static ExitStatus write_results(const Run *run, const Launch *launch, const char
         Text file = {.arena = arena};
         npy_write(&file, &array);
         const char *path = string_format(arena, "%s/%s.npy", folder, tensor.param->name);
-        VEC_PUSH(arena, &files, (OutputFile){path, file.data, file.length, false});
+        VEC_PUSH(arena, &files,
+                 (OutputFile){path, file.data, file.length, npy_is_generated, false});
     }
     ExitStatus status = write_outputs(run->invocation, files.items, files.count);
     for (int i = 0; !status && i < files.count; i++)

@@ -94,8 +94,8 @@ static ExitStatus test_variant(Session *session, Arena *arena, const char *path,
                                                &invocation->target, invocation->target != NULL);
     if (!compiled)
         return STATUS_FAILURE;
-    Spec *twin = spec->parity.single ? load_twin(invocation, arena, spec) : NULL;
-    session->options.twin = compile_twin(invocation, arena, spec, twin, compiled);
+    Spec *twin = spec->parity.single ? load_unbatched(invocation, arena, spec) : NULL;
+    session->options.twin = compile_unbatched(invocation, arena, spec, twin, compiled);
     if (spec->parity.single && !session->options.twin)
         return STATUS_FAILURE;
     session->kernel = compiled->kernel->name;

@@ -4,9 +4,7 @@
  * whatever path, keeps the layer that it had. Nothing is parsed here but the keys at the top. */
 #include "generator/frontend/document.h"
 
-#include <dirent.h>
-#include <stdlib.h>
-#include <sys/stat.h>
+#include "base/file.h"
 
 const char *const document_keys[] = {
     "format",  "kernel",   "doc",       "include",   "types", "define", "tiles",
@@ -14,25 +12,6 @@ const char *const document_keys[] = {
     "scratch", "variants", "schedules", "reference", "tests", "parity", NULL};
 
 /* ---- Finding files ---- */
-
-typedef struct FileIdentity {
-    uint64_t device, inode;
-} FileIdentity;
-
-/* False if no file is there. */
-static bool identify(const char *path, FileIdentity *identity) {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    *identity = (FileIdentity){(uint64_t)status.st_dev, (uint64_t)status.st_ino};
-    return true;
-}
-
-static bool is_same_file(const char *a, const char *b) {
-    FileIdentity first, second;
-    return identify(a, &first) && identify(b, &second) && first.device == second.device &&
-           first.inode == second.inode;
-}
 
 /* With its last slash; empty for the current one. */
 static const char *folder_of(Arena *arena, const char *path) {
@@ -51,28 +30,6 @@ const char *layers_path_beside(Arena *arena, const Node *name) {
     return join(arena, folder_of(arena, name->place.source->path), name->text);
 }
 
-typedef VEC(const char *) PathList;
-
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-/* The names in a folder, sorted so that no result depends on the file system's order. */
-static PathList list_folder(Arena *arena, const char *folder) {
-    PathList names = {0};
-    DIR *directory = opendir(*folder ? folder : ".");
-    if (!directory)
-        return names;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (entry->d_name[0] != '.')
-            VEC_PUSH(arena, &names, string_copy(arena, entry->d_name));
-    }
-    closedir(directory);
-    if (names.count)
-        qsort((void *)names.items, (size_t)names.count, sizeof *names.items, compare_paths);
-    return names;
-}
-
 static PathList search_path(Arena *arena, const Node *name, const SpecOptions *options) {
     PathList folders = {0};
     VEC_PUSH(arena, &folders, folder_of(arena, name->place.source->path));
@@ -80,7 +37,7 @@ static PathList search_path(Arena *arena, const Node *name, const SpecOptions *o
         VEC_PUSH(arena, &folders, *folder);
     if (options->shipped_folder) {
         VEC_PUSH(arena, &folders, options->shipped_folder);
-        PathList families = list_folder(arena, options->shipped_folder);
+        PathList families = folder_list(arena, options->shipped_folder);
         FOR_EACH (const char *, family, families)
             VEC_PUSH(arena, &folders, join(arena, options->shipped_folder, *family));
     }
@@ -93,7 +50,7 @@ static void refuse_missing(Job *job, const Node *name, const PathList *folders) 
     Suggestion suggestion = {
         .written = strchr(written, '.') ? written : string_format(job->arena, "%s.yaml", written)};
     FOR_EACH (const char *, folder, *folders) {
-        PathList names = list_folder(job->arena, *folder);
+        PathList names = folder_list(job->arena, *folder);
         FOR_EACH (const char *, found, names) {
             suggestion_offer(&suggestion, *found);
             if (suggestion.written != written && strcmp(*found, suggestion.written) == 0)
@@ -112,9 +69,9 @@ const char *layers_find(Job *job, const Node *name, const SpecOptions *options) 
     FOR_EACH (const char *, folder, folders) {
         const char *path = join(job->arena, *folder, name->text);
         FileIdentity identity;
-        if (!identify(path, &identity))
+        if (!file_identify(path, &identity))
             continue;
-        if (!is_same_file(path, name->place.source->path))
+        if (!file_is_same(path, name->place.source->path))
             return path;
         found_itself = true;
     }
@@ -171,7 +128,7 @@ static bool include_file(Stacker *stacker, const Node *name, int depth) {
         return false;
     const char *path = layers_find(job, name, stacker->options);
     FileIdentity identity;
-    if (!path || !identify(path, &identity))
+    if (!path || !file_identify(path, &identity))
         return false;
     const bool *open = map_get_bytes(&stacker->open, &identity, sizeof identity);
     if (open && *open)
@@ -210,7 +167,7 @@ static bool read_file(Stacker *stacker, Source *source, const Place *included_at
     stacker->bytes += source->length;
     bool *open = NEW(job->arena, bool);
     FileIdentity identity;
-    if (identify(source->path, &identity))
+    if (file_identify(source->path, &identity))
         map_put_bytes(&stacker->open, &identity, sizeof identity, open);
 
     const Node *root = node_read(job, source, included_at);

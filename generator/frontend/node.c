@@ -86,7 +86,9 @@ static bool follows_question_mark(const NodeReader *reader) {
 
 static void explain_error(NodeReader *reader) {
     const yaml_parser_t *parser = &reader->parser;
-    const char *problem = parser->problem ? parser->problem : "it ran out of memory";
+    const char *problem = parser->problem;
+    if (!problem)
+        arena_exhausted();
     Place place = place_of(reader, parser->problem_mark);
     char character = *reader->cursor.at;
     bool conditional = follows_question_mark(reader);
@@ -307,15 +309,22 @@ static const Node *read_stream(NodeReader *reader) {
     return root;
 }
 
+static void close_reader(void *resource) {
+    NodeReader *reader = resource;
+    yaml_event_delete(&reader->event);
+    yaml_parser_delete(&reader->parser);
+}
+
 const Node *node_read(Job *job, const Source *source, const Place *included_at) {
     NodeReader reader = {job, {source, 1, 1, 1, included_at}, .cursor = {source->text, 1, 1}};
     if (!yaml_parser_initialize(&reader.parser))
-        abort();
+        arena_exhausted();
+    ArenaCleanup cleanup;
+    arena_push_cleanup(&cleanup, close_reader, &reader);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)source->text,
                                  source->length);
     const Node *root = read_stream(&reader);
-    yaml_event_delete(&reader.event);
-    yaml_parser_delete(&reader.parser);
+    arena_pop_cleanup(&cleanup);
     return root ? root : NEW(job->arena, Node);
 }
 

@@ -1,9 +1,9 @@
 /* However an editor saved a spec, the rest of the front end sees the same text. */
 #include "generator/frontend/source.h"
 
+#include "base/file.h"
+
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef enum Encoding { UTF8, UTF16_LITTLE, UTF16_BIG } Encoding;
@@ -142,19 +142,12 @@ Source *source_decode(Job *job, const char *path, const char *bytes, size_t leng
 }
 
 Source *source_read(Job *job, const char *path, const Place *included_at) {
-    FILE *file = fopen(path, "rb");
-    char *bytes = file ? malloc(LIMIT_FILE_BYTES + 1) : NULL;
-    size_t length = bytes ? fread(bytes, 1, LIMIT_FILE_BYTES + 1, file) : 0;
-    Source *source = NULL;
-    if (bytes && !ferror(file)) {
-        source = source_decode(job, path, bytes, length, included_at);
-    } else {
-        Source missing = {.path = path};
-        job_fail(job, (Place){.source = &missing, .used_at = included_at},
-                 "cannot read this file: %s", strerror(errno));
-    }
-    free(bytes);
-    if (file)
-        (void)fclose(file);
-    return source;
+    size_t length;
+    const char *bytes = file_read(job->arena, path, LIMIT_FILE_BYTES + 1, &length);
+    if (bytes)
+        return source_decode(job, path, bytes, length, included_at);
+    Source missing = {.path = path};
+    job_fail(job, (Place){.source = &missing, .used_at = included_at}, "cannot read this file: %s",
+             strerror(errno));
+    return NULL;
 }

@@ -72,7 +72,7 @@ static Slot remember(Steps *steps, const void *key, size_t length, Slot slot) {
 }
 
 /* The operation that differs only in stopping on overflow, or the same one. */
-static int exact_twin(int operation) {
+static int exact_form(int operation) {
     switch (operation) {
     case STEP(ADD): return STEP(ADD_EXACT);
     case STEP(SUB): return STEP(SUB_EXACT);
@@ -84,9 +84,9 @@ static int exact_twin(int operation) {
 
 static Slot add_step(Steps *steps, int operation, Slot a, Slot b, Slot c) {
     ptxloom_step step = {(uint16_t)operation, 0, a, b, c};
-    ptxloom_step twin = {(uint16_t)exact_twin(operation), 0, a, b, c};
+    ptxloom_step checked = {(uint16_t)exact_form(operation), 0, a, b, c};
     const Slot *known = recall(steps, &step, sizeof step);
-    known = known ? known : recall(steps, &twin, sizeof twin);
+    known = known ? known : recall(steps, &checked, sizeof checked);
     if (known)
         return *known;
     Slot result = operation <= STEP(TEST_LE) ? 0 : (Slot)steps->next_slot++;
@@ -98,7 +98,7 @@ static Slot add_step(Steps *steps, int operation, Slot a, Slot b, Slot c) {
 }
 
 Slot steps_apply(Steps *steps, int operation, Slot a, Slot b) {
-    int exact = exact_twin(operation);
+    int exact = exact_form(operation);
     uint64_t bits;
     if (exact == STEP(SUB_EXACT) && is_constant(steps, b, &bits) && bits != sign_bit)
         return steps_apply(steps, operation == exact ? STEP(ADD_EXACT) : STEP(ADD), a,
@@ -133,7 +133,7 @@ static Slot cut_to(Steps *steps, ScalarType type, Slot slot) {
 
 static Slot wrapping(Steps *steps, ScalarType type, int operation, Slot a, Slot b) {
     bool exact = steps->exact && type == TYPE_I64;
-    return cut_to(steps, type, steps_apply(steps, exact ? exact_twin(operation) : operation, a, b));
+    return cut_to(steps, type, steps_apply(steps, exact ? exact_form(operation) : operation, a, b));
 }
 
 static Slot divide(Steps *steps, Operation operation, ScalarType type, Slot a, Slot b) {

@@ -21,6 +21,48 @@ TEST(vectors_and_maps_keep_their_contents_as_they_grow) {
     arena_release(&arena);
 }
 
+typedef struct Work {
+    Arena kept;
+    size_t bytes;
+    int cleanups;
+    bool finished;
+} Work;
+
+static void count_cleanup(void *work) {
+    ((Work *)work)->cleanups++;
+}
+
+static void churn(void *context) {
+    Work *work = context;
+    ArenaCleanup cleanup;
+    arena_push_cleanup(&cleanup, count_cleanup, work);
+    for (int round = 0; round < 50; round++) {
+        Arena arena = {0};
+        for (int i = 0; i < 70 + round % 7; i++) {
+            char *bytes = arena_alloc(&arena, 3000);
+            assert_true(!bytes[0] && memcmp(bytes, bytes + 1, 2999) == 0);
+            memset(bytes, 1, 3000);
+        }
+        arena_release(&arena);
+    }
+    memset(arena_alloc(&work->kept, work->bytes), 1, 1);
+    arena_pop_cleanup(&cleanup);
+    work->finished = true;
+}
+
+TEST(a_job_ends_at_its_limit_and_released_memory_does_not_count) {
+    Work work = {.bytes = 900000};
+    assert_true(arena_run(1 << 20, churn, &work));
+    assert_true(work.finished && work.cleanups == 1);
+    arena_release(&work.kept);
+    const size_t limits[] = {1000, 1 << 20, 0}, sizes[] = {1, 2 << 20, SIZE_MAX - 8};
+    for (int i = 0; i < COUNT_OF(limits); i++) {
+        work = (Work){.bytes = sizes[i]};
+        assert_false(arena_run(limits[i], churn, &work));
+        assert_true(!work.finished && work.cleanups == 1);
+    }
+}
+
 TEST(json_strings_are_escaped) {
     Arena arena = {0};
     Text text = {.arena = &arena};
@@ -54,6 +96,7 @@ TEST(narrow_floats_overflow_as_their_format_says) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(vectors_and_maps_keep_their_contents_as_they_grow),
+        cmocka_unit_test(a_job_ends_at_its_limit_and_released_memory_does_not_count),
         cmocka_unit_test(json_strings_are_escaped),
         cmocka_unit_test(narrow_floats_round_trip_and_ties_go_to_even),
         cmocka_unit_test(narrow_floats_overflow_as_their_format_says),

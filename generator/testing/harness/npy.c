@@ -226,3 +226,10 @@ void npy_write(Text *file, const Array *array) {
     text_append_bytes(file, (const char *)array->data,
                       (size_t)(array->count * type_bytes(array->type)));
 }
+
+bool npy_is_generated(const char *start, size_t length) {
+    if (length < MAGIC_BYTES + 4 || memcmp(start, magic, MAGIC_BYTES) != 0)
+        return false;
+    const char *header = start + MAGIC_BYTES + 4, *ending = strstr(header, ", ), }");
+    return ending && ending < header + strcspn(header, "\n");
+}

@@ -23,6 +23,10 @@ const char *npy_read(Arena *arena, const uint8_t *bytes, size_t length, Array *a
 
 void npy_write(Text *file, const Array *array);
 
+/* Whether npy_write made the file that starts with these bytes, which a NUL follows. It leaves a
+ * comma and a space after the last extent, which NumPy takes but never writes. */
+bool npy_is_generated(const char *start, size_t length);
+
 /* NumPy's name for a type, or NULL for those that it lacks. */
 const char *npy_dtype(ScalarType type);
 

@@ -1,6 +1,6 @@
 /* `ptxloom run --split`: the same launch over a group of devices. */
-#ifndef PTXLOOM_GENERATOR_CLI_SPLIT_H
-#define PTXLOOM_GENERATOR_CLI_SPLIT_H
+#ifndef PTXLOOM_GENERATOR_CLI_SHARD_H
+#define PTXLOOM_GENERATOR_CLI_SHARD_H
 
 #include "generator/cli/cli.h"
 #include "generator/testing/harness/launch.h"
@@ -12,6 +12,6 @@ extern const Option split_option;
 ExitStatus read_splits(Invocation *invocation, ptxloom_sharding *sharding);
 
 /* In place of launch_upload and launch_run. Shards take the devices in turn. */
-const char *launch_split(Launch *launch, ptxloom_sharding sharding);
+const char *launch_shards(Launch *launch, ptxloom_sharding sharding);
 
 #endif

@@ -1,6 +1,6 @@
 /* Scatters every tensor, launches the shards and gathers the outputs, all by the runtime's public
  * functions, as a user's program would. */
-#include "generator/cli/split.h"
+#include "generator/cli/shard.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,7 +101,7 @@ static void print_shards(const Group *group) {
     }
 }
 
-const char *launch_split(Launch *launch, ptxloom_sharding sharding) {
+const char *launch_shards(Launch *launch, ptxloom_sharding sharding) {
     Group group = {launch, sharding,
                    .streams = NEW_ARRAY(launch->arena, ptxloom_stream, sharding.stream_count)};
     group.sharding.streams = group.streams;

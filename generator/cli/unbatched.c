@@ -69,28 +69,31 @@ static bool compare_params(Invocation *invocation, const Spec *spec, const Kerne
     return match;
 }
 
-Spec *load_twin(Invocation *invocation, Arena *arena, const Spec *spec) {
-    /* --set is for both, unless the twin does not know the names. */
+Spec *load_unbatched(Invocation *invocation, Arena *arena, const Spec *spec) {
+    /* --set is for both, unless the unbatched spec does not know the names. */
     Diagnostics ignored = {.text.arena = arena};
     SpecOptions options = invocation->spec_options;
-    Spec *twin = spec_load(arena, spec->parity.single, &options, &ignored);
+    Spec *unbatched = spec_load(arena, spec->parity.single, &options, &ignored);
     options.settings.count = 0;
-    return twin ? twin : spec_load(arena, spec->parity.single, &options, &invocation->diagnostics);
+    return unbatched ? unbatched
+                     : spec_load(arena, spec->parity.single, &options, &invocation->diagnostics);
 }
 
-const Compiled *compile_twin(Invocation *invocation, Arena *arena, const Spec *spec, Spec *twin,
-                             const Compiled *batched) {
+const Compiled *compile_unbatched(Invocation *invocation, Arena *arena, const Spec *spec,
+                                  Spec *unbatched, const Compiled *batched) {
     Diagnostics *diagnostics = &invocation->diagnostics;
     const char *name = batched->kernel->variant;
-    if (!twin)
+    if (!unbatched)
         return NULL;
-    int variant = !twin->variants.items[0] ? 0 : name ? spec_find_variant(twin, name) : -1;
+    int variant = !unbatched->variants.items[0] ? 0
+                  : name                        ? spec_find_variant(unbatched, name)
+                                                : -1;
     if (variant < 0) {
         report_error(diagnostics, spec->parity.place, "%s has no variant to match %s",
                      spec->parity.single, batched->kernel->name);
         return NULL;
     }
-    const Kernel *kernel = spec_kernel(arena, twin, variant, NULL, diagnostics);
+    const Kernel *kernel = spec_kernel(arena, unbatched, variant, NULL, diagnostics);
     if (!kernel || !compare_params(invocation, spec, kernel, batched->kernel))
         return NULL;
     CompileOptions compile = {0};
@@ -178,8 +181,8 @@ static bool compare_pass(const Comparison *comparison, const Side *single, const
                      finding->message);
         if (!dispatch)
             report_hint(diagnostics,
-                        "for %s = 1 this kernel should have its twin's body, tiles "
-                        "and warps; a row with `when: %s == 1` can set them",
+                        "for %s = 1 this kernel should have the unbatched kernel's body, tiles "
+                        "and warps; a schedule with `when: %s == 1` can set them",
                         options.batch_param, options.batch_param);
     }
     if (dispatch)
@@ -190,11 +193,11 @@ static bool compare_pass(const Comparison *comparison, const Side *single, const
 static bool compare_plans(const Comparison *comparison, const Compiled *batched,
                           ParityReport *dispatch) {
     const Spec *spec = comparison->spec;
-    Spec *twin_spec = load_twin(comparison->invocation, comparison->arena, spec);
-    const Compiled *twin =
-        compile_twin(comparison->invocation, comparison->arena, spec, twin_spec, batched);
+    Spec *single_spec = load_unbatched(comparison->invocation, comparison->arena, spec);
+    const Compiled *unbatched =
+        compile_unbatched(comparison->invocation, comparison->arena, spec, single_spec, batched);
     Side single, one_row, any_rows;
-    if (!twin || !read_side(comparison, twin_spec, twin, NULL, &single) ||
+    if (!unbatched || !read_side(comparison, single_spec, unbatched, NULL, &single) ||
         !read_side(comparison, spec, batched, comparison->batch, &one_row) ||
         !read_side(comparison, spec, batched, NULL, &any_rows))
         return false;
@@ -202,7 +205,7 @@ static bool compare_plans(const Comparison *comparison, const Compiled *batched,
     if (one_row.plan->entries.count != passes || any_rows.plan->entries.count != passes) {
         report_error(&comparison->invocation->diagnostics, spec->parity.place,
                      "LOOP_STRUCTURE: this kernel has %d passes, but %s has %d",
-                     one_row.plan->entries.count, twin->kernel->name, passes);
+                     one_row.plan->entries.count, unbatched->kernel->name, passes);
         return false;
     }
     bool match = true;
@@ -213,8 +216,8 @@ static bool compare_plans(const Comparison *comparison, const Compiled *batched,
     return match;
 }
 
-ExitStatus verify_twin(Invocation *invocation, const Spec *spec, const Compiled *batched,
-                       ParityReport *dispatch) {
+ExitStatus verify_unbatched(Invocation *invocation, const Spec *spec, const Compiled *batched,
+                            ParityReport *dispatch) {
     Arena arena = {0};
     ParityReport unwanted;
     Comparison comparison = {

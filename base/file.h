@@ -1,0 +1,28 @@
+/* Files and folders, the same on every host. Paths are written with `/`, which Windows takes too.
+ */
+#ifndef PTXLOOM_BASE_FILE_H
+#define PTXLOOM_BASE_FILE_H
+
+#include "base/vec.h"
+
+#include <stdint.h>
+
+/* Up to `most` of a file's bytes, and then a NUL. NULL, with errno set, if it cannot be read. */
+char *file_read(Arena *arena, const char *path, size_t most, size_t *length);
+
+/* Equal for all the paths that lead to one file. */
+typedef struct FileIdentity {
+    uint64_t device, number;
+} FileIdentity;
+
+/* False unless an ordinary file is there. */
+bool file_identify(const char *path, FileIdentity *identity);
+bool file_is_same(const char *a, const char *b);
+
+typedef VEC(const char *) PathList;
+
+/* The names in a folder but the hidden ones, sorted so that no result depends on the file system's
+ * order. "" is the current folder. */
+PathList folder_list(Arena *arena, const char *folder);
+
+#endif
