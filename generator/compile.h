@@ -33,6 +33,13 @@ typedef struct TensorMap {
     int swizzle_bytes; /* 32, 64 or 128 */
 } TensorMap;
 
+/* The largest matrix product of an entry, in elements for each block and iteration. All is 0 in an
+ * entry that has none. */
+typedef struct Tiling {
+    int m, n, k, stages;
+    bool overlapped; /* a softmax or an epilogue runs beside an MMA */
+} Tiling;
+
 /* One PTX `.entry`: a pass of a plan. */
 typedef struct Entry {
     const char *name;
@@ -52,6 +59,7 @@ typedef struct Entry {
     VEC(TensorMap) tensor_maps; /* the entry's first parameters: 128 bytes each, aligned to 64 */
     ExprList arguments;         /* the rest in order, never bool; arithmetic wraps */
     VEC(Remark) remarks;
+    Tiling tiling;
 } Entry;
 
 typedef struct Guard {

@@ -1,14 +1,6 @@
 /* The type that each operator and element-wise function works in. */
 #include "generator/frontend/typer.h"
 
-static bool is_bitwise(Operation operation) {
-    return operation >= OP_AND && operation <= OP_SHR;
-}
-
-static bool takes_only_floats(Operation operation) {
-    return operation >= OP_TF32;
-}
-
 static ScalarType later(ScalarType a, ScalarType b) {
     return a > b ? a : b;
 }
@@ -53,7 +45,8 @@ static bool fold_literals(Typer *typer, Operation operation, const Value *number
         return true;
     }
     int count = operation_operands(operation);
-    bool is_float = takes_only_floats(operation) || type_is_float(common_type(numbers, count));
+    bool is_float =
+        operation_has(operation, FLOATS_ONLY) || type_is_float(common_type(numbers, count));
     ScalarType type = is_float ? TYPE_F64 : TYPE_I64;
     Literal literal = {.holder = type, is_float, operation == OP_NOT, .computed = true};
     Constant constants[2] = {{0}};
@@ -169,9 +162,9 @@ static ScalarType operand_type(Operation operation, const Value *numbers, int in
         return TYPE_I64;
     if (operation == OP_DOT4 && numbers[1 - index].kind == VALUE_EXPR)
         return numbers[1 - index].expr->type;
-    return operation == OP_TF32           ? TYPE_F32
-           : takes_only_floats(operation) ? later(type, TYPE_F32)
-                                          : type;
+    return operation == OP_TF32                    ? TYPE_F32
+           : operation_has(operation, FLOATS_ONLY) ? later(type, TYPE_F32)
+                                                   : type;
 }
 
 static Value apply_to_exprs(Typer *typer, Operation operation, Place place, const Value *numbers) {
@@ -206,7 +199,7 @@ Value typer_apply(Typer *typer, Operation operation, Place place, const Value *o
     numbers[1] = count > 1 ? typer_number(typer, operands[1]) : numbers[0];
     if (!numbers[0].kind || !numbers[1].kind)
         return value_bad();
-    if ((is_bitwise(operation) || operation == OP_CEIL_DIV) &&
+    if ((operation_has(operation, BITWISE) || operation == OP_CEIL_DIV) &&
         !check_integers(typer, operation, numbers))
         return value_bad();
     Value result = {VALUE_LITERAL, .place = place};

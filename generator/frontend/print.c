@@ -88,7 +88,7 @@ static void print_reduction(Text *text, const Expr *expr) {
 /* A comparison is turned so that a constant is on its right. */
 static const Operator *find_operator(const Expr *expr) {
     Operation operation = expr->operation;
-    bool logical = expr->type == TYPE_BOOL && operation >= OP_AND && operation <= OP_NOT;
+    bool logical = expr->type == TYPE_BOOL && operation_has(operation, BITWISE);
     bool swapped =
         (operation == OP_LT || operation == OP_LE) && expr->operands[0]->kind == EXPR_CONSTANT;
     if (logical && operation == OP_XOR) {

@@ -8,11 +8,10 @@
 #include <limits.h>
 
 /* The table's numbers are fixed for ever. While the generator's agree, they need no translating. */
-_Static_assert((int)TYPE_BOOL == PTXLOOM_TYPE_BOOL && (int)TYPE_U64 == PTXLOOM_TYPE_U64 &&
-                   (int)TYPE_F64 == PTXLOOM_TYPE_F64,
-               "types are numbered as in the launch table");
-_Static_assert((int)PARAM_DIM == PTXLOOM_DIM && (int)PARAM_INOUT == PTXLOOM_INOUT,
-               "kinds of param are numbered as in the launch table");
+#define X(type, name, bits, family, digits, promoted, number) \
+    _Static_assert(PTXLOOM_TYPE_##type == (number), "launch tables number " name " otherwise");
+SCALAR_TYPES(X)
+#undef X
 
 /* C99 promises strings of 4,095 characters. */
 enum { CHUNK_BYTES = 3968 };
@@ -39,7 +38,7 @@ static ptxloom_param add_param(Steps *steps, const Param *param) {
         .name = param->name,
         .declaration = param->declaration,
         .kind = (uint8_t)param->kind,
-        .type = param->type.record ? PTXLOOM_TYPE_RECORD : (uint8_t)scalar,
+        .type = param->type.record ? PTXLOOM_TYPE_RECORD : type_table[scalar].table_number,
         .dense = rank && param->dense,
         .rank = (uint16_t)rank,
         .aliases = param->aliases ? param->aliases->index : -1,

@@ -4,22 +4,11 @@
 
 #include <math.h>
 
-static const struct {
-    const char *spelling;
-    int operands;
-} operations[OP_COUNT] = {
-#define X(name, spelling, operands) {spelling, operands},
+const OperationInfo operation_table[OP_COUNT] = {
+#define X(name, spelling, operands, cost, traits) {#name, spelling, operands, cost, traits},
     SPEC_OPERATIONS(X) COMPILER_OPERATIONS(X)
 #undef X
 };
-
-const char *operation_spelling(Operation operation) {
-    return operations[operation].spelling;
-}
-
-int operation_operands(Operation operation) {
-    return operations[operation].operands;
-}
 
 static bool is_less(ScalarType type, Constant a, Constant b) {
     if (type_is_float(type))

@@ -3,11 +3,24 @@
 #include <assert.h>
 #include <math.h>
 
+const TypeInfo type_table[TYPE_COUNT] = {
+#define X(type, name, bits, family, digits, promoted, number) \
+    {name, bits, FAMILY_##family, digits, TYPE_##promoted, number},
+    SCALAR_TYPES(X)
+#undef X
+};
+
 const char *type_name(ScalarType type) {
-    static const char *const names[TYPE_COUNT] = {"bool", "i8",   "u8",  "i16", "u16",
-                                                  "i32",  "u32",  "i64", "u64", "e4m3",
-                                                  "e5m2", "bf16", "f16", "f32", "f64"};
-    return names[type];
+    return type_table[type].name;
+}
+
+bool type_holds(ScalarType wide, ScalarType narrow) {
+    const TypeInfo *to = &type_table[wide], *from = &type_table[narrow];
+    if (to->digits < from->digits)
+        return false;
+    if (type_is_float(narrow)) /* the bits that are not digits are the exponent's */
+        return type_is_float(wide) && to->bits - to->digits >= from->bits - from->digits;
+    return type_is_float(wide) || type_is_signed(wide) || !type_is_signed(narrow);
 }
 
 ScalarType type_find(const char *name) {
@@ -27,7 +40,7 @@ NarrowFormat type_narrow_format(ScalarType type) {
 }
 
 static uint64_t all_ones(ScalarType type) {
-    return UINT64_MAX >> (64 - 8 * type_bytes(type));
+    return UINT64_MAX >> (64 - type_bits(type));
 }
 
 uint64_t constant_to_bits(ScalarType type, Constant constant) {
@@ -68,7 +81,7 @@ Constant type_highest(ScalarType type) {
 }
 
 static Constant float_to_integer(ScalarType to, double real) {
-    double beyond = ldexp(1, 8 * type_bytes(to) - (type_is_signed(to) ? 1 : 0));
+    double beyond = ldexp(1, type_table[to].digits);
     if (isnan(real))
         return (Constant){.integer = 0};
     if (real >= beyond)

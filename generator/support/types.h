@@ -7,24 +7,42 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+typedef enum TypeFamily { FAMILY_BOOL, FAMILY_SIGNED, FAMILY_UNSIGNED, FAMILY_FLOAT } TypeFamily;
+
+/* X(type, name, bits, family, digits, the type it promotes to, its number in launch tables).
+ *
+ * `digits` counts the bits of a significand, or of an integer's magnitude. The numbers in launch
+ * tables are a released format: a new type takes a new one, wherever its row stands. */
+#define SCALAR_TYPES(X)                     \
+    X(BOOL, "bool", 8, BOOL, 1, I32, 0)     \
+    X(I8, "i8", 8, SIGNED, 7, I32, 1)       \
+    X(U8, "u8", 8, UNSIGNED, 8, I32, 2)     \
+    X(I16, "i16", 16, SIGNED, 15, I32, 3)   \
+    X(U16, "u16", 16, UNSIGNED, 16, I32, 4) \
+    X(I32, "i32", 32, SIGNED, 31, I32, 5)   \
+    X(U32, "u32", 32, UNSIGNED, 32, U32, 6) \
+    X(I64, "i64", 64, SIGNED, 63, I64, 7)   \
+    X(U64, "u64", 64, UNSIGNED, 64, U64, 8) \
+    X(E4M3, "e4m3", 8, FLOAT, 4, F32, 9)    \
+    X(E5M2, "e5m2", 8, FLOAT, 3, F32, 10)   \
+    X(BF16, "bf16", 16, FLOAT, 8, F32, 11)  \
+    X(F16, "f16", 16, FLOAT, 11, F32, 12)   \
+    X(F32, "f32", 32, FLOAT, 24, F32, 13)   \
+    X(F64, "f64", 64, FLOAT, 53, F64, 14)
+
 typedef enum ScalarType {
-    TYPE_BOOL,
-    TYPE_I8,
-    TYPE_U8,
-    TYPE_I16,
-    TYPE_U16,
-    TYPE_I32,
-    TYPE_U32,
-    TYPE_I64,
-    TYPE_U64,
-    TYPE_E4M3,
-    TYPE_E5M2,
-    TYPE_BF16,
-    TYPE_F16,
-    TYPE_F32,
-    TYPE_F64,
-    TYPE_COUNT
+#define X(type, ...) TYPE_##type,
+    SCALAR_TYPES(X)
+#undef X
+        TYPE_COUNT
 } ScalarType;
+
+typedef struct TypeInfo {
+    const char *name;
+    uint8_t bits, family, digits, promoted, table_number;
+} TypeInfo;
+
+extern const TypeInfo type_table[TYPE_COUNT];
 
 /* `real` for a float type, holding a value of that type exactly. Otherwise `integer`, extended to
  * 64 bits by the type's sign; a bool is 0 or 1. */
@@ -38,31 +56,37 @@ const char *type_name(ScalarType type);
 /* The type of that name, or TYPE_COUNT. */
 ScalarType type_find(const char *name);
 
+static inline int type_bits(ScalarType type) {
+    return type_table[type].bits;
+}
+
 static inline int type_bytes(ScalarType type) {
-    static const uint8_t bytes[TYPE_COUNT] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 1, 1, 2, 2, 4, 8};
-    return bytes[type];
+    return type_bits(type) / 8;
 }
 
 static inline bool type_is_float(ScalarType type) {
-    return type >= TYPE_E4M3;
-}
-
-static inline bool type_is_integer(ScalarType type) {
-    return type >= TYPE_I8 && type <= TYPE_U64;
+    return type_table[type].family == FAMILY_FLOAT;
 }
 
 static inline bool type_is_signed(ScalarType type) {
-    return type == TYPE_I8 || type == TYPE_I16 || type == TYPE_I32 || type == TYPE_I64;
+    return type_table[type].family == FAMILY_SIGNED;
+}
+
+static inline bool type_is_integer(ScalarType type) {
+    return type_is_signed(type) || type_table[type].family == FAMILY_UNSIGNED;
 }
 
 static inline bool type_is_fp8(ScalarType type) {
-    return type == TYPE_E4M3 || type == TYPE_E5M2;
+    return type_is_float(type) && type_bits(type) == 8;
 }
 
 /* What arithmetic first turns a type into. */
 static inline ScalarType type_promoted(ScalarType type) {
-    return type_bytes(type) >= 4 ? type : type_is_float(type) ? TYPE_F32 : TYPE_I32;
+    return (ScalarType)type_table[type].promoted;
 }
+
+/* Whether every value of `narrow` is also one of `wide`. */
+bool type_holds(ScalarType wide, ScalarType narrow);
 
 /* The format of a float type narrower than f32. */
 NarrowFormat type_narrow_format(ScalarType type);

@@ -77,7 +77,7 @@ static bool host_can_do(const Value *value) {
         return false;
     if (operation == OP_MOD)
         return type_is_integer(value->type);
-    return operation <= OP_CAST || operation == OP_DIVIDE || operation == OP_BIT_LENGTH;
+    return operation_has(operation, HOISTS_TO_HOST);
 }
 
 /* Only what tells values apart is worked out before the search, since most searches succeed. */

@@ -143,7 +143,28 @@ static int64_t assign_offsets(Placer *placer, bool roomy) {
     return total;
 }
 
+static void note_tiling(Unit *unit) {
+    const AxisTable *table = &unit->graph->axes;
+    Tiling *tiling = &unit->entry->tiling;
+    ValueList steps = pinned_values(unit->graph, unit->graph->body);
+    FOR_EACH (Value *, item, steps) {
+        const Value *step = *item;
+        tiling->overlapped |= step->kind == VALUE_AWAIT;
+        if (step->buffer && step->kind == VALUE_FETCH && step->buffer->slots > tiling->stages)
+            tiling->stages = step->buffer->slots;
+        if (!is_product(step) || !step->axes || tiling->m)
+            continue;
+        AxisSet first = step->axes & (0 - step->axes);
+        tiling->m = 1 << count_axis_bits(table, first);
+        tiling->n = 1 << count_axis_bits(table, step->axes & ~first);
+        tiling->k = 1 << count_axis_bits(table, step->kind == VALUE_PRODUCT ? step->product->summed
+                                                                            : step->reducer->axes);
+    }
+    tiling->stages = !tiling->m ? 0 : tiling->stages ? tiling->stages : 1;
+}
+
 void place_shared(Unit *unit) {
+    note_tiling(unit);
     Placer placer = {.unit = unit, .graph = unit->graph};
     find_lifetimes(&placer, unit->graph->body);
     int64_t total = INT64_MAX;

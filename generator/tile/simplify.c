@@ -9,21 +9,6 @@
 #include <assert.h>
 #include <math.h>
 
-static bool is_commutative(Operation operation) {
-    switch (operation) {
-    case OP_ADD:
-    case OP_MUL:
-    case OP_AND:
-    case OP_OR:
-    case OP_XOR:
-    case OP_EQ:
-    case OP_NE:
-    case OP_MIN:
-    case OP_MAX: return true;
-    default: return false;
-    }
-}
-
 /* Whether `value` is `operation` of something and an integer constant. */
 static bool has_constant(const Value *value, Operation operation, int64_t *constant) {
     if (!is_operation(value, operation) || type_is_float(value->type) ||
@@ -245,7 +230,7 @@ static Value *simplify_floats(Graph *graph, Operation operation, Value *const *o
 /* Whether a cast keeps every value as it is. */
 static bool is_widening(ScalarType from, ScalarType to) {
     if (type_is_float(from) || type_is_float(to))
-        return type_is_float(from) && to >= TYPE_F32 && to > from;
+        return type_is_float(from) && type_bits(to) >= 32 && to != from && type_holds(to, from);
     return type_bytes(from) < type_bytes(to) && (type_is_signed(to) || !type_is_signed(from));
 }
 
@@ -358,7 +343,7 @@ static Value *fold(Graph *graph, Operation operation, ScalarType type, Value *co
 Value *operate(Graph *graph, Operation operation, ScalarType type, Value *const *given) {
     int count = operation_operands(operation);
     Value *a = settle(graph, given[0]), *b = count > 1 ? settle(graph, given[1]) : NULL;
-    bool commutes = count == 2 && is_commutative(operation);
+    bool commutes = operation_has(operation, COMMUTES);
     assert(!commutes || a->type == b->type);
     bool swapped = commutes && (is_constant(a) || (!is_constant(b) && a->id > b->id));
     Value *operands[4] = {swapped ? b : a, swapped ? a : b};

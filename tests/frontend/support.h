@@ -5,7 +5,7 @@
 #include "generator/frontend/spec.h"
 #include "tests/unit.h"
 
-#define SPEC_FOLDER SOURCE_ROOT "/tests/spec"
+#define SPEC_FOLDER SOURCE_ROOT "/tests/frontend"
 
 /* Put before or after some keys, this makes a kernel of them. */
 #define ON_BASE "kernel: k\ninclude: [base.yaml]\n"
