@@ -9,7 +9,7 @@ ptxloom_add_unit_test(ptx.reader SOURCES reader_test.c LIBRARIES ptxloom_ptx)
 foreach(part fences shortcuts sums)
   ptxloom_add_unit_test(emulator.${part} SOURCES ${part}_test.c LIBRARIES ptxloom_emulator_objects)
 endforeach()
-foreach(part instructions sanitizer asynchronous driver streams tensor_cores)
+foreach(part instructions sanitizer global_races asynchronous driver streams tensor_cores)
   ptxloom_add_unit_test(emulator.${part} SOURCES ${part}_test.c
     LIBRARIES emulator_test_support Threads::Threads)
 endforeach()

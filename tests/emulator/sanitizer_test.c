@@ -5,10 +5,6 @@
 
 #define FOUND CUDA_ERROR_LAUNCH_FAILED
 
-static CUdeviceptr zeros(size_t bytes) {
-    return device_copy(arena_alloc(&scratch, bytes), bytes);
-}
-
 TEST(a_report_says_where) {
     const char *body = "mov.u32 %r0, %ctaid.x; mad.wide.u32 %mine, %r0, 256, %mine;\n"
                        ".loc 1 9 5\nst.global.b32 [%mine], 0;";
@@ -218,14 +214,6 @@ TEST(products_carry_infinities_and_nans) {
                 results[3] == -6);
 }
 
-TEST(a_load_that_races_with_a_global_store_is_junk) {
-    const char *body =
-        "st.b32 [%mine], %t; bar.sync 0; ld.b32 %r0, [%data]; st.b32 [%mine+256], %r0;";
-    const Mutant mutants[] = {
-        {"bar.sync 0;", "", FOUND, "that another thread wrote, with no barrier"}, {0}};
-    check_mutants(body, (Shape){1, 64, 0}, zeros(512), mutants);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_report_says_where),
@@ -239,7 +227,6 @@ int main(void) {
         cmocka_unit_test(junk_may_be_computed_with_but_not_used),
         cmocka_unit_test(junk_spoils_only_its_own_rows_of_a_product),
         cmocka_unit_test(products_carry_infinities_and_nans),
-        cmocka_unit_test(a_load_that_races_with_a_global_store_is_junk),
     };
     start_emulator("sm_90");
     return cmocka_run_group_tests(tests, NULL, NULL);

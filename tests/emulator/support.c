@@ -52,6 +52,10 @@ CUdeviceptr device_copy(const void *data, size_t bytes) {
     return address;
 }
 
+CUdeviceptr zeros(size_t bytes) {
+    return device_copy(arena_alloc(&scratch, bytes), bytes);
+}
+
 CUresult run_kernel(CUfunction kernel, Shape shape, CUdeviceptr data) {
     CUlaunchAttribute cluster = {CU_LAUNCH_CLUSTER_DIMENSION, {shape.cluster, 1, 1}};
     CUlaunchConfig config = {{shape.blocks, 1, 1}, {shape.threads, 1, 1}, 0, NULL, &cluster,

@@ -38,6 +38,7 @@ CUfunction load_kernel(const char *ptx);
 
 /* Memory for a test, which holds `data`, or has never been written if that is NULL. */
 CUdeviceptr device_copy(const void *data, size_t bytes);
+CUdeviceptr zeros(size_t bytes);
 
 typedef struct Shape {
     unsigned blocks, threads, cluster;

@@ -19,7 +19,10 @@ void run_case(Arena *arena, const Runnable *runnable, Case test, int number, Fin
         return;
     test.purpose = "a random spec";
     Trial trial = run_trial(arena, runnable, runnable->compiled->kernel, &test, (uint64_t)number);
-    if (trial.verdict == VERDICT_SKIPPED ||
+    /* Blocks run in no order, so a spec in which one reads what another writes has no one result.
+     */
+    bool races = trial.verdict == VERDICT_FAILED && strstr(trial.message, "race between blocks");
+    if (trial.verdict == VERDICT_SKIPPED || races ||
         (!trial.plan && strstr(trial.message, "there is room for"))) {
         conclude(finding, RIGHT, trial.message);
         return;

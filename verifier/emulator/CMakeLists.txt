@@ -1,7 +1,7 @@
 # The CUDA Driver API on the CPU. Programs open it with dlopen, and only its tests link to it.
 
 find_package(Threads REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS driver/*.c isa/*.c machine/*.c sanitizer/*.c)
+file(GLOB sources CONFIGURE_DEPENDS driver/*.c execution/*.c isa/*.c machine/*.c sanitizer/*.c)
 add_library(ptxloom_emulator_objects OBJECT ${sources})
 ptxloom_configure_target(ptxloom_emulator_objects)
 target_link_libraries(ptxloom_emulator_objects PUBLIC ptxloom_ptx Threads::Threads m)

@@ -1,6 +1,8 @@
 /* Kernels' attributes, and launches, which are refused where the real driver refuses them. */
 #include "verifier/emulator/driver/driver.h"
 
+#include "verifier/emulator/execution/execution.h"
+
 enum { REGISTERS_PER_MULTIPROCESSOR = 65536, PORTABLE_CLUSTER = 8, LARGEST_CLUSTER = 16 };
 enum { EXTRA_END, EXTRA_BUFFER, EXTRA_BUFFER_BYTES };
 

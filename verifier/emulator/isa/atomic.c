@@ -105,8 +105,9 @@ static void check_update(Warp *warp, const Op *op, unsigned lane, Place place, i
     set_poison(warp, &op->out[element], lane, old, op_index(warp, op));
     if (place.space == PTX_SHARED)
         touch_shared(warp, op, plain_touch(warp, TOUCH_WRITE, lane), place.address, bytes);
-    else
-        note_global_write(warp, op, lane, place.address, bytes);
+    else if (replaying(warp))
+        log_global_write(warp, op, plain_touch(warp, TOUCH_WRITE, lane), place.address, bytes,
+                         NULL);
 }
 
 /* exch and cas on 128 bits, which not every host can swap at once. Each operand is two of the op's.
@@ -132,6 +133,8 @@ static void run_atomic(Warp *warp, const Op *op, LaneMask mask) {
     if (mask & ~(places.shared | places.global))
         fault(warp, op, first_lane(mask & ~(places.shared | places.global)),
               CUDA_ERROR_INVALID_ADDRESS_SPACE, "an atomic needs global or shared memory");
+    if (sanitizing(warp) && places.global)
+        screen_global_lanes(warp, USAGE_UPDATE, &places, op->bytes);
     int bytes = op->in[1].bits / 8;
     FOR_LANES (lane, mask) {
         for (int i = 0; i < op->out_count; i++) {
@@ -149,6 +152,8 @@ static void run_atomic(Warp *warp, const Op *op, LaneMask mask) {
         if (op->type == PTX_B128)
             swap_pair(warp, op, lane, places.data[lane]);
     }
+    if (sanitizing(warp) && places.global && op->out[0].low != SLOT_SINK)
+        order_observe_grid(warp);
     if (sanitizing(warp))
         order_atomic(warp, op);
 }

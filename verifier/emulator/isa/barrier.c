@@ -229,7 +229,7 @@ static void run_fence(Warp *warp, const Op *op, LaneMask mask) {
     __sync_fetch_and_add(&(int){0}, 0); /* a full fence, for blocks on other host threads */
     if (sanitizing(warp)) {
         order_acquire(warp, &warp->cluster->fences);
-        order_release(warp, &warp->cluster->fences);
+        order_release_in_scope(warp, op);
     }
 }
 

@@ -36,12 +36,6 @@ typedef struct Row {
     Place place;    /* of the byte at `start` */
 } Row;
 
-static Place moved(Place place, int64_t bytes) {
-    place.data += bytes;
-    place.address += (uint64_t)bytes;
-    return place;
-}
-
 static _Noreturn void reject(const Transfer *transfer, const char *words) {
     fault(transfer->warp, transfer->op, transfer->lane, CUDA_ERROR_ILLEGAL_INSTRUCTION, "%s",
           words);
@@ -135,7 +129,7 @@ static Place claim_box(const Transfer *transfer, uint64_t address, Stamp stamp) 
 
 static Place chunk_of(const Transfer *transfer, Place box, int row, int offset) {
     uint32_t plain = (uint32_t)box.address + (uint32_t)(row * transfer->row_bytes + offset);
-    return moved(box, (int64_t)swizzled(plain, transfer->map.swizzle) - (int64_t)box.address);
+    return place_after(box, (int64_t)swizzled(plain, transfer->map.swizzle) - (int64_t)box.address);
 }
 
 static int bytes_inside(const Row *row, int offset) {
@@ -149,19 +143,30 @@ static int bytes_inside(const Row *row, int offset) {
 static void load_chunk(const TensorMap *map, Place to, const Row *row, int offset) {
     int inside = bytes_inside(row, offset), element_bytes = (int)map->strides[0];
     if (inside) {
-        Place from = moved(row->place, offset - row->start);
+        Place from = place_after(row->place, offset - row->start);
         if (inside == CHUNK_BYTES) /* so that it is inlined */
             copy_bytes(to, &from, CHUNK_BYTES);
         else
             copy_bytes(to, &from, inside);
     }
     if (inside < CHUNK_BYTES)
-        copy_bytes(moved(to, inside), NULL, CHUNK_BYTES - inside);
+        copy_bytes(place_after(to, inside), NULL, CHUNK_BYTES - inside);
     for (int at = inside; map->fills_with_nan && at < CHUNK_BYTES; at += element_bytes)
         poke(to.data + at, element_bytes, low_bits(8 * element_bytes - 1));
     for (int at = 0; map->type == PTX_TF32 && at < inside; at += 4)
         poke(to.data + at, 4,
              real_encode(PTX_TF32, real_decode(PTX_F32, peek(to.data + at, 4)), 0));
+}
+
+/* The row has been copied into the box. */
+static void check_global_row(const Transfer *transfer, Place box, int index, const Row *row,
+                             Stamp stamp) {
+    Touch touch = {TOUCH_READ, stamp, transfer->lane, true};
+    screen_global(transfer->warp, USAGE_READ, touch, row->place, row->end - row->start);
+    for (int at = row->start; replaying(transfer->warp) && at < row->end; at += CHUNK_BYTES)
+        poison_racing_bytes(transfer->warp, transfer->op, touch,
+                            place_after(row->place, at - row->start),
+                            chunk_of(transfer, box, index, at), bytes_inside(row, at));
 }
 
 static void load_into(const Transfer *transfer, uint64_t address, uint64_t mbarrier_address,
@@ -183,6 +188,8 @@ static void load_into(const Transfer *transfer, uint64_t address, uint64_t mbarr
                          row.place.address, row.end);
         for (int offset = 0; offset < transfer->row_bytes; offset += CHUNK_BYTES)
             load_chunk(&transfer->map, chunk_of(transfer, box, index, offset), &row, offset);
+        if (row.place.space == PTX_GLOBAL && sanitizing(warp))
+            check_global_row(transfer, box, index, &row, stamp);
     }
     mbarrier_complete_bytes(warp, op, transfer->lane, mbarrier,
                             (int64_t)transfer->rows * transfer->row_bytes);
@@ -227,7 +234,8 @@ static void store_chunk(const Transfer *transfer, Place to, Place from, int byte
     if (element_bytes < 2 || (ptx_type_class(type) == 'f' && update > UPDATE_MAX))
         reject(transfer, "this reduction is not defined for the tensor's type");
     for (int at = 0; at < bytes; at += element_bytes)
-        update_element(moved(to, at), type, (Update)update, peek(from.data + at, element_bytes), 0);
+        update_element(place_after(to, at), type, (Update)update,
+                       peek(from.data + at, element_bytes), 0);
 }
 
 static Stamp open_group(Warp *warp, const Op *op, unsigned lane) {
@@ -236,6 +244,19 @@ static Stamp open_group(Warp *warp, const Op *op, unsigned lane) {
     queue->issuers |= 1U << lane;
     order_oblige(warp->cluster, warp->block, stamp, op);
     return stamp;
+}
+
+static void check_stored_row(const Transfer *transfer, Place box, int index, const Row *row) {
+    Warp *warp = transfer->warp;
+    AsyncQueue *queue = &warp->bulk_stores;
+    Stamp stamp = {order_agent(warp, transfer->op, &queue->writing_agent), queue->committed + 1};
+    Touch touch = {TOUCH_WRITE, stamp, transfer->lane, true};
+    bool updates = transfer->bulk->update != NO_UPDATE;
+    screen_global(warp, updates ? USAGE_UPDATE : USAGE_STORE, touch, row->place, row->end);
+    for (int at = 0; replaying(warp) && at < row->end; at += CHUNK_BYTES)
+        log_global_write(warp, transfer->op, touch, row->place.address + (unsigned)at,
+                         bytes_inside(row, at),
+                         updates ? NULL : chunk_of(transfer, box, index, at).data);
 }
 
 static void run_store(Warp *warp, const Op *op, LaneMask mask) {
@@ -247,8 +268,10 @@ static void run_store(Warp *warp, const Op *op, LaneMask mask) {
             Row row = find_row(&transfer, index);
             if (row.end)
                 observe_global_run(warp, op, row.place.address, row.end);
+            if (row.end && sanitizing(warp))
+                check_stored_row(&transfer, box, index, &row);
             for (int offset = 0; offset < row.end; offset += CHUNK_BYTES)
-                store_chunk(&transfer, moved(row.place, offset),
+                store_chunk(&transfer, place_after(row.place, offset),
                             chunk_of(&transfer, box, index, offset), bytes_inside(&row, offset));
         }
     }
@@ -261,11 +284,15 @@ static void run_commit(Warp *warp, const Op *op, LaneMask mask) {
     warp->bulk_stores.committed += (mask & warp->bulk_stores.issuers) != 0;
 }
 
+/* The mode is 1 for .read, which does not wait for the writes to global memory. */
 static void run_wait(Warp *warp, const Op *op, LaneMask mask) {
     const AsyncQueue *queue = &warp->bulk_stores;
-    if (mask & queue->issuers && queue->committed > op->offsets[0])
-        clock_advance(warp->cluster, &warp->clock,
-                      (Stamp){queue->agent, queue->committed - (uint32_t)op->offsets[0]});
+    if (!(mask & queue->issuers) || queue->committed <= op->offsets[0])
+        return;
+    uint32_t group = queue->committed - (uint32_t)op->offsets[0];
+    clock_advance(warp->cluster, &warp->clock, (Stamp){queue->agent, group});
+    if (!op->mode && queue->writing_agent)
+        clock_advance(warp->cluster, &warp->clock, (Stamp){queue->writing_agent, group});
 }
 
 /* ---- Decoding */
@@ -330,7 +357,7 @@ void decode_bulk_copy(Decoder *decoder) {
     } else if (take(decoder, "commit_group")) {
         emit(decoder, run_commit);
     } else if (take(decoder, "wait_group")) {
-        take(decoder, "read");
+        decoder->op.mode = take(decoder, "read");
         decoder->op.offsets[0] = need_integer(decoder, operand(decoder, 0));
         emit(decoder, run_wait);
     } else {

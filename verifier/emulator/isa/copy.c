@@ -1,24 +1,23 @@
 /* cp.async. The bytes move at once, which is one of the schedules that hardware may follow. The
  * sanitizer covers the others: it marks the destination as in flight until its group is waited for,
- * and only then as written by the thread, which others must still meet at a barrier. */
+ * and only then as written by the thread, which others must still meet at a barrier. The source
+ * counts as read both when the copy is issued and then. */
 #include "verifier/emulator/isa/memory.h"
 
 enum { DESTINATION, SOURCE, AMOUNT };
 enum { SOURCE_SIZE, IGNORE_SOURCE }; /* what the third input is */
 
-static void check_copy(Warp *warp, const Op *op, unsigned lane, const Place *to,
-                       const Place *from) {
+/* `from` holds what is copied, of which `amount` bytes come from `source`. */
+static void check_copy(Warp *warp, const Op *op, unsigned lane, const Place *to, const Place *from,
+                       const Place *source, int amount) {
     bool changes = false;
     for (int at = 0; at < op->bytes && !changes; at += 4)
         changes = peek(to->data + at, 4) != peek(from->data + at, 4);
     Touch touch = {changes ? TOUCH_WRITE : TOUCH_REWRITE, {warp->agent, IN_FLIGHT}, lane, false};
     touch_shared(warp, op, touch, to->address, op->bytes);
     VEC_PUSH(&warp->cluster->arena, &warp->copies,
-             (PendingCopy){(uint32_t)to->address, warp->copy_groups[lane], (int)lane, op->bytes});
-}
-
-static Place place_in(const Places *places, unsigned lane, PtxSpace space) {
-    return (Place){places->data[lane], places->shadow[lane], places->address[lane], space};
+             (PendingCopy){(uint32_t)to->address, warp->copy_groups[lane], (int)lane, op->bytes, op,
+                           source->data, source->address, amount});
 }
 
 /* A lane that reads only part of its bytes, or none, and fills the rest with zeros. Its source need
@@ -29,15 +28,20 @@ static void copy_part(Warp *warp, const Op *op, unsigned lane, Place to, uint64_
               "the source size of %llu is more than the %d bytes that are copied",
               (unsigned long long)amount, op->bytes);
     uint8_t bytes[2 * 16] = {0};
-    Place padded = {bytes, 16, 0, PTX_LOCAL};
+    Place padded = {bytes, 16, 0, PTX_LOCAL}, from = {0};
     copy_bytes(padded, NULL, op->bytes);
     if (amount) {
         Access access = {PTX_GLOBAL, (int)amount, op->bytes, false};
-        Place from = locate(warp, op, lane, access, address_of(warp, op, SOURCE, lane));
+        from = locate(warp, op, lane, access, address_of(warp, op, SOURCE, lane));
+        Touch touch = plain_touch(warp, TOUCH_READ, lane);
         copy_bytes(padded, &from, (int)amount);
+        if (sanitizing(warp))
+            screen_global(warp, USAGE_READ, touch, from, (int)amount);
+        if (replaying(warp))
+            poison_racing_bytes(warp, op, touch, from, padded, (int)amount);
     }
     if (sanitizing(warp))
-        check_copy(warp, op, lane, &to, &padded);
+        check_copy(warp, op, lane, &to, &padded, &from, (int)amount);
     copy_bytes(to, &padded, op->bytes);
 }
 
@@ -61,6 +65,8 @@ VECTORISED_HANDLER(run_copy) {
         locate_lanes(warp, op, whole, (Access){PTX_GLOBAL, op->bytes, op->bytes, false}, SOURCE,
                      &from);
         observe_lanes(warp, op, &from, op->bytes);
+        if (sanitizing(warp))
+            screen_global_lanes(warp, USAGE_READ, &from, op->bytes);
     }
     FOR_LANES (lane, mask) {
         if (!(whole >> lane & 1)) {
@@ -69,13 +75,22 @@ VECTORISED_HANDLER(run_copy) {
             Place target = place_in(&to, lane, PTX_SHARED),
                   source = place_in(&from, lane, PTX_GLOBAL);
             if (sanitizing(warp))
-                check_copy(warp, op, lane, &target, &source);
+                check_copy(warp, op, lane, &target, &source, &source, op->bytes);
             if (op->bytes == 16) /* so that it is inlined */
                 copy_bytes(target, &source, 16);
             else
                 copy_bytes(target, &source, op->bytes);
+            if (replaying(warp))
+                poison_racing_bytes(warp, op, plain_touch(warp, TOUCH_READ, lane), source, target,
+                                    op->bytes);
         }
     }
+}
+
+static void land_copy(Warp *warp, const PendingCopy *copy, Stamp stamp) {
+    land_shared(warp, stamp, copy->address, copy->bytes);
+    if (copy->source_bytes)
+        check_copied_source(warp, copy, stamp);
 }
 
 void land_copies(Warp *warp, LaneMask mask, int64_t pending, Stamp stamp) {
@@ -83,7 +98,7 @@ void land_copies(Warp *warp, LaneMask mask, int64_t pending, Stamp stamp) {
     FOR_EACH (PendingCopy, copy, warp->copies) {
         if (mask >> copy->lane & 1 &&
             (int64_t)warp->copy_groups[copy->lane] - copy->group > pending)
-            land_shared(warp, stamp, copy->address, copy->bytes);
+            land_copy(warp, copy, stamp);
         else
             warp->copies.items[kept++] = *copy;
     }

@@ -77,7 +77,8 @@ static void run_printf(Warp *warp, const Op *op, LaneMask mask) {
             text_append_bytes(&text, at, plain);
             at = at[plain] ? convert(caller, &text, at + plain, &values) : at + plain;
         }
-        fputs(text_string(&text), stdout);
+        if (!replaying(warp))
+            fputs(text_string(&text), stdout);
         copy_bytes(argument(caller, 2, 4), NULL, 4);
     }
 }

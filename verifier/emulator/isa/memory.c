@@ -7,7 +7,7 @@
 
 void order_atomic(Warp *warp, const Op *op) {
     if (op->flags & (FLAG_RELEASE | FLAG_ACQ_REL))
-        order_release(warp, &warp->cluster->fences);
+        order_release_in_scope(warp, op);
     if (op->flags & (FLAG_ACQUIRE | FLAG_ACQ_REL))
         order_acquire(warp, &warp->cluster->fences);
 }
@@ -30,25 +30,31 @@ static LaneMask unwritten_lanes(const Places *places, LaneMask mask, int bytes) 
                          : unwritten_among(places, mask, bytes);
 }
 
+static uint64_t racing_bits(const Warp *warp, const Op *op, unsigned lane, Place place, int bytes) {
+    uint64_t bits = 0;
+    FOR_LANES (byte, racing_bytes(warp, op, plain_touch(warp, TOUCH_READ, lane), place, bytes))
+        bits |= (uint64_t)0xff << 8 * byte;
+    return bits;
+}
+
 static void check_load(Warp *warp, const Op *op, LaneMask mask, const Places *places) {
     int bytes = op->out[0].bits / 8;
     if (places->shared)
         touch_shared_loads(warp, op, places);
+    if (places->global && op->flags & FLAGS_ATOMIC)
+        order_observe_grid(warp);
+    else if (places->global)
+        screen_global_lanes(warp, USAGE_READ, places, op->bytes);
     clear_poison(warp, op, mask);
-    LaneMask watched = op->flags & FLAGS_ATOMIC ? 0 : lanes_near_global_writes(warp, places);
-    FOR_LANES (lane, watched | unwritten_lanes(places, mask, op->bytes)) {
-        bool is_watched = watched >> lane & 1;
+    LaneMask judged = replaying(warp) && !(op->flags & FLAGS_ATOMIC) ? places->global : 0;
+    FOR_LANES (lane, judged | unwritten_lanes(places, mask, op->bytes)) {
         for (int i = 0; i < op->out_count; i++) {
-            uint64_t poison =
-                peek_poison(places->data[lane] + i * bytes, places->shadow[lane], bytes);
-            const Op *writer =
-                is_watched ? unordered_global_write(warp, lane,
-                                                    places->address[lane] + (unsigned)(i * bytes))
-                           : NULL;
-            if (poison || writer)
-                set_poison(warp, &op->out[i], lane,
-                           extend(writer ? UINT64_MAX : poison, 8 * bytes, op->out[i].is_signed),
-                           op_index(warp, writer ? writer : op));
+            Place place = place_after(place_in(places, lane, PTX_GLOBAL), i * bytes);
+            uint64_t poison = peek_poison(place.data, place.shadow, bytes) |
+                              (judged >> lane & 1 ? racing_bits(warp, op, lane, place, bytes) : 0);
+            if (poison)
+                set_poison(warp, &op->out[i], lane, extend(poison, 8 * bytes, op->out[i].is_signed),
+                           op_index(warp, op));
         }
     }
     order_atomic(warp, op);
@@ -116,6 +122,16 @@ VECTORISED_HANDLER(run_load_parameter) {
 
 /* ---- Stores */
 
+static void log_store(Warp *warp, const Op *op, unsigned lane, uint64_t address) {
+    uint8_t values[32];
+    int bytes = op->in[1].bits / 8;
+    for (int i = 1; i < op->in_count; i++)
+        poke(values + (i - 1) * bytes, bytes, input(warp, op, i, lane));
+    for (int at = 0; at < op->bytes; at += 16)
+        log_global_write(warp, op, plain_touch(warp, TOUCH_WRITE, lane), address + (unsigned)at,
+                         op->bytes < 16 ? op->bytes : 16, values + at);
+}
+
 static void check_store(Warp *warp, const Op *op, LaneMask mask, const Places *places) {
     int bytes = op->in[1].bits / 8;
     LaneMask tainted = 0;
@@ -123,8 +139,10 @@ static void check_store(Warp *warp, const Op *op, LaneMask mask, const Places *p
         require_initialised(warp, op, &op->in[i], places->global, "a store to global memory");
         tainted |= tainted_lanes(warp, &op->in[i]);
     }
-    FOR_LANES (lane, places->global)
-        note_global_write(warp, op, lane, places->address[lane], op->bytes);
+    if (places->global)
+        screen_global_lanes(warp, USAGE_STORE, places, op->bytes);
+    FOR_LANES (lane, replaying(warp) ? places->global : 0)
+        log_store(warp, op, lane, places->address[lane]);
     FOR_LANES (lane, places->shared) {
         bool changes = false;
         for (int i = 1; i < op->in_count && !changes; i++)

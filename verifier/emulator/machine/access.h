@@ -33,6 +33,16 @@ typedef struct Places {
     LaneMask shared, global;
 } Places;
 
+ALWAYS_INLINE Place place_in(const Places *places, unsigned lane, PtxSpace space) {
+    return (Place){places->data[lane], places->shadow[lane], places->address[lane], space};
+}
+
+ALWAYS_INLINE Place place_after(Place place, int64_t bytes) {
+    place.data += bytes;
+    place.address += (uint64_t)bytes;
+    return place;
+}
+
 /* An op's n-th address, in one lane. */
 ALWAYS_INLINE uint64_t address_of(const Warp *warp, const Op *op, int n, unsigned lane) {
     return input(warp, op, n, lane) + (uint64_t)op->offsets[n];

@@ -7,16 +7,15 @@
 
 #include <stdio.h>
 
-const char *describe_thread(const Warp *warp, unsigned lane) {
-    const uint32_t *extents = warp->cluster->launch->block;
-    uint32_t thread = (uint32_t)warp->index * WARP_SIZE + lane;
-    return string_format(&warp->cluster->arena, "thread (%u, %u, %u)", thread % extents[0],
+const char *thread_words(Arena *arena, const Launch *launch, uint32_t thread) {
+    const uint32_t *extents = launch->block;
+    return string_format(arena, "thread (%u, %u, %u)", thread % extents[0],
                          thread / extents[0] % extents[1], thread / extents[0] / extents[1]);
 }
 
-const char *describe_op(Cluster *cluster, const Op *op) {
+const char *op_words(Arena *arena, const Op *op) {
     const PtxInstruction *instruction = op->instruction;
-    Text text = {.arena = &cluster->arena};
+    Text text = {.arena = arena};
     text_printf(&text, "PTX line %d (%s", instruction->line, instruction->name);
     if (instruction->source_file && instruction->source_line)
         text_printf(&text, "; %s:%d", instruction->source_file, instruction->source_line);
@@ -24,19 +23,32 @@ const char *describe_op(Cluster *cluster, const Op *op) {
     return text_string(&text);
 }
 
+const char *describe_thread(const Warp *warp, unsigned lane) {
+    return thread_words(&warp->cluster->arena, warp->cluster->launch,
+                        (uint32_t)warp->index * WARP_SIZE + lane);
+}
+
+const char *describe_op(Cluster *cluster, const Op *op) {
+    return op_words(&cluster->arena, op);
+}
+
+void write_report(Report *report, const char *problem, const Launch *launch,
+                  const uint32_t block[3], const char *thread, const char *op) {
+    snprintf(report->words, sizeof report->words,
+             "%.1200s\n  in kernel %.300s, block (%u, %u, %u), %s\n  at %s", problem,
+             launch->program->entry->name, block[0], block[1], block[2], thread, op);
+}
+
 void fault(const Warp *warp, const Op *op, unsigned lane, CUresult code, const char *format, ...) {
     Cluster *cluster = warp->cluster;
-    const uint32_t *block = warp->block->id;
     Text text = {.arena = &cluster->arena};
     va_list arguments;
     va_start(arguments, format);
     text_vprintf(&text, format, arguments);
     va_end(arguments);
     cluster->report.code = code;
-    snprintf(cluster->report.words, sizeof cluster->report.words,
-             "%.1200s\n  in kernel %.300s, block (%u, %u, %u), %s\n  at %s", text_string(&text),
-             cluster->launch->program->entry->name, block[0], block[1], block[2],
-             describe_thread(warp, lane), describe_op(cluster, op));
+    write_report(&cluster->report, text_string(&text), cluster->launch, warp->block->id,
+                 describe_thread(warp, lane), describe_op(cluster, op));
     longjmp(cluster->on_fault, 1);
 }
 

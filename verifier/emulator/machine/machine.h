@@ -42,12 +42,11 @@ typedef struct Launch {
     uint64_t peer_devices; /* a bit for each other device whose memory it may use */
     bool sanitize;
     int host_threads;
-    uint64_t sample_step; /* only every so many clusters run, and the last */
-    Cost *costs;          /* one for each op, to add to; or NULL */
+    uint64_t sample_step;    /* only every so many clusters run, and the last */
+    Cost *costs;             /* one for each op, to add to; or NULL */
+    struct History *history; /* the sanitizer's, of global memory */
+    bool is_replay;          /* of a launch that has run already, and printed what it prints */
 } Launch;
-
-/* Runs a grid to its end, or to its first failure, which it describes. */
-CUresult run_grid(const Launch *launch, Report *report);
 
 /* A vector clock: how far each agent's work is known to be done; see sanitizer/races.c. */
 typedef struct Tick {
@@ -58,7 +57,7 @@ typedef VEC(Tick) Clock;
 
 /* An agent that works in the background, in groups that are committed and then waited for. */
 typedef struct AsyncQueue {
-    int agent; /* 0 until it is first used */
+    int agent, writing_agent; /* that read shared memory and write global; 0 until first used */
     uint32_t committed;
     LaneMask issuers;
 } AsyncQueue;
@@ -66,6 +65,10 @@ typedef struct AsyncQueue {
 typedef struct PendingCopy {
     uint32_t address, group;
     int lane, bytes;
+    const Op *op;
+    uint8_t *source_data;
+    uint64_t source;
+    int source_bytes;
 } PendingCopy;
 
 struct Warp {
@@ -147,6 +150,7 @@ typedef struct Cluster {
     const Op *ops;
     Block *blocks;
     int block_count, warps_per_block;
+    uint64_t number; /* in the grid */
     uint32_t id[3];
     uint32_t shared_start, shared_end, shared_shadow;
     uint32_t reserved_start; /* of the system's shared memory, well after the kernel's; or 0 */
@@ -159,7 +163,6 @@ typedef struct Cluster {
     Arena arena; /* for this cluster of blocks alone */
     int agent_count;
     Clock fences; /* what has been published through fences and atomics */
-    struct GlobalWrites *global_writes;
     Cost *costs;
     jmp_buf on_fault;
     Report report;
@@ -276,9 +279,6 @@ ALWAYS_INLINE int host_level(void) {
 
 /* ---- warp.c */
 
-/* Runs a warp until all its lanes have exited or must wait. */
-void warp_run(Warp *warp);
-
 /* Takes active lanes off the running path, into one of the warp's sets, to go on from op `pc`. */
 void warp_park(Warp *warp, LaneMask lanes, int pc, LaneMask *set);
 
@@ -302,5 +302,11 @@ _Noreturn void fault_deadlock(Cluster *cluster);
 /* "thread (1, 0, 0)", and "PTX line 12 (ld.shared.f32; sum.yaml:7)", in the cluster's arena. */
 const char *describe_thread(const Warp *warp, unsigned lane);
 const char *describe_op(Cluster *cluster, const Op *op);
+
+/* The same where no cluster is running, and a report's words from those parts. */
+const char *thread_words(Arena *arena, const Launch *launch, uint32_t thread);
+const char *op_words(Arena *arena, const Op *op);
+void write_report(Report *report, const char *problem, const Launch *launch,
+                  const uint32_t block[3], const char *thread, const char *op);
 
 #endif

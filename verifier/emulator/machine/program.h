@@ -46,7 +46,7 @@ typedef struct Operand {
     X(XORSIGN, "xorsign") X(ABS, "abs") X(APPROX, "approx") X(HI, "hi") X(WIDE, "wide") \
     X(CLAMP, "clamp") X(SHIFTAMT, "shiftamt") X(TRANS, "trans") X(ALIGNED, "aligned") \
     X(ACQUIRE, "acquire") X(RELEASE, "release") X(ACQ_REL, "acq_rel") X(RELAXED, "relaxed") \
-    X(VOLATILE, "volatile")
+    X(VOLATILE, "volatile") X(CTA, "cta") X(CLUSTER, "cluster")
 /* clang-format on */
 
 enum {

@@ -56,6 +56,17 @@ void order_acquire(Warp *warp, const Clock *from) {
     clock_join(warp->cluster, &warp->clock, from);
 }
 
+void order_release_in_scope(Warp *warp, const Op *op) {
+    order_release(warp, &warp->cluster->fences);
+    if (!(op->flags & (FLAG_CTA | FLAG_CLUSTER)))
+        order_publish(warp->cluster);
+}
+
+void order_observe_grid(Warp *warp) {
+    widen(warp->cluster, &warp->clock, warp->agent + 1);
+    warp->clock.items[GRID_AGENT].seen = 1;
+}
+
 void order_sync_lanes(Warp *warp) {
     clock_advance(warp->cluster, &warp->clock, stamp_of(warp));
     tick(warp);

@@ -67,8 +67,6 @@ static const char *describe_origin(Cluster *cluster, int origin) {
     const char *what = "memory that was never written, read";
     if (op->gathering == GATHER_MEMBERS)
         what = "a lane that took no part";
-    else if (!op->out_count)
-        what = "global memory that another thread wrote, with no barrier since,";
     return string_format(&cluster->arena, "%s at %s", what, describe_op(cluster, op));
 }
 

@@ -1,5 +1,6 @@
 /* What watches a running kernel: poison.c follows uninitialised bits, order.c keeps track of what
- * happens before what, races.c holds each access to memory against that, and costs.c counts.
+ * happens before what, races.c and global_races.c hold each access to memory against that,
+ * and costs.c counts.
  *
  * Except for the observe_ functions, call these only when the sanitizer is on. */
 #ifndef PTXLOOM_VERIFIER_EMULATOR_SANITIZER_SANITIZER_H
@@ -42,6 +43,9 @@ typedef struct Stamp {
 
 enum { AGENT_BITS = 12, TIME_BITS = 26, IN_FLIGHT = (1 << TIME_BITS) - 1 };
 
+/* Not a real agent: a clock has seen it once its thread may know how far other blocks have got. */
+enum { GRID_AGENT = 0 };
+
 /* Work on a block's shared memory that must be known to be over before the block exits. */
 typedef struct Obligation {
     Stamp stamp;
@@ -65,6 +69,12 @@ void clock_advance(Cluster *cluster, Clock *clock, Stamp stamp);
 /* What the warp has done or seen so far comes before all that follows an acquire of `into`. */
 void order_release(Warp *warp, Clock *into);
 void order_acquire(Warp *warp, const Clock *from);
+
+/* Through a fence or an atomic, as far as the op's scope reaches. */
+void order_release_in_scope(Warp *warp, const Op *op);
+
+/* The warp has read global memory with an atomic or a volatile load. */
+void order_observe_grid(Warp *warp);
 void order_sync_lanes(Warp *warp);
 void order_fence_proxy(Warp *warp);
 void order_oblige(Cluster *cluster, Block *block, Stamp stamp, const Op *op);
@@ -120,15 +130,33 @@ void touch_shared_loads(Warp *warp, const Op *op, const Places *places);
 /* Marks bytes that were in flight as written at `stamp`. */
 void land_shared(Warp *warp, Stamp stamp, uint64_t address, int bytes);
 
-/* ---- stale.c */
+/* ---- history.c and global_races.c: see history.h */
 
-void note_global_write(Warp *warp, const Op *op, unsigned lane, uint64_t address, int bytes);
+typedef enum Usage { USAGE_READ, USAGE_STORE, USAGE_UPDATE, USAGES } Usage;
 
-/* The lanes for which unordered_global_write may find something. */
-LaneMask lanes_near_global_writes(const Warp *warp, const Places *places);
+/* Every access to global memory but an atomic load calls one of these, before it is made. */
+void screen_global(const Warp *warp, Usage usage, Touch touch, Place place, int bytes);
+void screen_global_lanes(const Warp *warp, Usage usage, const Places *places, int bytes);
 
-/* A write by another thread of the cluster that nothing orders before this read, or NULL. */
-const Op *unordered_global_write(const Warp *warp, unsigned lane, uint64_t address);
+/* A replay then calls one of these too, for each aligned piece of at most 16 bytes. */
+ALWAYS_INLINE bool replaying(const Warp *warp) {
+    return warp->cluster->launch->is_replay;
+}
+
+/* `values` is NULL for an atomic update. */
+void log_global_write(Warp *warp, const Op *op, Touch touch, uint64_t address, int bytes,
+                      const uint8_t *values);
+
+/* A bit for each byte that a load must take as uninitialised; or that, done to a copy of them. */
+uint32_t racing_bytes(const Warp *warp, const Op *op, Touch touch, Place place, int bytes);
+void poison_racing_bytes(const Warp *warp, const Op *op, Touch touch, Place from, Place to,
+                         int bytes);
+
+/* A cp.async has been waited for, and may have read its source at any time until `stamp`. */
+void check_copied_source(Warp *warp, const PendingCopy *copy, Stamp stamp);
+
+/* Releases to the whole grid what has been released to the cluster's `fences`. */
+void order_publish(const Cluster *cluster);
 
 /* ---- accumulators.c */
 

@@ -1,6 +1,6 @@
 /* A launch: host threads take clusters in order from a counter, and run each to its end. When
  * several fail, the report is that of the first in the grid, however many threads there are. */
-#include "verifier/emulator/machine/machine.h"
+#include "verifier/emulator/execution/execution.h"
 #include "verifier/emulator/sanitizer/sanitizer.h"
 
 #include <fenv.h>
@@ -174,8 +174,8 @@ static void start_cluster(Cluster *cluster, uint64_t index) {
     cluster->arrived = 0;
     cluster->phase = 0;
     cluster->arrivals = cluster->last_phase = cluster->fences = (Clock){0};
-    cluster->global_writes = NULL;
-    cluster->agent_count = 1;
+    cluster->number = index;
+    cluster->agent_count = GRID_AGENT + 1;
     for (int rank = 0; rank < cluster->block_count; rank++)
         start_block(cluster, rank);
 }
@@ -246,7 +246,7 @@ static void *work(void *argument) {
     return NULL;
 }
 
-CUresult run_grid(const Launch *launch, Report *report) {
+CUresult run_clusters(const Launch *launch, Report *report) {
     Grid grid = {.launch = launch, .cluster_count = 1, .report = report};
     pthread_mutex_init(&grid.lock, NULL);
     for (int axis = 0; axis < 3; axis++)
