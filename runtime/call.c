@@ -214,7 +214,12 @@ static ptxloom_status check_written_strides(const Call *call, const ptxloom_para
             return with_values(call, call->kernel->checks_end, &strides[i], 1);
         }
     }
-    return PTXLOOM_OK;
+    View view = view_of(call, (uint32_t)(tensor - call->kernel->params));
+    if (!ptxloom_view_overlaps_itself(&view) || shape_is_guess(call, tensor))
+        return PTXLOOM_OK;
+    REFUSE("%s (%s) is written, but its strides make its own elements overlap", tensor->name,
+           tensor->declaration);
+    return with_values(call, call->kernel->checks_end, tensor->shape, 2U * tensor->rank);
 }
 
 static inline ptxloom_status find_span(const Call *call, uint32_t index, uint64_t *bytes) {
@@ -272,12 +277,13 @@ static ptxloom_status check_apart(const Call *call, uint32_t written) {
     const ptxloom_param *params = call->kernel->params;
     const uint64_t *at = call->slots, *spans = call->spans;
     for (uint32_t i = 0; i < call->kernel->param_count; i++) {
-        if (!params[i].dense || i == written ||
+        if (!is_tensor(&params[i]) || i == written ||
             !ptxloom_overlap(at[i], spans[i], at[written], spans[written]))
             continue;
         bool aliases =
             params[written].aliases == (int32_t)i || params[i].aliases == (int32_t)written;
-        if (aliases && is_exact_alias(call, i, written))
+        View ours = view_of(call, written), theirs = view_of(call, i);
+        if ((aliases && is_exact_alias(call, i, written)) || !ptxloom_views_overlap(&ours, &theirs))
             continue;
         return REFUSE("%s = 0x%" PRIx64 " (%" PRIu64 " bytes), which is written, overlaps %s = "
                       "0x%" PRIx64 " (%" PRIu64 " bytes)%s",
@@ -304,7 +310,7 @@ ptxloom_status ptxloom_call_check(Call *call) {
             TRY(check_tensor(call, i));
     }
     for (uint32_t i = 0; i < count; i++) {
-        if (params[i].kind > PTXLOOM_IN && params[i].dense && call->spans[i])
+        if (params[i].kind > PTXLOOM_IN && call->spans[i])
             TRY(check_apart(call, i));
     }
     return PTXLOOM_OK;
@@ -377,7 +383,7 @@ static ptxloom_status refuse_size(const Call *call, const ptxloom_plan *plan, ui
 ptxloom_status ptxloom_call_choose(Call *call, const ptxloom_device_info *device, uint32_t *chosen,
                                    const char **passed_over) {
     const ptxloom_kernel *kernel = call->kernel;
-    for (uint32_t i = 0; i < kernel->plan_count; i++) {
+    for (uint32_t i = *chosen; i < kernel->plan_count; i++) {
         const ptxloom_plan *plan = &kernel->plans[i];
         if (passed_over)
             passed_over[i] = NULL;
@@ -405,6 +411,7 @@ ptxloom_status ptxloom_choose_plan(const ptxloom_kernel *kernel, const ptxloom_d
     NOT_NULL(choice);
     Call call;
     TRY(ptxloom_call_begin(&call, kernel, arguments, given));
+    choice->plan = 0;
     ptxloom_status status = ptxloom_call_check(&call);
     status = status ? status : ptxloom_call_choose(&call, device, &choice->plan, passed_over);
     choice->scratch_bytes = status ? 0 : call.slots[kernel->plans[choice->plan].scratch_bytes];

@@ -2,14 +2,15 @@
  *
  *     ptxloom_call_begin      fills the slots from the arguments
  *     ptxloom_call_check      refuses what no device could take
- *     ptxloom_call_choose     picks a plan for a device, and works out its scratch and grids
- *     ptxloom_call_end
+ *     ptxloom_call_choose     picks a plan for a device, from `*plan` on, with its scratch and
+ * grids ptxloom_call_end
  *
  * Their messages leave out the kernel's name, which `blame` adds. */
 #ifndef PTXLOOM_RUNTIME_CALL_H
 #define PTXLOOM_RUNTIME_CALL_H
 
 #include "runtime/error.h"
+#include "runtime/overlap.h"
 #include "runtime/steps.h"
 
 enum { CALL_WORDS = 512 };
@@ -56,6 +57,13 @@ static inline bool is_tensor(const ptxloom_param *param) {
     return param->kind >= PTXLOOM_IN;
 }
 
+/* Of a call that has been checked. A dim or a scalar gives an empty one. */
+static inline View view_of(const Call *call, uint32_t index) {
+    const ptxloom_param *param = &call->kernel->params[index];
+    return (View){call->slots[index], is_tensor(param) ? call->spans[index] : 0, param,
+                  call->slots};
+}
+
 static inline uint32_t scratch_slot(const ptxloom_kernel *kernel) {
     return kernel->param_count + kernel->constant_count;
 }
@@ -67,8 +75,8 @@ static inline bool plan_has_scratch(const ptxloom_kernel *kernel, const ptxloom_
 }
 
 /* NULL if it has none. */
-static inline const ptxloom_shortcut *shortcut_of(const ptxloom_kernel *kernel) {
-    bool has_one = kernel->extras && *kernel->extras == PTXLOOM_EXTRA_SHORTCUT;
+static inline const ptxloom_shortcut *launch_stub_of(const ptxloom_kernel *kernel) {
+    bool has_one = kernel->extras && *kernel->extras == PTXLOOM_EXTRA_LAUNCH_STUB;
     return has_one ? (const ptxloom_shortcut *)(const void *)kernel->extras : NULL;
 }
 

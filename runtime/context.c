@@ -30,13 +30,22 @@ static ptxloom_status revive(Scope *scope, CUresult result) {
                         "ptxloom_set_device does");
 }
 
+/* On CUDA 12.6, cuStreamGetCtx refuses the stream of a green context. */
+static CUresult find_stream_context(const Driver *driver, CUstream stream, CUcontext *context) {
+    if (!driver->stream_contexts)
+        return driver->stream_context(stream, context);
+    CUgreenCtx green = NULL;
+    CUresult result = driver->stream_contexts(stream, context, &green);
+    return result || !green ? result : driver->green_context(context, green);
+}
+
 ptxloom_status ptxloom_enter(Scope *scope, ptxloom_stream stream) {
     TRY(ptxloom_driver_open(&scope->driver));
     const Driver *driver = scope->driver;
     CUcontext current = NULL;
     TRY(driver_status(driver->get_current(&current), "finding the current context"));
     if (!is_default_stream(stream))
-        TRY(driver_status(driver->stream_context(stream, &scope->context),
+        TRY(driver_status(find_stream_context(driver, stream, &scope->context),
                           "finding the stream's context"));
     else if (!current)
         TRY(use_primary(driver, 0, &current));

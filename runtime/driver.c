@@ -19,16 +19,19 @@ static const char *bind_functions(void *library) {
     static const struct {
         const char *symbol;
         size_t offset;
+        bool optional;
     } functions[] = {
-#define X(member, symbol, parameters) {#symbol, offsetof(Driver, member)},
-        DRIVER_FUNCTIONS(X)
-#undef X
+#define NEEDED(member, symbol, parameters) {#symbol, offsetof(Driver, member), false},
+#define LATER(member, symbol, parameters) {#symbol, offsetof(Driver, member), true},
+        DRIVER_FUNCTIONS(NEEDED) LATER_DRIVER_FUNCTIONS(LATER)
+#undef NEEDED
+#undef LATER
     };
     const char *missing = NULL;
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         ptxloom_function function = ptxloom_library_function(library, functions[i].symbol);
         memcpy((char *)&driver + functions[i].offset, &function, sizeof function);
-        missing = missing || function ? missing : functions[i].symbol;
+        missing = missing || function || functions[i].optional ? missing : functions[i].symbol;
     }
     driver.last_report =
         (const char *(*)(void))ptxloom_library_function(library, "ptxloom_emulator_last_report");
@@ -85,13 +88,22 @@ static ptxloom_status open_emulator(void) {
                         "libptxloom-emulator.so, or put its folder on LD_LIBRARY_PATH");
 }
 
+/* That there is no GPU is no failure here, so it leaves the thread's last one as it was. */
+static ptxloom_status open_either(void) {
+    char earlier[MESSAGE_BYTES];
+    snprintf(earlier, sizeof earlier, "%s", ptxloom_last_error());
+    if (open_named(CUDA_LIBRARY) != PTXLOOM_OK)
+        TRY(open_emulator());
+    return ptxloom_fail(PTXLOOM_OK, "%s", earlier);
+}
+
 static ptxloom_status open_chosen(void) {
     const char *choice = ptxloom_environment("PTXLOOM_DRIVER");
     choice = choice && *choice ? choice : "cuda";
     if (strcmp(choice, "emulator") == 0)
         return open_emulator();
     if (strcmp(choice, "auto") == 0)
-        return open_named(CUDA_LIBRARY) == PTXLOOM_OK ? PTXLOOM_OK : open_emulator();
+        return open_either();
     bool is_cuda = strcmp(choice, "cuda") == 0;
     ptxloom_status status = open_named(is_cuda ? CUDA_LIBRARY : choice);
     if (status && is_cuda)

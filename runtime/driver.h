@@ -11,6 +11,7 @@ typedef int CUmemPool_attribute, CUtensorMapDataType, CUtensorMapInterleave, CUt
 typedef int CUtensorMapL2promotion, CUtensorMapFloatOOBfill;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
+typedef struct CUgreenCtx_st *CUgreenCtx;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
@@ -54,11 +55,13 @@ typedef struct EncodedMap {
     X(RESULT_CONTEXT_IS_DESTROYED, CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)                 \
     X(RESULT_NOT_SUPPORTED, CUDA_ERROR_NOT_SUPPORTED, 801)                               \
     X(RESULT_CAPTURE_UNSUPPORTED, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)            \
+    X(RESULT_INVALID_CLUSTER_SIZE, CUDA_ERROR_INVALID_CLUSTER_SIZE, 912)                 \
     X(DEVICE_MULTIPROCESSORS, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)              \
     X(DEVICE_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                    \
     X(DEVICE_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                    \
     X(DEVICE_SHARED_BYTES, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)    \
     X(FUNCTION_DYNAMIC_SHARED_BYTES, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8) \
+    X(FUNCTION_LARGE_CLUSTERS, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 14)  \
     X(JIT_ERROR_LOG, CU_JIT_ERROR_LOG_BUFFER, 5)                                         \
     X(JIT_ERROR_LOG_BYTES, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                        \
     X(POOL_RELEASE_THRESHOLD, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                      \
@@ -99,6 +102,7 @@ enum { STREAM_LEGACY = 1, STREAM_PER_THREAD = 2 };
     X(device_memory, cuDeviceTotalMem_v2, (size_t *, CUdevice))                                    \
     X(retain_primary, cuDevicePrimaryCtxRetain, (CUcontext *, CUdevice))                           \
     X(release_primary, cuDevicePrimaryCtxRelease_v2, (CUdevice))                                   \
+    X(primary_state, cuDevicePrimaryCtxGetState, (CUdevice, unsigned *, int *))                    \
     X(get_current, cuCtxGetCurrent, (CUcontext *))                                                 \
     X(set_current, cuCtxSetCurrent, (CUcontext))                                                   \
     X(push_current, cuCtxPushCurrent_v2, (CUcontext))                                              \
@@ -134,6 +138,7 @@ enum { STREAM_LEGACY = 1, STREAM_PER_THREAD = 2 };
        CUtensorMapL2promotion, CUtensorMapFloatOOBfill))                                           \
     X(allocate, cuMemAlloc_v2, (CUdeviceptr *, size_t))                                            \
     X(release, cuMemFree_v2, (CUdeviceptr))                                                        \
+    X(address_range, cuMemGetAddressRange_v2, (CUdeviceptr *, size_t *, CUdeviceptr))              \
     X(pool_create, cuMemPoolCreate, (CUmemoryPool *, const CUmemPoolProps *))                      \
     X(pool_set, cuMemPoolSetAttribute, (CUmemoryPool, CUmemPool_attribute, void *))                \
     X(pool_trim, cuMemPoolTrimTo, (CUmemoryPool, size_t))                                          \
@@ -144,9 +149,15 @@ enum { STREAM_LEGACY = 1, STREAM_PER_THREAD = 2 };
     X(copy, cuMemcpyDtoDAsync_v2, (CUdeviceptr, CUdeviceptr, size_t, CUstream))                    \
     X(fill, cuMemsetD8Async, (CUdeviceptr, unsigned char, size_t, CUstream))
 
+/* Those of green contexts, which a driver before CUDA 12.5 lacks. */
+#define LATER_DRIVER_FUNCTIONS(X)                                                \
+    X(stream_contexts, cuStreamGetCtx_v2, (CUstream, CUcontext *, CUgreenCtx *)) \
+    X(green_context, cuCtxFromGreenCtx, (CUcontext *, CUgreenCtx))
+
 typedef struct Driver {
 #define X(member, symbol, parameters) CUresult(*member) parameters;
     DRIVER_FUNCTIONS(X)
+    LATER_DRIVER_FUNCTIONS(X)
 #undef X
     const char *(*last_report)(void); /* the emulator's alone */
     void *library;

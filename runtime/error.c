@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MESSAGE_BYTES = 2048 };
-
 static _Thread_local char message[MESSAGE_BYTES];
 
 const char *ptxloom_last_error(void) {

@@ -10,6 +10,8 @@
 #define FORMATS_FAILURE(at)
 #endif
 
+enum { MESSAGE_BYTES = 2048 };
+
 /* Starts a new message, and returns `status`. */
 FORMATS_FAILURE(2) ptxloom_status ptxloom_fail(ptxloom_status status, const char *format, ...);
 

@@ -1,10 +1,10 @@
 /* The one launch path: check the arguments, enter the stream's context, choose a plan, find its
  * module, take scratch, and enqueue each pass. Whatever can be refused is, before the first pass.
- * A kernel's shortcut stands in for the checks and the choice, and the rest is the same. */
+ * A kernel's compiled launch stub stands in for the checks and the choice, and the rest is the
+ * same. */
 #include "runtime/launch.h"
 
-#include "runtime/module.h"
-#include "runtime/scratch.h"
+#include <inttypes.h>
 
 enum { MOST_MAP_RANK = 5 };
 
@@ -87,99 +87,149 @@ static ptxloom_status enqueue_passes(const Scope *scope, const ptxloom_plan *pla
     return PTXLOOM_OK;
 }
 
-/* A launch that has passed its checks and has its plan. */
-typedef struct Launch {
-    const ptxloom_kernel *kernel;
-    Scope scope;
-    Resident *resident;
-    uint32_t plan;
-    uint64_t *slots;
-    const ptxloom_shortcut *shortcut; /* NULL if the table's steps filled the slots */
-    const ptxloom_argument *arguments;
-} Launch;
+static bool has_work(const ptxloom_plan *plan, const uint64_t *slots) {
+    bool found = false;
+    for (uint32_t i = 0; i < plan->entry_count && !found; i++)
+        found = !grid_is_empty(&plan->entries[i], slots);
+    return found;
+}
 
-/* The entries' arguments may turn on where scratch lies. */
-static void finish_slots(const Launch *launch, uint64_t scratch) {
-    const ptxloom_kernel *kernel = launch->kernel;
-    const ptxloom_plan *plan = &kernel->plans[launch->plan];
-    if (!launch->shortcut) {
-        launch->slots[scratch_slot(kernel)] = scratch;
-        ptxloom_run_steps(kernel->steps, plan->grids_end, plan->end, launch->slots);
-    } else if (scratch) {
-        launch->shortcut->prepare(launch->arguments, &launch->resident->device, scratch,
-                                  launch->slots);
+/* ---- By the table ---- */
+
+/* Only once a plan is loaded can the driver say whether the device runs its clusters. */
+static ptxloom_status choose_module(Launch *launch, const Scope *scope) {
+    const ptxloom_kernel *kernel = launch->call.kernel;
+    Resident *resident;
+    TRY(ptxloom_find_resident(kernel, scope, &resident));
+    for (launch->plan = 0;; launch->plan++) {
+        launch->module = NULL;
+        TRY(ptxloom_call_choose(&launch->call, &resident->device, &launch->plan, NULL));
+        if (has_work(&kernel->plans[launch->plan], launch->call.slots))
+            TRY(find_module(kernel, scope, resident, launch->plan, &launch->module));
+        if (!launch->module || launch->module->runs)
+            return PTXLOOM_OK;
     }
 }
 
-static ptxloom_status run_plan(const Launch *launch, bool enqueue) {
-    const ptxloom_plan *plan = &launch->kernel->plans[launch->plan];
-    const Scope *scope = &launch->scope;
-    bool has_work = false;
-    for (uint32_t i = 0; i < plan->entry_count && !has_work; i++)
-        has_work = !grid_is_empty(&plan->entries[i], launch->slots);
-    if (!has_work)
-        return PTXLOOM_OK;
-    const Module *module;
-    TRY(find_module(launch->kernel, scope, launch->resident, launch->plan, &module));
-    if (!enqueue)
-        return PTXLOOM_OK;
-
-    size_t bytes = launch->slots[plan->scratch_bytes];
-    Scratch scratch = {0};
-    if (bytes)
-        TRY(ptxloom_take_scratch(scope, bytes, &scratch));
-    finish_slots(launch, scratch.address);
-    ptxloom_status status = enqueue_passes(scope, plan, module, launch->slots);
-    return bytes ? ptxloom_return_scratch(scope, &scratch, status) : status;
+static ptxloom_status check_apart_from_loan(const Launch *launch) {
+    const Call *call = &launch->call;
+    for (uint32_t i = 0; i < call->kernel->param_count; i++) {
+        View view = view_of(call, i);
+        if (ptxloom_views_overlap(&view, &launch->lent))
+            return REFUSE("%s = 0x%" PRIx64 " overlaps the buffer that its stream was lent for "
+                          "scratch, at 0x%" PRIx64 " (%" PRIu64 " bytes)",
+                          view.tensor->name, view.address, launch->lent.address, launch->lent.span);
+    }
+    return PTXLOOM_OK;
 }
 
-ptxloom_status ptxloom_launch_call(Call *call, ptxloom_stream stream, bool enqueue) {
-    TRY(ptxloom_call_check(call));
-    Launch launch = {call->kernel, .slots = call->slots};
-    TRY(ptxloom_enter(&launch.scope, stream));
-    ptxloom_status status = ptxloom_find_resident(call->kernel, &launch.scope, &launch.resident);
-    if (!status)
-        status = ptxloom_call_choose(call, &launch.resident->device, &launch.plan, NULL);
-    return leave(&launch.scope, status ? status : run_plan(&launch, enqueue));
+static ptxloom_status take_scratch(Launch *launch, const Scope *scope, Scratch *scratch) {
+    size_t bytes = launch->call.slots[launch->call.kernel->plans[launch->plan].scratch_bytes];
+    if (!bytes || !launch->module)
+        return PTXLOOM_OK;
+    TRY(ptxloom_take_scratch(scope, bytes, scratch));
+    launch->lent = (View){scratch->address, .span = scratch->lent_bytes & INT64_MAX};
+    ptxloom_status status = check_apart_from_loan(launch);
+    return status ? ptxloom_return_scratch(scope, scratch, status) : PTXLOOM_OK;
 }
 
-/* False if it has done nothing. It waits for the kernel to be known in the context, so that a first
- * launch checks its arguments before it opens the driver. */
-static bool take_shortcut(const ptxloom_kernel *kernel, ptxloom_stream stream,
-                          const ptxloom_argument *arguments, ptxloom_status *status) {
-    uint64_t slots[PTXLOOM_SHORTCUT_SLOTS];
-    Launch launch;
-    launch.kernel = kernel;
-    launch.slots = slots;
-    launch.shortcut = shortcut_of(kernel);
-    launch.arguments = arguments;
-    if (!launch.shortcut || !first_resident(kernel) || ptxloom_enter(&launch.scope, stream))
-        return false;
-    launch.resident = resident_in(kernel, launch.scope.id);
-    int plan = launch.resident
-                   ? launch.shortcut->prepare(arguments, &launch.resident->device, 0, slots)
-                   : -1;
-    launch.plan = (uint32_t)plan;
-    *status = leave(&launch.scope, plan < 0 ? PTXLOOM_OK : run_plan(&launch, true));
-    return plan >= 0;
+static ptxloom_status enqueue_launch(Launch *launch, const Scope *scope) {
+    const ptxloom_kernel *kernel = launch->call.kernel;
+    const ptxloom_plan *plan = &kernel->plans[launch->plan];
+    Scratch scratch = launch->pooled;
+    if (!scratch.address)
+        TRY(take_scratch(launch, scope, &scratch));
+    launch->call.slots[scratch_slot(kernel)] = scratch.address;
+    ptxloom_run_steps(kernel->steps, plan->grids_end, plan->end, launch->call.slots);
+    return ptxloom_return_scratch(scope, &scratch,
+                                  enqueue_passes(scope, plan, launch->module, launch->call.slots));
+}
+
+/* A loan is let go again, since holding several locks could deadlock. */
+ptxloom_status ptxloom_prepare_launch(Launch *launch, ptxloom_stream stream) {
+    TRY(ptxloom_call_check(&launch->call));
+    Scope scope;
+    TRY(ptxloom_enter(&scope, stream));
+    launch->pooled = (Scratch){0};
+    launch->lent = (View){0};
+    ptxloom_status status = choose_module(launch, &scope);
+    status = status ? status : take_scratch(launch, &scope, &launch->pooled);
+    if (launch->pooled.loan)
+        status = ptxloom_return_scratch(&scope, &launch->pooled, status);
+    return leave(&scope, status);
+}
+
+ptxloom_status ptxloom_finish_launch(Launch *launch, ptxloom_stream stream, ptxloom_status status) {
+    if (status && !launch->pooled.address)
+        return status;
+    Scope scope;
+    TRY(ptxloom_enter(&scope, stream));
+    return leave(&scope, status ? ptxloom_return_scratch(&scope, &launch->pooled, status)
+                                : enqueue_launch(launch, &scope));
+}
+
+static ptxloom_status check_and_enqueue(Launch *launch, ptxloom_stream stream) {
+    TRY(ptxloom_call_check(&launch->call));
+    Scope scope;
+    TRY(ptxloom_enter(&scope, stream));
+    launch->pooled = (Scratch){0};
+    ptxloom_status status = choose_module(launch, &scope);
+    return leave(&scope, status ? status : enqueue_launch(launch, &scope));
 }
 
 static ptxloom_status interpret(const ptxloom_kernel *kernel, ptxloom_stream stream,
                                 const ptxloom_argument *arguments) {
-    Call call;
-    TRY(ptxloom_call_begin(&call, kernel, arguments, NULL));
-    ptxloom_status status = ptxloom_launch_call(&call, stream, true);
-    ptxloom_call_end(&call);
+    Launch launch;
+    TRY(ptxloom_call_begin(&launch.call, kernel, arguments, NULL));
+    ptxloom_status status = check_and_enqueue(&launch, stream);
+    ptxloom_call_end(&launch.call);
     return status;
 }
 
+/* ---- By the compiled launch stub ---- */
+
+/* False if it has done nothing. It leaves to the table a plan that is not loaded or does not run,
+ * and a lent buffer, which must be held against the tensors' shapes. */
+static bool enqueue_by_stub(const ptxloom_kernel *kernel, const Scope *scope,
+                            const ptxloom_argument *arguments, ptxloom_status *status) {
+    uint64_t slots[PTXLOOM_SHORTCUT_SLOTS];
+    const ptxloom_shortcut *stub = launch_stub_of(kernel);
+    Resident *resident = resident_in(kernel, scope->id);
+    int index = resident ? stub->prepare(arguments, &resident->device, 0, slots) : -1;
+    const Module *module =
+        index < 0 ? NULL : atomic_load_explicit(&resident->modules[index], memory_order_acquire);
+    if (!module || !module->runs)
+        return false;
+    const ptxloom_plan *plan = &kernel->plans[index];
+    size_t bytes = slots[plan->scratch_bytes];
+    if (!bytes || !has_work(plan, slots)) {
+        *status = enqueue_passes(scope, plan, module, slots);
+        return true;
+    }
+    Scratch scratch;
+    *status = ptxloom_take_scratch(scope, bytes, &scratch);
+    bool lent = scratch.loan;
+    if (!*status && !lent) {
+        stub->prepare(arguments, &resident->device, scratch.address, slots);
+        *status = enqueue_passes(scope, plan, module, slots);
+    }
+    *status = ptxloom_return_scratch(scope, &scratch, *status);
+    return !lent;
+}
+
+/* A stub waits for the kernel to be known in some context, so that a first launch checks its
+ * arguments before it opens the driver. */
 ptxloom_status ptxloom_launch(const ptxloom_kernel *kernel, ptxloom_stream stream,
                               const ptxloom_argument *arguments, size_t count) {
     TRY(ptxloom_check_count(kernel, arguments, count));
-    ptxloom_status status;
-    if (!take_shortcut(kernel, stream, arguments, &status))
-        status = interpret(kernel, stream, arguments);
-    return blame(kernel, status);
+    ptxloom_status status = PTXLOOM_OK;
+    bool done = false;
+    Scope scope;
+    if (launch_stub_of(kernel) && first_resident(kernel) && !ptxloom_enter(&scope, stream)) {
+        done = enqueue_by_stub(kernel, &scope, arguments, &status);
+        leave(&scope, status);
+    }
+    return blame(kernel, done ? status : interpret(kernel, stream, arguments));
 }
 
 const char *ptxloom_kernel_name(const ptxloom_kernel *kernel) {

@@ -1,6 +1,7 @@
 /* Device memory, and copies to and from it. */
 #include "runtime/context.h"
 #include "runtime/scratch.h"
+#include "runtime/unstored.h"
 
 ptxloom_status ptxloom_malloc(void **device, size_t bytes) {
     NOT_NULL(device);
@@ -22,6 +23,8 @@ ptxloom_status ptxloom_free(void *device) {
         return PTXLOOM_OK;
     Scope scope;
     TRY(ptxloom_enter(&scope, NULL));
+    ptxloom_end_loans(&scope, device_address(device));
+    ptxloom_forget_marked(device);
     CUresult result = scope.driver->release(device_address(device));
     return result ? ptxloom_driver_fail(result, "freeing %p", device) : PTXLOOM_OK;
 }

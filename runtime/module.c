@@ -2,7 +2,11 @@
  *
  * The driver does not say when a context dies, and takes its modules with it. But when another
  * turns up at the same address, as after a reset, the old one is surely dead, and its Resident is
- * used again. No thread can be reading its modules, since none can be in a dead context. */
+ * used again. No thread can be reading its modules, since none can be in a dead context.
+ *
+ * Nor may the driver be asked about a context that could be dead. So ptxloom_unload leaves the
+ * Resident of any but the current and primary ones as an orphan, until that address is seen again.
+ */
 #include "runtime/module.h"
 
 #include "runtime/call.h"
@@ -12,11 +16,32 @@
 #include <stdlib.h>
 #include <string.h>
 
-static Lock loading = LOCK_INITIALIZER;
+enum { PORTABLE_CLUSTER = 8 };
 
-static void forget_modules(const ptxloom_kernel *kernel, Resident *resident) {
-    for (uint32_t i = 0; i < kernel->plan_count; i++)
-        free(atomic_exchange(&resident->modules[i], NULL));
+static Lock loading = LOCK_INITIALIZER;
+static Resident *orphans;
+
+/* `driver` is NULL if the context is dead, and otherwise that context is current. */
+static void drop_modules(const Driver *driver, Resident *resident) {
+    for (uint32_t i = 0; i < resident->plan_count; i++) {
+        Module *module = atomic_exchange(&resident->modules[i], NULL);
+        if (module && driver)
+            driver->module_unload(module->handle);
+        free(module);
+    }
+}
+
+/* The context is current. */
+static void drop_orphans(const Driver *driver, CUcontext context, unsigned long long id) {
+    for (Resident **link = &orphans, *orphan; (orphan = *link);) {
+        if (orphan->context != context) {
+            link = &orphan->next;
+            continue;
+        }
+        *link = orphan->next;
+        drop_modules(orphan->id == id ? driver : NULL, orphan);
+        free(orphan);
+    }
 }
 
 static ptxloom_status add_resident(const ptxloom_kernel *kernel, const Scope *scope,
@@ -25,6 +50,7 @@ static ptxloom_status add_resident(const ptxloom_kernel *kernel, const Scope *sc
     ptxloom_device_info device;
     TRY(driver_status(scope->driver->context_device(&ordinal), "finding the context's device"));
     TRY(ptxloom_describe_device(ordinal, &device));
+    drop_orphans(scope->driver, scope->context, scope->id);
 
     Resident *first = atomic_load(residents_of(kernel)), *resident = first;
     while (resident && resident->context != scope->context)
@@ -35,9 +61,11 @@ static ptxloom_status add_resident(const ptxloom_kernel *kernel, const Scope *sc
             return ptxloom_fail_host_memory();
         resident->next = first;
         resident->context = scope->context;
+        resident->plan_count = kernel->plan_count;
         first = resident;
     }
-    forget_modules(kernel, resident);
+    drop_modules(NULL, resident);
+    resident->ordinal = ordinal;
     resident->device = device;
     atomic_store(&resident->id, scope->id);
     atomic_store(residents_of(kernel), first);
@@ -98,37 +126,43 @@ static ptxloom_status load_plan(const Driver *driver, const ptxloom_plan *plan, 
     return status;
 }
 
+/* How many blocks run at once: none if the device, or this context's part of it, holds no cluster.
+ */
 static CUresult count_resident(const Driver *driver, const ptxloom_device_info *device,
-                               const ptxloom_entry *entry, uint32_t cluster, Function *function) {
-    int count = 0;
-    CUresult result;
-    if (cluster > 1) {
-        LaunchAttribute size = {LAUNCH_CLUSTER, {cluster, 1, 1}};
-        LaunchConfiguration one = {
-            {cluster, 1, 1}, {entry->threads, 1, 1}, entry->dynamic_shared_bytes, NULL, &size, 1};
-        result = driver->resident_clusters(&count, function->handle, (const CUlaunchConfig *)&one);
-    } else {
-        result = driver->resident_blocks(&count, function->handle, (int)entry->threads,
-                                         entry->dynamic_shared_bytes);
-        count *= device->multiprocessors;
+                               const ptxloom_entry *entry, CUfunction handle, uint32_t cluster,
+                               uint32_t *blocks) {
+    int count = 1;
+    if (cluster == 1) {
+        CUresult result = driver->resident_blocks(&count, handle, (int)entry->threads,
+                                                  entry->dynamic_shared_bytes);
+        *blocks = count ? (uint32_t)(count * device->multiprocessors) : 1;
+        return result;
     }
-    function->most_blocks = (count > 1 ? (uint32_t)count : 1) * cluster;
-    return result;
+    LaunchAttribute size = {LAUNCH_CLUSTER, {cluster, 1, 1}};
+    LaunchConfiguration one = {
+        {cluster, 1, 1}, {entry->threads, 1, 1}, entry->dynamic_shared_bytes, NULL, &size, 1};
+    CUresult result =
+        cluster > PORTABLE_CLUSTER ? driver->function_set(handle, FUNCTION_LARGE_CLUSTERS, 1) : 0;
+    if (!result)
+        result = driver->resident_clusters(&count, handle, (const CUlaunchConfig *)&one);
+    *blocks = result ? 0 : (uint32_t)count * cluster;
+    return result == RESULT_INVALID_CLUSTER_SIZE || result == RESULT_NOT_SUPPORTED ? 0 : result;
 }
 
 static ptxloom_status find_function(const Driver *driver, const ptxloom_device_info *device,
                                     const ptxloom_entry *entry, CUmodule module,
                                     Function *function) {
-    function->most_blocks = INT32_MAX;
     CUresult result = driver->module_function(&function->handle, module, entry->name);
     if (!result && entry->dynamic_shared_bytes)
         result = driver->function_set(function->handle, FUNCTION_DYNAMIC_SHARED_BYTES,
                                       (int)entry->dynamic_shared_bytes);
-    for (const uint32_t *extra = entry->extras; extra && *extra;
-         extra = ptxloom_next_extra(extra)) {
-        if (!result && *extra == PTXLOOM_EXTRA_PERSISTENT)
-            result = count_resident(driver, device, entry, extra[2], function);
-    }
+    const uint32_t *persistent = ptxloom_find_extra(entry->extras, PTXLOOM_EXTRA_PERSISTENT);
+    const uint32_t *cluster =
+        persistent ? persistent : ptxloom_find_extra(entry->extras, PTXLOOM_EXTRA_CLUSTER);
+    uint32_t blocks = INT32_MAX;
+    if (!result && cluster)
+        result = count_resident(driver, device, entry, function->handle, cluster[2], &blocks);
+    function->most_blocks = persistent || !blocks ? blocks : INT32_MAX;
     return result ? ptxloom_driver_fail(result, "preparing %s", entry->name) : PTXLOOM_OK;
 }
 
@@ -166,6 +200,9 @@ static ptxloom_status add_module(const Driver *driver, const ptxloom_device_info
         return status;
     }
     module->handle = handle;
+    module->runs = true;
+    for (uint32_t i = 0; i < plan->entry_count; i++)
+        module->runs &= module->functions[i].most_blocks > 0;
     atomic_store(place, module);
     return PTXLOOM_OK;
 }
@@ -193,7 +230,7 @@ static ptxloom_status preload(const ptxloom_kernel *kernel, const Scope *scope) 
         TRY(find_module(kernel, scope, resident, i, &module));
         if (plan_has_scratch(kernel, plan))
             TRY(ptxloom_prepare_pool(scope));
-        if (plan->when.end == plan->begin && plan->guards_end == plan->scratch_end)
+        if (module->runs && plan->when.end == plan->begin && plan->guards_end == plan->scratch_end)
             break; /* no launch gets past a plan without conditions */
     }
     return module ? PTXLOOM_OK : ptxloom_fail_device(kernel, &resident->device);
@@ -206,27 +243,49 @@ ptxloom_status ptxloom_preload(const ptxloom_kernel *kernel) {
     return blame(kernel, preload(kernel, &scope));
 }
 
-/* Another context may be dead, so its modules cannot be touched: they go when it does. */
-ptxloom_status ptxloom_unload(const ptxloom_kernel *kernel) {
-    TRY(ptxloom_check_table(kernel));
+static void drop_orphans_of(const Driver *driver, CUcontext context) {
+    unsigned long long id;
+    CUcontext popped;
+    if (driver->context_id(context, &id) != 0 || driver->push_current(context) != 0)
+        return;
+    drop_orphans(driver, context, id);
+    driver->pop_current(&popped);
+}
+
+/* Retaining a primary context that is not active would start it. */
+static void drop_orphans_on_device(const Driver *driver, CUdevice device) {
+    unsigned flags;
+    int active = 0;
+    CUcontext primary = NULL;
+    if (driver->primary_state(device, &flags, &active) != 0 || !active ||
+        driver->retain_primary(&primary, device) != 0)
+        return;
+    drop_orphans_of(driver, primary);
+    driver->release_primary(device);
+}
+
+static ptxloom_status unload(const ptxloom_kernel *kernel) {
     Resident *resident = atomic_exchange(residents_of(kernel), NULL);
-    if (!resident)
+    if (!resident && !orphans)
         return PTXLOOM_OK;
     const Driver *driver;
     TRY(ptxloom_driver_open(&driver));
-    CUcontext current = NULL;
-    unsigned long long id = 0;
-    bool alive = driver->get_current(&current) == 0 && current && !driver->context_id(current, &id);
-    while (resident) {
-        for (uint32_t i = 0; alive && resident->id == id && i < kernel->plan_count; i++) {
-            const Module *module = resident->modules[i];
-            if (module)
-                driver->module_unload(module->handle);
-        }
-        Resident *next = resident->next;
-        forget_modules(kernel, resident);
-        free(resident);
-        resident = next;
+    for (Resident *next; resident; resident = next) {
+        next = resident->next;
+        resident->next = orphans;
+        orphans = resident;
+        drop_orphans_on_device(driver, resident->ordinal);
     }
+    CUcontext current = NULL;
+    if (orphans && driver->get_current(&current) == 0 && current)
+        drop_orphans_of(driver, current);
     return PTXLOOM_OK;
+}
+
+ptxloom_status ptxloom_unload(const ptxloom_kernel *kernel) {
+    TRY(ptxloom_check_table(kernel));
+    ptxloom_lock(&loading);
+    ptxloom_status status = unload(kernel);
+    ptxloom_unlock(&loading);
+    return status;
 }

@@ -19,6 +19,7 @@ typedef struct Function {
 
 typedef struct Module {
     CUmodule handle;
+    bool runs;            /* false if the device cannot hold one of its clusters */
     Function functions[]; /* by entry; their offsets follow */
 } Module;
 
@@ -27,6 +28,8 @@ typedef struct Resident {
     struct Resident *next;
     atomic_ullong id;
     CUcontext context;
+    CUdevice ordinal;
+    uint32_t plan_count;
     ptxloom_device_info device;
     _Atomic(Module *) modules[]; /* by plan; NULL until it is loaded */
 } Resident;

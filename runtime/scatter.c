@@ -6,6 +6,7 @@
  * staging buffer unless it is one run of the whole. */
 #include "runtime/context.h"
 #include "runtime/shard.h"
+#include "runtime/unstored.h"
 
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@ enum { MOST_RANK = 32 };
 
 /* One shard of the tensor. Strides and offsets are in bytes. */
 typedef struct Piece {
+    const ptxloom_param *tensor;
     unsigned rank;
     uint64_t extents[MOST_RANK], strides[MOST_RANK], host_strides[MOST_RANK];
     uint64_t element_bytes, host_offset, bytes;
@@ -61,7 +63,8 @@ static bool has_split(const Job *job, unsigned axis, int split) {
 static ptxloom_status find_piece(Job *job, int shard, Piece *piece) {
     const ptxloom_param *tensor = job->tensor;
     uint64_t element = (uint64_t)tensor->element_bytes;
-    *piece = (Piece){.rank = tensor->rank,
+    *piece = (Piece){.tensor = tensor,
+                     .rank = tensor->rank,
                      .element_bytes = element,
                      .stream = job->mesh.sharding->streams[shard]};
     ptxloom_range ranges[2] = {{0}};
@@ -156,7 +159,7 @@ static ptxloom_status allocate(const Piece *piece, int shard, Visit *visit) {
     TRY(leave(&scope, ptxloom_malloc(&device, piece->bytes)));
     set_shard_pointer(visit->shards, shard, device);
     visit->wanted = shard + 1;
-    return PTXLOOM_OK;
+    return ptxloom_mark_shard(piece->tensor, piece->stream, device, piece->bytes);
 }
 
 static ptxloom_status release(ptxloom_stream stream, void *shards, int shard) {
@@ -200,7 +203,9 @@ static unsigned find_run(const Piece *piece, uint64_t *bytes) {
     return axis;
 }
 
-static void copy_runs(const Piece *piece, char *staged, char *host, bool to_host) {
+typedef enum Direction { TO_SHARD, TO_HOST, STORED_TO_HOST } Direction;
+
+static ptxloom_status copy_runs(const Piece *piece, char *staged, char *host, Direction direction) {
     uint64_t bytes, at[MOST_RANK] = {0};
     unsigned outer = find_run(piece, &bytes), axis;
     do {
@@ -209,23 +214,27 @@ static void copy_runs(const Piece *piece, char *staged, char *host, bool to_host
             in_shard += at[axis] * piece->strides[axis];
             in_host += at[axis] * piece->host_strides[axis];
         }
-        if (to_host)
+        if (direction == STORED_TO_HOST)
+            TRY(ptxloom_copy_stored(piece->tensor, host + in_host, staged + in_shard, bytes));
+        else if (direction == TO_HOST)
             memcpy(host + in_host, staged + in_shard, bytes);
         else
             memcpy(staged + in_shard, host + in_host, bytes);
         while (axis && ++at[axis - 1] == piece->extents[axis - 1])
             at[--axis] = 0;
     } while (axis);
+    return PTXLOOM_OK;
 }
 
 /* Other views may lie between a strided shard's elements, so a scatter reads them first. */
-static ptxloom_status transfer(const Piece *piece, void *device, char *host, bool to_host) {
+static ptxloom_status transfer(const Piece *piece, void *device, char *host, Direction direction) {
+    bool to_host = direction != TO_SHARD;
     if (!piece->bytes)
         return PTXLOOM_OK;
     NOT_NULL(host);
     host += piece->host_offset;
     uint64_t run, packed = piece->element_bytes;
-    if (find_run(piece, &run) == 0)
+    if (find_run(piece, &run) == 0 && direction != STORED_TO_HOST)
         return to_host ? ptxloom_download(piece->stream, host, device, run)
                        : ptxloom_upload(piece->stream, device, host, run);
     for (unsigned axis = 0; axis < piece->rank; axis++)
@@ -237,7 +246,7 @@ static ptxloom_status transfer(const Piece *piece, void *device, char *host, boo
     if (to_host || packed != piece->bytes)
         status = ptxloom_download(piece->stream, staged, device, piece->bytes);
     if (!status)
-        copy_runs(piece, staged, host, to_host);
+        status = copy_runs(piece, staged, host, direction);
     if (!status && !to_host)
         status = ptxloom_upload(piece->stream, device, staged, piece->bytes);
     free(staged);
@@ -245,13 +254,18 @@ static ptxloom_status transfer(const Piece *piece, void *device, char *host, boo
 }
 
 static ptxloom_status scatter_piece(const Piece *piece, int shard, Visit *visit) {
-    return transfer(piece, shard_pointer(visit->shards, shard), visit->host, false);
+    void *device = shard_pointer(visit->shards, shard);
+    TRY(transfer(piece, device, visit->host, TO_SHARD));
+    ptxloom_forget_marked(device);
+    return PTXLOOM_OK;
 }
 
 static ptxloom_status gather_piece(const Piece *piece, int shard, Visit *visit) {
     if (piece->is_copy)
         return PTXLOOM_OK;
-    return transfer(piece, shard_pointer(visit->shards, shard), visit->host, true);
+    void *device = shard_pointer(visit->shards, shard);
+    return transfer(piece, device, visit->host,
+                    ptxloom_is_marked(device) ? STORED_TO_HOST : TO_HOST);
 }
 
 ptxloom_status ptxloom_scatter(const ptxloom_sharded_tensor *tensor, const void *shards,

@@ -1,5 +1,5 @@
 /* Scratch. The driver's default pool gives its memory back at every synchronise, so the runtime has
- * one of its own for each device, which keeps it. A pool outlives any context.
+ * one of its own for each device, which keeps it until it is trimmed. A pool outlives any context.
  *
  * Two threads' passes must not interleave on one lent buffer, so a launch holds the loan's lock
  * while it enqueues. Loans are reused rather than freed, so that a lock never goes away. */
@@ -27,7 +27,7 @@ typedef struct Loan {
     struct Loan *next;
     Lock lock;
     Borrower borrower;
-    CUdeviceptr address; /* 0 once it has been taken back */
+    CUdeviceptr address; /* as it was lent; 0 once it has been taken back */
     size_t bytes;
 } Loan;
 
@@ -81,6 +81,17 @@ bool ptxloom_trim_pool(const Scope *scope) {
     return find_pool(scope, false, &pool) == 0 && pool && scope->driver->pool_trim(pool, 0) == 0;
 }
 
+ptxloom_status ptxloom_trim_scratch(void) {
+    ptxloom_lock(&lists);
+    const Pool *pool = pools;
+    ptxloom_unlock(&lists);
+    for (const Driver *driver; pool; pool = pool->next) {
+        TRY(ptxloom_driver_open(&driver));
+        TRY(driver_status(driver->pool_trim(pool->handle, 0), "trimming the scratch pool"));
+    }
+    return PTXLOOM_OK;
+}
+
 static Borrower borrower_of(const Scope *scope) {
     static atomic_ullong threads;
     static _Thread_local unsigned long long thread;
@@ -121,19 +132,37 @@ ptxloom_status ptxloom_lend_scratch(ptxloom_stream stream, void *device, size_t 
     Scope scope;
     TRY(ptxloom_enter(&scope, stream));
     Borrower borrower = borrower_of(&scope);
-    size_t skipped = (0 - device_address(device)) % PTXLOOM_SCRATCH_ALIGNMENT;
     ptxloom_lock(&lists);
     Loan *loan = find_loan(borrower);
     loan = loan || !device ? loan : unused_loan();
     if (loan) {
         ptxloom_lock(&loan->lock);
         loan->borrower = borrower;
-        loan->address = device_address(device) + skipped;
-        loan->bytes = bytes > skipped ? bytes - skipped : 0;
+        loan->address = device_address(device);
+        loan->bytes = bytes;
         ptxloom_unlock(&loan->lock);
     }
     ptxloom_unlock(&lists);
     return leave(&scope, device && !loan ? ptxloom_fail_host_memory() : PTXLOOM_OK);
+}
+
+static bool lies_in(const Driver *driver, const Loan *loan, CUdeviceptr allocation) {
+    CUdeviceptr start = 0;
+    size_t bytes = 0;
+    return loan->address >= allocation && driver->address_range(&start, &bytes, allocation) == 0 &&
+           start == allocation && loan->address - start < bytes;
+}
+
+void ptxloom_end_loans(const Scope *scope, CUdeviceptr allocation) {
+    ptxloom_lock(&lists);
+    for (Loan *loan = loans; loan; loan = loan->next) {
+        if (!lies_in(scope->driver, loan, allocation))
+            continue;
+        ptxloom_lock(&loan->lock);
+        loan->address = 0;
+        ptxloom_unlock(&loan->lock);
+    }
+    ptxloom_unlock(&lists);
 }
 
 static ptxloom_status take_from_pool(const Scope *scope, size_t bytes, Scratch *scratch) {
@@ -143,6 +172,7 @@ static ptxloom_status take_from_pool(const Scope *scope, size_t bytes, Scratch *
         result = scope->driver->pool_allocate(&scratch->address, bytes, pool, scope->stream);
     if (!result)
         return PTXLOOM_OK;
+    scratch->address = 0;
     ptxloom_status status = ptxloom_driver_fail(result, "allocating %zu bytes of scratch", bytes);
     if (result == RESULT_NOT_SUPPORTED)
         ptxloom_error_append(". This device has no memory pools: use ptxloom_lend_scratch");
@@ -150,17 +180,20 @@ static ptxloom_status take_from_pool(const Scope *scope, size_t bytes, Scratch *
 }
 
 ptxloom_status ptxloom_take_scratch(const Scope *scope, size_t bytes, Scratch *scratch) {
+    *scratch = (Scratch){0};
     ptxloom_lock(&lists);
-    Loan *loan = scratch->loan = find_loan(borrower_of(scope));
+    Loan *loan = find_loan(borrower_of(scope));
     if (loan)
         ptxloom_lock(&loan->lock);
     ptxloom_unlock(&lists);
     if (!loan)
         return take_from_pool(scope, bytes, scratch);
-    scratch->address = loan->address;
-    size_t lent = loan->bytes;
-    if (bytes <= lent)
+    size_t skipped = (0 - loan->address) % PTXLOOM_SCRATCH_ALIGNMENT;
+    size_t lent = loan->bytes > skipped ? loan->bytes - skipped : 0;
+    if (bytes <= lent) {
+        *scratch = (Scratch){loan->address + skipped, lent, loan};
         return PTXLOOM_OK;
+    }
     ptxloom_unlock(&loan->lock);
     return ptxloom_fail(PTXLOOM_ERROR_OUT_OF_MEMORY,
                         "the launch needs %zu bytes of scratch, and its stream was lent %zu from "
@@ -168,12 +201,12 @@ ptxloom_status ptxloom_take_scratch(const Scope *scope, size_t bytes, Scratch *s
                         bytes, lent, PTXLOOM_SCRATCH_ALIGNMENT);
 }
 
-ptxloom_status ptxloom_return_scratch(const Scope *scope, const Scratch *scratch,
-                                      ptxloom_status status) {
-    if (scratch->loan) {
+ptxloom_status ptxloom_return_scratch(const Scope *scope, Scratch *scratch, ptxloom_status status) {
+    CUresult result = 0;
+    if (scratch->loan)
         ptxloom_unlock(&scratch->loan->lock);
-        return status;
-    }
-    CUresult result = scope->driver->pool_release(scratch->address, scope->stream);
+    else if (scratch->address)
+        result = scope->driver->pool_release(scratch->address, scope->stream);
+    *scratch = (Scratch){0};
     return status ? status : driver_status(result, "releasing scratch");
 }

@@ -5,14 +5,18 @@
 #include "runtime/context.h"
 
 typedef struct Scratch {
-    CUdeviceptr address;
+    CUdeviceptr address; /* 0 if there is none */
+    size_t lent_bytes;
     struct Loan *loan; /* locked, or NULL for memory from the pool */
 } Scratch;
 
-/* Enqueue the passes between these two. The second returns `status` if that is a failure. */
+/* Enqueue the passes between these two. The second leaves no scratch, and returns `status` if that
+ * is a failure. */
 ptxloom_status ptxloom_take_scratch(const Scope *scope, size_t bytes, Scratch *scratch);
-ptxloom_status ptxloom_return_scratch(const Scope *scope, const Scratch *scratch,
-                                      ptxloom_status status);
+ptxloom_status ptxloom_return_scratch(const Scope *scope, Scratch *scratch, ptxloom_status status);
+
+/* Takes back every loan of memory in the allocation that starts there. */
+void ptxloom_end_loans(const Scope *scope, CUdeviceptr allocation);
 
 /* Creates the pool now, which a capture would forbid. A device without pools is no failure. */
 ptxloom_status ptxloom_prepare_pool(const Scope *scope);

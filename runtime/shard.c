@@ -5,6 +5,7 @@
 #include "runtime/launch.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 static ptxloom_range cut(int64_t extent, int parts, int rank, int64_t multiple) {
     int64_t granules = extent / multiple + (extent % multiple != 0);
@@ -110,27 +111,92 @@ bool ptxloom_mesh_ranges(const Mesh *mesh, int shard, ptxloom_range *ranges) {
     return has_work;
 }
 
-static ptxloom_status launch_shards(const Mesh *mesh, Call *call, const ptxloom_argument *arguments,
-                                    bool enqueue) {
+/* A shard that is not empty. */
+typedef struct Shard {
+    int number;
+    Launch launch;
+} Shard;
+
+static ptxloom_status in_shard(const Shard *shard, ptxloom_status status) {
+    if (status)
+        ptxloom_error_prepend("shard %d: ", shard->number);
+    return status;
+}
+
+/* After a failure there is nothing to finish or end. */
+static ptxloom_status prepare_shard(const Mesh *mesh, Shard *shard, const ptxloom_range *ranges,
+                                    const ptxloom_argument *arguments) {
     const ptxloom_kernel *kernel = mesh->kernel;
-    for (int shard = 0; shard < mesh->shard_count; shard++) {
-        ptxloom_range ranges[2];
-        if (!ptxloom_mesh_ranges(mesh, shard, ranges))
+    Call *call = &shard->launch.call;
+    TRY(ptxloom_call_begin(call, kernel, arguments, NULL));
+    for (int i = 0; i < mesh->split_count; i++)
+        call->slots[mesh->dims[i]] = (uint64_t)ranges[i].count;
+    for (uint32_t i = 0; i < kernel->param_count; i++) {
+        const void *shards = is_tensor(&kernel->params[i]) ? arguments[i].pointer : NULL;
+        if (shards)
+            call->slots[i] = (uintptr_t)shard_pointer(shards, shard->number);
+    }
+    ptxloom_status status =
+        ptxloom_prepare_launch(&shard->launch, mesh->sharding->streams[shard->number]);
+    if (status)
+        ptxloom_call_end(call);
+    return in_shard(shard, status);
+}
+
+/* A launch's params, and after them its lent buffer. */
+static View memory_of(const Shard *shard, uint32_t index) {
+    const Call *call = &shard->launch.call;
+    return index < call->kernel->param_count ? view_of(call, index) : shard->launch.lent;
+}
+
+/* Addresses differ from device to device, and shards run at once. Those of one stream take turns
+ * with its lent buffer. */
+static ptxloom_status check_shards_apart(const Mesh *mesh, const Shard *writer,
+                                         const Shard *other) {
+    const ptxloom_stream *streams = mesh->sharding->streams;
+    uint32_t count = mesh->kernel->param_count;
+    for (uint32_t i = 0; i <= count; i++) {
+        View written = memory_of(writer, i);
+        if (!written.span || (written.tensor && written.tensor->kind == PTXLOOM_IN))
             continue;
-        for (int i = 0; i < mesh->split_count; i++)
-            call->slots[mesh->dims[i]] = (uint64_t)ranges[i].count;
-        for (uint32_t i = 0; i < kernel->param_count; i++) {
-            const void *shards = is_tensor(&kernel->params[i]) ? arguments[i].pointer : NULL;
-            if (shards)
-                call->slots[i] = (uintptr_t)shard_pointer(shards, shard);
-        }
-        ptxloom_status status = ptxloom_launch_call(call, mesh->sharding->streams[shard], enqueue);
-        if (status) {
-            ptxloom_error_prepend("shard %d: ", shard);
-            return status;
+        bool take_turns = i == count && streams[writer->number] == streams[other->number];
+        for (uint32_t j = 0; j < count + !take_turns; j++) {
+            View theirs = memory_of(other, j);
+            if (ptxloom_views_overlap(&written, &theirs))
+                return REFUSE(
+                    "%s of shard %d, which is written, overlaps %s of shard %d",
+                    written.tensor ? written.tensor->name : "the lent scratch", writer->number,
+                    theirs.tensor ? theirs.tensor->name : "the lent scratch", other->number);
         }
     }
     return PTXLOOM_OK;
+}
+
+static ptxloom_status launch_shards(const Mesh *mesh, const ptxloom_argument *arguments) {
+    Shard *shards = malloc((size_t)mesh->shard_count * sizeof *shards), *end = shards;
+    if (!shards)
+        return ptxloom_fail_host_memory();
+    ptxloom_status status = PTXLOOM_OK;
+    for (int number = 0; !status && number < mesh->shard_count; number++) {
+        ptxloom_range ranges[2];
+        if (!ptxloom_mesh_ranges(mesh, number, ranges))
+            continue;
+        end->number = number;
+        status = prepare_shard(mesh, end, ranges, arguments);
+        end += !status;
+    }
+    for (const Shard *writer = shards; writer < end; writer++) {
+        for (const Shard *other = shards; !status && other < end; other++)
+            status = other == writer ? PTXLOOM_OK : check_shards_apart(mesh, writer, other);
+    }
+    for (Shard *shard = shards; shard < end; shard++) {
+        ptxloom_status finished =
+            ptxloom_finish_launch(&shard->launch, mesh->sharding->streams[shard->number], status);
+        status = status ? status : in_shard(shard, finished);
+        ptxloom_call_end(&shard->launch.call);
+    }
+    free(shards);
+    return status;
 }
 
 ptxloom_status ptxloom_launch_sharded(const ptxloom_kernel *kernel,
@@ -141,8 +207,6 @@ ptxloom_status ptxloom_launch_sharded(const ptxloom_kernel *kernel,
     Mesh mesh;
     TRY(ptxloom_call_begin(&call, kernel, arguments, NULL));
     ptxloom_status status = ptxloom_mesh_begin(&mesh, sharding, &call);
-    status = status ? status : launch_shards(&mesh, &call, arguments, false);
-    status = status ? status : launch_shards(&mesh, &call, arguments, true);
     ptxloom_call_end(&call);
-    return blame(kernel, status);
+    return blame(kernel, status ? status : launch_shards(&mesh, arguments));
 }

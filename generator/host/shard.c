@@ -81,7 +81,7 @@ static bool is_small_number(const Expr *expr) {
            expr->constant.integer > 0 && expr->constant.integer <= LARGEST_NUMBER;
 }
 
-static bool same_host_value(const Expr *a, const Expr *b) {
+bool same_host_value(const Expr *a, const Expr *b) {
     if (a == b || a->kind != b->kind || a->type != b->type)
         return a == b;
     if (a->kind == EXPR_CONSTANT)

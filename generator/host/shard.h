@@ -13,4 +13,7 @@ typedef struct Split {
  * the tensors whose shapes mention it, gives the parts of what one launch would. */
 Split analyse_split(Arena *arena, const Kernel *kernel, const Param *dim);
 
+/* Whether two expressions of dims, scalars and constants have the same form. */
+bool same_host_value(const Expr *a, const Expr *b);
+
 #endif

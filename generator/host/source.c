@@ -5,7 +5,7 @@
  * Each chunk of code is an array of its own, which a linker can drop with the rest of a kernel that
  * is never called. */
 #include "generator/host/names.h"
-#include "generator/host/shortcut.h"
+#include "generator/host/stub.h"
 
 #include <inttypes.h>
 
@@ -15,7 +15,7 @@ typedef struct Writer {
 } Writer;
 
 #define PRINT(writer, ...) text_printf((writer)->text, __VA_ARGS__)
-#define IF_SHORTCUTS "#ifdef PTXLOOM_WITH_SHORTCUTS\n"
+#define IF_STUBS "#ifdef PTXLOOM_WITH_SHORTCUTS\n"
 
 static void append_escaped(Text *text, unsigned char byte, unsigned char next) {
     if (byte == '\n' || byte == '\t')
@@ -178,14 +178,15 @@ static const char *write_params(const Writer *writer, const ptxloom_kernel *tabl
     for (uint32_t i = 0; i < table->param_count; i++) {
         const ptxloom_param *param = &table->params[i];
         Writer part = within(writer, "shape", i);
+        const char *extras = write_extras(&part, param->extras);
         text_printf(&rows,
                     "\n    {%s, %s, %u, %u, %u, %u, %" PRId32 ", %" PRIu32 ", %" PRIu32 ", %" PRId64
-                    ", %s, %" PRId64 ", %s, NULL},",
+                    ", %s, %" PRId64 ", %s, %s},",
                     quoted(writer, param->name), quoted(writer, param->declaration), param->kind,
                     param->type, param->dense, param->rank, param->aliases, param->end,
                     param->alignment, param->element_bytes,
                     write_slots(&part, param->shape, 2U * param->rank), param->split_multiple,
-                    quoted(writer, param->split_refusal));
+                    quoted(writer, param->split_refusal), extras);
     }
     const char *name = open_array(writer, "ptxloom_param", "params", table->param_count);
     text_append(writer->text, text_string(&rows));
@@ -219,9 +220,9 @@ static void write_table(Text *text, const char *name, const ptxloom_kernel *tabl
     const char *constants = write_constants(&writer, table), *steps = write_steps(&writer, table);
     const char *conditions =
         write_conditions(&writer, table->requirements, table->requirement_count);
-    if (has_shortcut(table)) {
-        text_append(text, IF_SHORTCUTS);
-        write_shortcut(text, writer.stem, table);
+    if (has_launch_stub(table)) {
+        text_append(text, IF_STUBS);
+        write_launch_stub(text, writer.stem, table);
         text_append(text, "#endif\n");
     }
     PRINT(&writer, "static void *%s_state;\n\nconst ptxloom_kernel %s_kernel = {\n", writer.stem,
@@ -235,8 +236,8 @@ static void write_table(Text *text, const char *name, const ptxloom_kernel *tabl
         PRINT(&writer, " %" PRIu32 ",", numbers[i]);
     PRINT(&writer, "\n    %s,\n    %s,\n    %s,\n    %s,\n    %s,\n", params, constants, steps,
           conditions, plans);
-    if (has_shortcut(table))
-        PRINT(&writer, IF_SHORTCUTS "    %s_shortcut.extras,\n#else\n    NULL,\n#endif\n};\n\n",
+    if (has_launch_stub(table))
+        PRINT(&writer, IF_STUBS "    %s_stub.extras,\n#else\n    NULL,\n#endif\n};\n\n",
               writer.stem);
     else
         text_append(text, "    NULL,\n};\n\n");
@@ -272,7 +273,7 @@ const char *source_text(const CUnit *unit) {
     Text text = {.arena = unit->arena};
     text_printf(&text,
                 GENERATED_MARK "%s. Edit that, not this. */\n"
-                               "#include \"%s.h\"\n\n#include <ptxloom/table.h>\n" IF_SHORTCUTS
+                               "#include \"%s.h\"\n\n#include <ptxloom/table.h>\n" IF_STUBS
                                "#include <ptxloom/shortcut.h>\n#endif\n",
                 comment_safe(unit->arena, unit->spec->name), unit->stem);
     FOR_EACH (const Launcher, launcher, unit->launchers) {

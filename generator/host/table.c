@@ -1,6 +1,7 @@
 /* Lays out a launch table in the order that <ptxloom/table.h> asks for. */
 #include "generator/host/table.h"
 
+#include "generator/host/coverage.h"
 #include "generator/host/key.h"
 #include "generator/host/shard.h"
 #include "generator/host/steps.h"
@@ -111,6 +112,8 @@ static const uint32_t *add_extras(Steps *steps, const Entry *entry) {
     uint32_t cluster = entry->cluster ? (uint32_t)entry->cluster : 1;
     if (entry->persistent)
         add_words(steps->arena, &words, (uint32_t[]){PTXLOOM_EXTRA_PERSISTENT, 1, cluster}, 3);
+    if (cluster > 1)
+        add_words(steps->arena, &words, (uint32_t[]){PTXLOOM_EXTRA_CLUSTER, 1, cluster}, 3);
     if (entry->dependent)
         add_words(steps->arena, &words, (uint32_t[]){PTXLOOM_EXTRA_DEPENDENT, 0}, 2);
     if (words.count)
@@ -118,7 +121,7 @@ static const uint32_t *add_extras(Steps *steps, const Entry *entry) {
     return words.items;
 }
 
-static void add_entries(Steps *steps, const Plan *plan, ptxloom_plan *row) {
+static void add_entries(Steps *steps, const Plan *plan, ptxloom_plan *laid_out) {
     ptxloom_entry *entries = NEW_ARRAY(steps->arena, ptxloom_entry, plan->entries.count);
     for (int i = 0; i < plan->entries.count; i++) {
         const Entry *entry = &plan->entries.items[i];
@@ -127,10 +130,10 @@ static void add_entries(Steps *steps, const Plan *plan, ptxloom_plan *row) {
         entries[i].dynamic_shared_bytes = (uint32_t)entry->dynamic_shared_bytes;
         for (int axis = 0; axis < 3; axis++)
             entries[i].grid[axis] = steps_value(steps, entry->grid[axis]);
-        if ((uint32_t)entry->shared_bytes > row->shared_bytes)
-            row->shared_bytes = (uint32_t)entry->shared_bytes;
+        if ((uint32_t)entry->shared_bytes > laid_out->shared_bytes)
+            laid_out->shared_bytes = (uint32_t)entry->shared_bytes;
     }
-    row->grids_end = step_count(steps);
+    laid_out->grids_end = step_count(steps);
     steps->exact = false;
     for (int i = 0; i < plan->entries.count; i++) {
         const ExprList *arguments = &plan->entries.items[i].arguments;
@@ -142,15 +145,15 @@ static void add_entries(Steps *steps, const Plan *plan, ptxloom_plan *row) {
         entries[i].arguments = slots;
         entries[i].extras = add_extras(steps, &plan->entries.items[i]);
     }
-    row->end = step_count(steps);
-    row->entry_count = (uint32_t)plan->entries.count;
-    row->entries = entries;
+    laid_out->end = step_count(steps);
+    laid_out->entry_count = (uint32_t)plan->entries.count;
+    laid_out->entries = entries;
 }
 
 static ptxloom_plan add_plan(Steps *steps, const Plan *plan) {
     steps_begin_plan(steps);
     ptxloom_condition *guards = NEW_ARRAY(steps->arena, ptxloom_condition, plan->guards.count);
-    ptxloom_plan row = {
+    ptxloom_plan laid_out = {
         .target = plan->target->name,
         .capability = (uint16_t)plan->target->capability,
         .last_capability = plan->target->exact ? (uint16_t)plan->target->capability : 0,
@@ -159,14 +162,15 @@ static ptxloom_plan add_plan(Steps *steps, const Plan *plan) {
         .guard_count = (uint32_t)plan->guards.count,
         .guards = guards,
     };
-    row.when = add_condition(steps, plan->general ? NULL : plan->row->when, plan->row->when_text);
-    row.scratch_bytes = add_scratch(steps, &plan->row->program.scratch);
-    row.scratch_end = step_count(steps);
+    laid_out.when =
+        add_condition(steps, plan->general ? NULL : plan->row->when, plan->row->when_text);
+    laid_out.scratch_bytes = add_scratch(steps, &plan->row->program.scratch);
+    laid_out.scratch_end = step_count(steps);
     FOR_EACH (const Guard, guard, plan->guards)
         *guards++ = add_condition(steps, guard->condition, guard->text);
-    row.guards_end = step_count(steps);
-    add_entries(steps, plan, &row);
-    return row;
+    laid_out.guards_end = step_count(steps);
+    add_entries(steps, plan, &laid_out);
+    return laid_out;
 }
 
 /* Text is cut after a line where it can be. */
@@ -186,12 +190,12 @@ static ptxloom_image make_image(Arena *arena, int capability, const char *bytes,
 
 void add_image(Arena *arena, ptxloom_kernel *table, int plan, int capability, const char *bytes,
                size_t length) {
-    ptxloom_plan *row = (ptxloom_plan *)&table->plans[plan];
-    ptxloom_image *images = NEW_ARRAY(arena, ptxloom_image, row->image_count + 1);
-    if (row->image_count)
-        memcpy(images, row->images, row->image_count * sizeof *images);
-    images[row->image_count++] = make_image(arena, capability, bytes, length);
-    row->images = images;
+    ptxloom_plan *laid_out = (ptxloom_plan *)&table->plans[plan];
+    ptxloom_image *images = NEW_ARRAY(arena, ptxloom_image, laid_out->image_count + 1);
+    if (laid_out->image_count)
+        memcpy(images, laid_out->images, laid_out->image_count * sizeof *images);
+    images[laid_out->image_count++] = make_image(arena, capability, bytes, length);
+    laid_out->images = images;
 }
 
 static ptxloom_kernel *lay_out(Steps *steps, const Compiled *compiled) {
@@ -250,12 +254,16 @@ ptxloom_kernel *build_spaced_table(Arena *arena, const Compiled *compiled, size_
     ptxloom_kernel *table = lay_out(&steps, compiled);
 
     for (int i = 0; i < kernel->params.count; i++) {
-        if (kernel->params.items[i]->kind != PARAM_DIM)
-            continue;
-        Split split = analyse_split(arena, kernel, kernel->params.items[i]);
-        ptxloom_param *dim = (ptxloom_param *)&table->params[i];
-        dim->split_multiple = split.multiple;
-        dim->split_refusal = split.refusal;
+        static const uint32_t partly_stored[] = {PTXLOOM_EXTRA_PARTLY_STORED, 0, 0};
+        const Param *param = kernel->params.items[i];
+        ptxloom_param *laid_out = (ptxloom_param *)&table->params[i];
+        if (param->kind == PARAM_OUT && !stores_every_element(kernel, param))
+            laid_out->extras = partly_stored;
+        if (param->kind == PARAM_DIM) {
+            Split split = analyse_split(arena, kernel, param);
+            laid_out->split_multiple = split.multiple;
+            laid_out->split_refusal = split.refusal;
+        }
     }
     for (int i = 0; i < compiled->plans.count; i++) {
         const Plan *plan = &compiled->plans.items[i];

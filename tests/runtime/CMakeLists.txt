@@ -4,6 +4,7 @@ target_include_directories(idle_driver PRIVATE "${PROJECT_SOURCE_DIR}/runtime/in
 set_target_properties(idle_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 ptxloom_add_unit_test(runtime.steps SOURCES steps_test.c LIBRARIES ptxloom_host)
+ptxloom_add_unit_test(runtime.overlap SOURCES overlap_test.c LIBRARIES ptxloom_runtime)
 
 ptxloom_add_unit_test(runtime.extras SOURCES extras_test.c LIBRARIES ptxloom_host)
 add_dependencies(test_runtime_extras ptxloom_emulator)
@@ -12,8 +13,9 @@ ptxloom_add_unit_test(runtime.split SOURCES split_test.c LIBRARIES ptxloom_host)
 target_compile_definitions(test_runtime_split PRIVATE
   "EXAMPLES=\"${PROJECT_SOURCE_DIR}/tests/examples\"")
 
-ptxloom_add_kernels(runtime_test_kernels PREFIX test SPECS specs/dequantize.yaml specs/scale.yaml
-  specs/total.yaml "${PROJECT_SOURCE_DIR}/examples/demo/matmul.yaml")
+ptxloom_add_kernels(runtime_test_kernels PREFIX test SPECS specs/clustered.yaml specs/dequantize.yaml
+  specs/positives.yaml specs/scale.yaml specs/total.yaml specs/views.yaml
+  "${PROJECT_SOURCE_DIR}/examples/demo/matmul.yaml")
 ptxloom_add_kernels(runtime_test_fp8 PREFIX test SPECS specs/widen.yaml TARGETS sm_89)
 foreach(name IN ITEMS arguments programs shard)
   ptxloom_add_unit_test(runtime.${name} SOURCES ${name}_test.c LIBRARIES runtime_test_kernels)
@@ -31,7 +33,7 @@ add_custom_command(OUTPUT listed_kernels.c VERBATIM DEPENDS ListKernels.cmake ${
 add_library(kernel_walk STATIC walk.c listed_kernels.c)
 ptxloom_configure_target(kernel_walk)
 target_link_libraries(kernel_walk PUBLIC ${listed})
-ptxloom_add_unit_test(runtime.shortcut SOURCES shortcut_test.c LIBRARIES kernel_walk)
+ptxloom_add_unit_test(runtime.stub SOURCES stub_test.c LIBRARIES kernel_walk)
 
 find_package(CUDAToolkit QUIET)
 find_file(CUDA_STUB_LIBRARY libcuda.so PATHS "${CUDAToolkit_LIBRARY_DIR}/stubs" NO_DEFAULT_PATH)

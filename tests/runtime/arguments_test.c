@@ -4,9 +4,11 @@
 
 #include <dlfcn.h>
 #include <ptxloom/table.h>
+#include <test/clustered.h>
 #include <test/dequantize.h>
 #include <test/scale.h>
 #include <test/total.h>
+#include <test/views.h>
 #include <test/widen.h>
 
 static IdleDriver *idle;
@@ -118,6 +120,68 @@ TEST(bad_pointers_are_named) {
     assert_int_equal(idle->launches, 3);
 }
 
+static ptxloom_status views(uint64_t y_offset, int64_t x_pitch, int64_t y_pitch, int64_t y_step) {
+    return test_views(NULL, X, at(0x10000 + 4 * y_offset), 4, 8, x_pitch, y_pitch, y_step);
+}
+
+/* The first round is by the table, and the second meets the launch stub. */
+TEST(strided_views_may_interleave_but_not_overlap) {
+    use_device(80);
+    for (int round = 0; round < 2; round++) {
+        FAILS(views(0, 8, 8, 1), ARGUMENT, "y = 0x10000", "overlaps x");
+        FAILS(views(7, 16, 16, 1), ARGUMENT, "overlaps x");
+        FAILS(views(9, 16, 16, 1), ARGUMENT, "overlaps x");
+        FAILS(views(8, 16, 17, 1), ARGUMENT, "overlaps x");
+        FAILS(views(0, 0, 1, 4), ARGUMENT, "overlaps x");
+        FAILS(views(1000, 8, 7, 1), ARGUMENT, "y (out f32", "own elements", "y_pitch = 7");
+        FAILS(views(1000, 8, 1, 3), ARGUMENT, "own elements");
+        FAILS(views(1000, 8, 4, 6), ARGUMENT, "own elements");
+        assert_int_equal(idle->launches, 5 * round);
+        OK(views(8, 16, 16, 1));
+        OK(views(8, 16, 32, 1));
+        OK(views(1000, 3, 8, 1));
+        OK(views(1000, 8, 1, 4));
+        OK(views(1000, 8, 3, 4));
+    }
+}
+
+TEST(a_lent_buffer_may_not_be_an_argument) {
+    use_device(80);
+    OK(ptxloom_lend_scratch(NULL, at(0x10000 + 4096), 1024));
+    for (int round = 0; round < 2; round++) {
+        FAILS(sum(1025), ARGUMENT, "x = 0x10000", "lent for scratch");
+        FAILS(test_total(NULL, X, at(0x10000 + 4096 + 1020), 8), ARGUMENT, "result", "lent");
+        OK(sum(1024));
+    }
+    assert_int_equal(idle->launches, 4);
+    OK(ptxloom_lend_scratch(NULL, NULL, 0));
+}
+
+TEST(the_scratch_pool_can_be_trimmed) {
+    use_device(80);
+    OK(sum(1000));
+    OK(ptxloom_trim_scratch());
+    assert_int_equal(idle->pools_trimmed, 1);
+}
+
+TEST(a_cluster_that_the_device_cannot_run_gives_way_to_a_later_plan) {
+    idle->shared_bytes = 227 * 1024;
+    for (int largest = 16; largest >= 8; largest -= 8) {
+        use_device(90);
+        idle->largest_cluster = largest;
+        for (int round = 0; round < 2; round++)
+            OK(test_clustered(NULL, X, at(1 << 24), at(1 << 25), 1024, 128, 64));
+        assert_int_equal(idle->ptx_loaded, largest == 16 ? 1 : 2);
+        assert_int_equal(idle->launches, 2);
+    }
+}
+
+TEST(a_green_contexts_stream_runs_in_that_context) {
+    use_device(80);
+    OK(test_total((ptxloom_stream)&idle->green_stream, X, at(16), 1000));
+    assert_ptr_equal(idle->pushed, &idle->green_context);
+}
+
 TEST(an_empty_grid_loads_and_launches_nothing) {
     use_device(80);
     OK(test_scale(NULL, NULL, at(1), NULL, 0, 8, 0, 9, 2, 0, 0));
@@ -141,6 +205,7 @@ TEST(modules_load_once_and_only_when_needed) {
                   0));
     assert_int_equal(idle->ptx_loaded, loaded);
     OK(ptxloom_unload(&test_scale_kernel));
+    assert_int_equal(idle->unloaded, loaded);
     OK(scale_dims(4, 8, 0, 9));
     assert_int_equal(idle->ptx_loaded, loaded + 1);
 }
@@ -155,7 +220,7 @@ static const ptxloom_plan *plan_for(int capability, int64_t n, bool n_is_given) 
     return &test_scale_kernel.plans[choice.plan];
 }
 
-TEST(the_first_row_that_suits_is_chosen) {
+TEST(the_first_schedule_that_suits_is_chosen) {
     assert_int_equal(plan_for(90, 32, true)->entries->threads, 32);
     assert_string_equal(plan_for(90, 32, true)->when.text, "N <= 32");
     assert_int_equal(plan_for(90, 64, true)->entries->threads, 64);
@@ -164,7 +229,7 @@ TEST(the_first_row_that_suits_is_chosen) {
     assert_null(plan_for(80, 64, true)->when.text);
 }
 
-TEST(scratch_is_the_most_that_a_row_could_need) {
+TEST(scratch_is_the_most_that_a_schedule_could_need) {
     size_t bytes;
     OK(ptxloom_scratch_bytes(&test_total_kernel, (int64_t[]){100}, 1, &bytes));
     assert_int_equal(bytes, 256 + 4 * 8);
@@ -203,10 +268,15 @@ int main(void) {
         cmocka_unit_test(a_device_without_pools_can_be_lent_scratch),
         cmocka_unit_test(bad_numbers_are_named),
         cmocka_unit_test(bad_pointers_are_named),
+        cmocka_unit_test(strided_views_may_interleave_but_not_overlap),
+        cmocka_unit_test(a_lent_buffer_may_not_be_an_argument),
+        cmocka_unit_test(the_scratch_pool_can_be_trimmed),
+        cmocka_unit_test(a_cluster_that_the_device_cannot_run_gives_way_to_a_later_plan),
+        cmocka_unit_test(a_green_contexts_stream_runs_in_that_context),
         cmocka_unit_test(an_empty_grid_loads_and_launches_nothing),
         cmocka_unit_test(modules_load_once_and_only_when_needed),
-        cmocka_unit_test(the_first_row_that_suits_is_chosen),
-        cmocka_unit_test(scratch_is_the_most_that_a_row_could_need),
+        cmocka_unit_test(the_first_schedule_that_suits_is_chosen),
+        cmocka_unit_test(scratch_is_the_most_that_a_schedule_could_need),
         cmocka_unit_test(a_later_table_is_refused),
         cmocka_unit_test(narrow_floats_round_and_saturate),
     };

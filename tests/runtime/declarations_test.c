@@ -16,6 +16,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
         __builtin_types_compatible_p(__typeof__(&symbol), __typeof__(((Driver *)0)->member)), \
         #symbol);
 DRIVER_FUNCTIONS(X)
+LATER_DRIVER_FUNCTIONS(X)
 #undef X
 
 #define X(name, theirs, value) _Static_assert((int)(name) == (int)(theirs), #theirs);
@@ -65,6 +66,7 @@ TEST(symbols_are_the_versioned_ones) {
     assert_non_null(dlsym(stub, #symbol));
 #define SPELT_OUT(name) SPELT(name)
     DRIVER_FUNCTIONS(X)
+    LATER_DRIVER_FUNCTIONS(X)
 #undef X
     dlclose(stub);
 }

@@ -72,8 +72,41 @@ int cuStreamCreate(void **stream) {
     return 0;
 }
 
+/* As on CUDA 12.6. */
 int cuStreamGetCtx(void *stream, void **context) {
     *context = stream;
+    return stream == &idle_driver.green_stream ? RESULT_NOT_SUPPORTED : 0;
+}
+
+int cuStreamGetCtx_v2(void *stream, void **context, void **green) {
+    *green = stream == &idle_driver.green_stream ? stream : NULL;
+    *context = *green ? &idle_driver : stream;
+    return 0;
+}
+
+int cuCtxFromGreenCtx(void **context) {
+    *context = &idle_driver.green_context;
+    return 0;
+}
+
+int cuCtxPushCurrent_v2(void *context) {
+    idle_driver.pushed = context;
+    return 0;
+}
+
+int cuOccupancyMaxActiveClusters(int *count, void *function __attribute__((unused)),
+                                 const LaunchConfiguration *launch) {
+    *count = !idle_driver.largest_cluster || (int)launch->grid[0] <= idle_driver.largest_cluster;
+    return 0;
+}
+
+int cuModuleUnload(void) {
+    idle_driver.unloaded++;
+    return 0;
+}
+
+int cuMemPoolTrimTo(void) {
+    idle_driver.pools_trimmed++;
     return 0;
 }
 

@@ -12,8 +12,12 @@ typedef struct IdleDriver {
     int init_result, version, capability, shared_bytes;
     unsigned long long context_id; /* change it to stand for a new context */
     int cubin_result, ptx_result, pool_result;
+    int largest_cluster; /* that it runs; 0 for any */
 
-    int cubins_loaded, ptx_loaded, launches;
+    char green_stream, green_context; /* their addresses are the handles of such things */
+
+    int cubins_loaded, ptx_loaded, launches, unloaded, pools_trimmed;
+    void *pushed;         /* the latest context that was */
     char last_entry[128]; /* the latest that was asked for by name */
 } IdleDriver;
 

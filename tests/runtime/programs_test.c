@@ -1,8 +1,9 @@
 /* Launchers in programs that have contexts, threads, streams and graphs of their own. */
-#include "runtime/driver.h"
+#include "runtime/module.h"
 #include "tests/runtime/support.h"
 
 #include <pthread.h>
+#include <test/clustered.h>
 #include <test/scale.h>
 #include <test/total.h>
 
@@ -114,6 +115,7 @@ static void *work_alone(void *argument) {
     worker->sum = (Sum){memory, (int32_t *)memory + N};
     work(worker);
     worker->right &= !ptxloom_stream_destroy(worker->stream) && !ptxloom_free(memory);
+    worker->right &= !*ptxloom_last_error();
     return NULL;
 }
 
@@ -138,6 +140,77 @@ TEST(threads_take_turns_with_one_lent_buffer) {
         OK(ptxloom_free(workers[i].sum.x));
     OK(ptxloom_stream_destroy(stream));
     OK(ptxloom_free(scratch));
+}
+
+TEST(freeing_a_lent_buffer_takes_it_back) {
+    for (size_t offset = 0; offset <= 1000; offset += 1000) {
+        char *scratch;
+        OK(ptxloom_malloc((void **)&scratch, 2048));
+        OK(ptxloom_lend_scratch(NULL, scratch + offset, 1024));
+        sum_here(1);
+        OK(ptxloom_free(scratch));
+        sum_here(2);
+    }
+    OK(ptxloom_synchronize(NULL) || ptxloom_trim_scratch());
+    sum_here(3);
+}
+
+TEST(a_cluster_of_sixteen_runs) {
+    enum { M = 1024, COLUMNS = 128, K = 64 };
+    static ptxloom_f16 a[M * K];
+    static float c[M * COLUMNS];
+    for (int i = 0; i < M * K; i++)
+        a[i] = ptxloom_f16_from_float((float)(i / K % 29));
+    void *device_a = uploaded(a, sizeof a), *device_c = uploaded(c, sizeof c);
+    OK(test_clustered(NULL, device_a, device_a, device_c, M, COLUMNS, K));
+    OK(ptxloom_download(NULL, c, device_c, sizeof c));
+    for (int i = 0; i < M * COLUMNS; i++)
+        assert_true(c[i] == (float)(K * (i / COLUMNS % 29) * (i % COLUMNS % 29)));
+    OK(ptxloom_free(device_a) || ptxloom_free(device_c));
+}
+
+typedef struct Loaded {
+    CUmodule module;
+    const char *entry;
+} Loaded;
+
+/* What the latest context to be given the kernel holds of it. */
+static Loaded load_here(void) {
+    OK(ptxloom_preload(&test_total_kernel));
+    const Module *module = first_resident(&test_total_kernel)->modules[0];
+    return (Loaded){module->handle, test_total_kernel.plans[0].entries[0].name};
+}
+
+static bool is_loaded(Loaded loaded) {
+    CUfunction function;
+    return ((int (*)(CUfunction *, CUmodule, const char *))ptxloom_driver_function(
+               "cuModuleGetFunction"))(&function, loaded.module, loaded.entry) == 0;
+}
+
+/* Only the emulator may be asked about a module that has gone. */
+TEST(unloading_reaches_every_device_and_context) {
+    if (!device.emulated)
+        skip();
+    Loaded loaded[3];
+    OK(ptxloom_unload(&test_total_kernel));
+    for (int i = 0; i < 2; i++) {
+        OK(ptxloom_set_device(1 - i));
+        loaded[i] = load_here();
+    }
+    CUcontext own = create_context();
+    loaded[2] = load_here();
+    CALL(cuCtxPopCurrent_v2, (CUcontext *), &own);
+    assert_true(is_loaded(loaded[1]));
+    OK(ptxloom_unload(&test_total_kernel));
+    for (int i = 0; i < 2; i++) {
+        OK(ptxloom_set_device(1 - i));
+        assert_false(is_loaded(loaded[i]));
+    }
+    CALL(cuCtxPushCurrent_v2, (CUcontext), own);
+    assert_true(is_loaded(loaded[2]));
+    OK(ptxloom_unload(&test_scale_kernel));
+    assert_false(is_loaded(loaded[2]));
+    CALL(cuCtxDestroy_v2, (CUcontext), own);
 }
 
 TEST(scalars_of_every_type_arrive) {
@@ -297,6 +370,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sixteen_threads_at_once_on_first_use),
         cmocka_unit_test(threads_take_turns_with_one_lent_buffer),
+        cmocka_unit_test(freeing_a_lent_buffer_takes_it_back),
+        cmocka_unit_test(a_cluster_of_sixteen_runs),
+        cmocka_unit_test(unloading_reaches_every_device_and_context),
         cmocka_unit_test(scalars_of_every_type_arrive),
         cmocka_unit_test(context_a_then_b_then_a),
         cmocka_unit_test(kernels_load_again_in_a_new_or_reset_context),

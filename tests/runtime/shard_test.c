@@ -3,6 +3,7 @@
 
 #include <test/dequantize.h>
 #include <test/matmul.h>
+#include <test/positives.h>
 
 enum { DEVICES = 16 };
 
@@ -159,6 +160,86 @@ TEST(one_bad_shard_keeps_all_from_running) {
     OK(ptxloom_free(w[0]) || ptxloom_free(device_y[0]));
 }
 
+enum { COUNT = 400, UNTOUCHED = 77 };
+
+typedef struct Positives {
+    ptxloom_sharding sharding;
+    int32_t *x[2], *integers[2];
+    float *reals[2];
+    uint8_t *all[2];
+} Positives;
+
+static ptxloom_sharded_tensor tensor_of(const Positives *shards, const char *name) {
+    static const int64_t dims[] = {COUNT};
+    return (ptxloom_sharded_tensor){&test_positives_kernel, &shards->sharding, name, dims, 1};
+}
+
+#define ON(function, shards, name, ...) \
+    function((ptxloom_sharded_tensor[]){tensor_of(shards, #name)}, __VA_ARGS__)
+
+static int32_t input(int i) {
+    return i % 3 ? i : -i;
+}
+
+static void prepare_positives(Positives *shards) {
+    int32_t x[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        x[i] = input(i);
+    shards->sharding = mesh("N", 2, NULL, 0);
+    OK(ON(ptxloom_shards_malloc, shards, x, shards->x) ||
+       ON(ptxloom_scatter, shards, x, shards->x, x));
+    OK(ON(ptxloom_shards_malloc, shards, reals, shards->reals));
+    OK(ON(ptxloom_shards_malloc, shards, integers, shards->integers));
+    OK(ON(ptxloom_shards_malloc, shards, all, shards->all));
+}
+
+static ptxloom_status launch_positives(const Positives *shards) {
+    return test_positives_sharded(&shards->sharding, shards->x, shards->reals, shards->integers,
+                                  shards->all, COUNT);
+}
+
+static void check_reals(const Positives *shards, bool launched) {
+    float reals[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        reals[i] = UNTOUCHED;
+    OK(ON(ptxloom_gather, shards, reals, reals, shards->reals));
+    for (int i = 0; i < COUNT; i++)
+        assert_true(reals[i] == (float)(launched && input(i) > 0 ? i : UNTOUCHED));
+}
+
+TEST(a_gather_keeps_what_no_kernel_stored) {
+    Positives shards;
+    prepare_positives(&shards);
+    OK(launch_positives(&shards));
+    check_reals(&shards, true);
+    uint8_t all[COUNT];
+    OK(ON(ptxloom_gather, &shards, all, all, shards.all));
+    int32_t integers[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        assert_int_equal(all[i], (uint8_t)input(i));
+        integers[i] = (int32_t)0xa5a5a5a5;
+    }
+    FAILS(ON(ptxloom_gather, &shards, integers, integers, shards.integers), ARGUMENT, "scatter it");
+    OK(ON(ptxloom_scatter, &shards, integers, shards.integers, integers));
+    OK(launch_positives(&shards) ||
+       ON(ptxloom_gather, &shards, integers, integers, shards.integers));
+    for (int i = 0; i < COUNT; i++)
+        assert_int_equal(integers[i], input(i) > 0 ? i : (int32_t)0xa5a5a5a5);
+}
+
+TEST(no_shard_runs_if_one_lacks_scratch_or_overlaps_another) {
+    Positives shards;
+    prepare_positives(&shards);
+    OK(ptxloom_lend_scratch(streams[1], shards.integers[0], 16));
+    FAILS(launch_positives(&shards), OUT_OF_MEMORY, "shard 1", "lent 16");
+    OK(ptxloom_lend_scratch(streams[1], shards.integers[0], COUNT / 2 * 4));
+    FAILS(launch_positives(&shards), ARGUMENT, "integers of shard 0", "lent scratch of shard 1");
+    OK(ptxloom_lend_scratch(streams[1], NULL, 0));
+    shards.all[1] = shards.all[0] + 1;
+    FAILS(launch_positives(&shards), ARGUMENT, "all of shard 0", "overlaps all of shard 1");
+    check_reals(&shards, false);
+}
+
 static int create_streams(void **state __attribute__((unused))) {
     int count;
     OK(ptxloom_device_count(&count));
@@ -177,6 +258,8 @@ int main(void) {
         cmocka_unit_test(shards_respect_require_and_other_arguments_stay),
         cmocka_unit_test(bad_shardings_are_refused_with_the_reason),
         cmocka_unit_test(one_bad_shard_keeps_all_from_running),
+        cmocka_unit_test(a_gather_keeps_what_no_kernel_stored),
+        cmocka_unit_test(no_shard_runs_if_one_lacks_scratch_or_overlaps_another),
     };
     return cmocka_run_group_tests(tests, create_streams, NULL);
 }

@@ -55,9 +55,12 @@ PTXLOOM_API const char *ptxloom_status_name(ptxloom_status status);
  * launches need it. Call it before capturing a stream. Repeating it is cheap. */
 PTXLOOM_API ptxloom_status ptxloom_preload(const ptxloom_kernel *kernel);
 
-/* Takes the kernel's code out of the current context, and frees all that the runtime holds for it.
- * Call it before closing a shared library that holds the kernel. No launch of the kernel may be in
- * progress, on the host or a device. It loads again if it is launched again. */
+/* Takes the kernel's code off every device, and frees all that the runtime holds for it. Call it
+ * before closing a shared library that holds the kernel. No launch of the kernel may be in
+ * progress, on the host or a device. It loads again if it is launched again.
+ *
+ * A context that is neither current nor primary may have been destroyed, so code there goes when
+ * any kernel is next loaded or unloaded in it, or with the context. */
 PTXLOOM_API ptxloom_status ptxloom_unload(const ptxloom_kernel *kernel);
 
 /* The name without its prefix, such as "matmul_f16". */
@@ -87,8 +90,13 @@ PTXLOOM_API ptxloom_status ptxloom_scratch_bytes(const ptxloom_kernel *kernel, c
 
 /* Makes launches on the stream take their scratch from this buffer, from its first multiple of 256
  * on, and not from the runtime's pool. The buffer must outlive any graph that captured it, and
- * serve no other work meanwhile. NULL takes it back: do so before destroying the stream. */
+ * serve no other work meanwhile. NULL takes it back, as do ptxloom_free and ptxloom_stream_destroy:
+ * take it back before the buffer or the stream goes in any other way. */
 PTXLOOM_API ptxloom_status ptxloom_lend_scratch(ptxloom_stream stream, void *device, size_t bytes);
+
+/* Gives the idle memory in the runtime's scratch pools back to every device. It does not wait, so
+ * the scratch of launches that have not been waited for may stay. */
+PTXLOOM_API ptxloom_status ptxloom_trim_scratch(void);
 
 /* ---- Memory ---- */
 
@@ -183,8 +191,8 @@ PTXLOOM_API ptxloom_status ptxloom_shard_range(int64_t extent, int parts, int ra
 PTXLOOM_API ptxloom_status ptxloom_split_multiple(const ptxloom_kernel *kernel, const char *dim,
                                                   int64_t *multiple);
 
-/* What a typed sharded launcher calls, with the whole problem's dims. It checks every shard before
- * it enqueues any, and skips the empty ones. */
+/* What a typed sharded launcher calls, with the whole problem's dims. It checks every shard and
+ * finds its scratch before it enqueues any, and skips the empty ones. */
 PTXLOOM_API ptxloom_status ptxloom_launch_sharded(const ptxloom_kernel *kernel,
                                                   const ptxloom_sharding *sharding,
                                                   const ptxloom_argument *arguments, size_t count);
@@ -209,7 +217,10 @@ PTXLOOM_API ptxloom_status ptxloom_shard_bytes(const ptxloom_sharded_tensor *ten
                                                size_t *bytes);
 
 /* These copy between the shards and the whole tensor, which lies on the host by its declared
- * strides, and return when they are done. Gathering a replicated tensor reads one of its copies. */
+ * strides, and return when they are done. Gathering a replicated tensor reads one of its copies.
+ *
+ * Elements that no kernel stored keep their contents on the host. Of a tensor of integers, fp8 or
+ * records that was not scattered first, a gather that may have met such an element is refused. */
 PTXLOOM_API ptxloom_status ptxloom_scatter(const ptxloom_sharded_tensor *tensor, const void *shards,
                                            const void *host);
 PTXLOOM_API ptxloom_status ptxloom_gather(const ptxloom_sharded_tensor *tensor, void *host,

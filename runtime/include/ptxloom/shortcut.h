@@ -1,9 +1,10 @@
-/* A shortcut is a launch table's checks and steps as straight-line C, which is several times as
- * fast as interpreting them. It only serves launches that succeed: for any other it declines, and
- * the runtime goes through the table to find the words. A table means the same without one.
+/* A compiled launch stub is a launch table's checks and steps as straight-line C, which is several
+ * times as fast as interpreting them. It declines a launch that must be refused, and one whose
+ * strided tensors are not plainly apart; the runtime then interprets the table, which alone decides
+ * those and reports errors. A table means the same without a stub.
  *
- * Below it is the arithmetic that shortcuts share with the interpreter. Generated files call it,
- * so no function here will change its meaning. Programs need not include this header. */
+ * Below it is the arithmetic that stubs share with the interpreter. Generated files call it, so no
+ * function here will change its meaning. Programs need not include this header. */
 #ifndef PTXLOOM_SHORTCUT_H
 #define PTXLOOM_SHORTCUT_H
 
@@ -13,12 +14,12 @@
 extern "C" {
 #endif
 
-/* A kernel with more slots has no shortcut. */
+/* A kernel with more slots has no stub. */
 enum { PTXLOOM_SHORTCUT_SLOTS = 1024 };
 
 /* A kernel's `extras` may point at the start of one. */
 typedef struct ptxloom_shortcut {
-    uint32_t extras[3]; /* PTXLOOM_EXTRA_SHORTCUT, 0, 0 */
+    uint32_t extras[3]; /* PTXLOOM_EXTRA_LAUNCH_STUB, 0, 0 */
     /* Returns the plan, having filled the slots that it and its entries name; or -1 to decline. */
     int (*prepare)(const ptxloom_argument *arguments, const ptxloom_device_info *device,
                    uint64_t scratch, volatile uint64_t *slots);

@@ -122,13 +122,19 @@ enum {
     /* The blocks loop, so the grid's x is cut to what runs at once: the blocks in a cluster. */
     PTXLOOM_EXTRA_PERSISTENT,
     /* The entry may start before the one before it ends. No words. */
-    PTXLOOM_EXTRA_DEPENDENT
+    PTXLOOM_EXTRA_DEPENDENT,
+    /* The PTX asks for clusters, which not every device can run: the blocks in one. */
+    PTXLOOM_EXTRA_CLUSTER = 6
 };
 
-/* The tag of a kernel's extras that are the start of a ptxloom_shortcut. No words. */
-enum { PTXLOOM_EXTRA_SHORTCUT = 4 };
+/* The tags of a kernel's extras that are the start of a compiled launch stub. No words. A stub with
+ * the first tag does not check strided tensors, so the runtime goes by the table instead. */
+enum { PTXLOOM_EXTRA_SHORTCUT = 4, PTXLOOM_EXTRA_LAUNCH_STUB };
 
-/* Whether generated files compile their shortcuts, which gain nothing without an optimiser. */
+/* The tag of an `out` tensor's extras if a launch may leave some of it unstored. No words. */
+enum { PTXLOOM_EXTRA_PARTLY_STORED = 7 };
+
+/* Whether generated files compile their launch stubs, which gain nothing without an optimiser. */
 #if !defined(PTXLOOM_NO_SHORTCUTS) && (defined(__OPTIMIZE__) || !defined(__GNUC__))
 #define PTXLOOM_WITH_SHORTCUTS
 #endif
@@ -140,6 +146,13 @@ static inline const uint32_t *ptxloom_next_extra(const uint32_t *extra) {
     return extra + 2 + extra[1];
 }
 
+/* NULL if there is none with that tag. */
+static inline const uint32_t *ptxloom_find_extra(const uint32_t *extras, uint32_t tag) {
+    while (extras && *extras && *extras != tag)
+        extras = ptxloom_next_extra(extras);
+    return extras && *extras ? extras : NULL;
+}
+
 /* Each scratch tensor starts at a multiple of this. */
 enum { PTXLOOM_SCRATCH_ALIGNMENT = 256 };
 
@@ -148,8 +161,8 @@ typedef struct ptxloom_step {
     uint16_t operation, result, a, b, c;
 } ptxloom_step;
 
-/* A requirement, a row's `when` or a guard. It owns the steps from the one before it up to `end`,
- * and is false if any of them stops. */
+/* A requirement, a schedule's `when` or a guard. It owns the steps from the one before it up to
+ * `end`, and is false if any of them stops. */
 typedef struct ptxloom_condition {
     const char *text;
     uint32_t end;
@@ -202,7 +215,7 @@ typedef struct ptxloom_plan {
     uint16_t scratch_bytes; /* a slot */
     uint32_t shared_bytes;
     uint32_t begin;
-    ptxloom_condition when; /* with no text and no steps if the row has none */
+    ptxloom_condition when; /* with no text and no steps if the schedule has none */
     uint32_t scratch_end, guards_end, grids_end, end;
     uint32_t guard_count, entry_count, image_count;
     const ptxloom_condition *guards;

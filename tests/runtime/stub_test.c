@@ -1,5 +1,6 @@
-/* Each kernel's shortcut against its table, on random arguments and devices: it declines just what
- * the table refuses, and otherwise gives the same plan, grids and arguments. */
+/* Each kernel's stub against its table, on random arguments and devices: it declines what the
+ * table refuses and views that interleave, and otherwise gives the same plan, grids and arguments.
+ */
 #include "runtime/call.h"
 #include "tests/runtime/support.h"
 #include "tests/runtime/walk.h"
@@ -19,18 +20,18 @@ static const ptxloom_device_info devices[] = {
     {.capability = 75, .shared_bytes = 64 * 1024, .ptx_version = 90},
 };
 
-static void expect_equal(const Walk *walk, const char *what, uint64_t shortcut, uint64_t table) {
-    if (shortcut == table)
+static void expect_equal(const Walk *walk, const char *what, uint64_t stub, uint64_t table) {
+    if (stub == table)
         return;
     for (uint32_t i = 0; i < walk->kernel->param_count; i++)
         printf("%s = %#" PRIx64 "\n", walk->kernel->params[i].name, walk->latest.values[i].u64);
-    fail_msg("%s: %s is %#" PRIx64 " by the shortcut and %#" PRIx64 " by the table",
-             walk->kernel->name, what, shortcut, table);
+    fail_msg("%s: %s is %#" PRIx64 " by the stub and %#" PRIx64 " by the table", walk->kernel->name,
+             what, stub, table);
 }
 
-static void compare_entry(const Walk *walk, const ptxloom_entry *entry, const uint64_t *shortcut,
+static void compare_entry(const Walk *walk, const ptxloom_entry *entry, const uint64_t *stub,
                           const uint64_t *table) {
-#define COMPARE(what, slot) expect_equal(walk, what, shortcut[slot], table[slot])
+#define COMPARE(what, slot) expect_equal(walk, what, stub[slot], table[slot])
     for (int axis = 0; axis < 3; axis++)
         COMPARE("a grid", entry->grid[axis]);
     for (unsigned i = 0; i < entry->argument_count; i++)
@@ -44,19 +45,56 @@ static void compare_entry(const Walk *walk, const ptxloom_entry *entry, const ui
 #undef COMPARE
 }
 
+/* Whether an axis steps less far than those with lesser strides reach. */
+static bool interleaves_itself(const View *view) {
+    const uint16_t *extents = view->tensor->shape, *strides = extents + view->tensor->rank;
+    bool found = false;
+    for (unsigned i = 0; i < view->tensor->rank; i++) {
+        uint64_t reach = 0, stride = view->slots[strides[i]];
+        for (unsigned j = 0; j < view->tensor->rank; j++) {
+            if (j != i && view->slots[strides[j]] <= stride)
+                reach += view->slots[strides[j]] * (view->slots[extents[j]] - 1);
+        }
+        found |= view->slots[extents[i]] > 1 && stride <= reach;
+    }
+    return found;
+}
+
+static bool interleaves(const Call *call) {
+    bool found = false;
+    for (uint32_t i = 0; i < call->kernel->param_count; i++) {
+        View a = view_of(call, i);
+        if (!a.span || a.tensor->kind == PTXLOOM_IN)
+            continue;
+        found |= interleaves_itself(&a);
+        for (uint32_t j = 0; j < call->kernel->param_count; j++) {
+            View b = view_of(call, j);
+            found |=
+                a.address != b.address && ptxloom_overlap(a.address, a.span, b.address, b.span);
+        }
+    }
+    return found;
+}
+
 static void compare(Walk *walk, const ptxloom_device_info *device, int chosen) {
     const ptxloom_kernel *kernel = walk->kernel;
     uint64_t slots[PTXLOOM_SHORTCUT_SLOTS];
     uint64_t scratch = random_bits(&walk->random) * PTXLOOM_SCRATCH_ALIGNMENT;
     memset(slots, 0x5a, kernel->slot_count * sizeof *slots);
-    int prepared = shortcut_of(kernel)->prepare(walk->latest.values, device, scratch, slots);
-    expect_equal(walk, "the plan", (uint64_t)prepared, (uint64_t)chosen);
+    int prepared = launch_stub_of(kernel)->prepare(walk->latest.values, device, scratch, slots);
+    if (prepared >= 0 || chosen < 0)
+        expect_equal(walk, "the plan", (uint64_t)prepared, (uint64_t)chosen);
     if (chosen < 0)
         return;
     Call call;
-    uint32_t index;
+    uint32_t index = 0;
     OK(ptxloom_call_begin(&call, kernel, walk->latest.values, NULL));
     OK(ptxloom_call_check(&call));
+    if (prepared < 0) {
+        expect_equal(walk, "whether views interleave", true, interleaves(&call));
+        ptxloom_call_end(&call);
+        return;
+    }
     OK(ptxloom_call_choose(&call, device, &index, NULL));
     const ptxloom_plan *plan = &kernel->plans[index];
     call.slots[scratch_slot(kernel)] = scratch;
@@ -67,10 +105,10 @@ static void compare(Walk *walk, const ptxloom_device_info *device, int chosen) {
     ptxloom_call_end(&call);
 }
 
-TEST(shortcuts_agree_with_their_tables) {
+TEST(stubs_agree_with_their_tables) {
     uint32_t plans = 0, plans_reached = 0;
     for (const ptxloom_kernel *const *kernel = listed_kernels; *kernel; kernel++) {
-        assert_non_null(shortcut_of(*kernel));
+        assert_non_null(launch_stub_of(*kernel));
         assert_true((*kernel)->plan_count <= MOST_PLANS);
         Walk walk = {.kernel = *kernel};
         bool reached[MOST_PLANS] = {0};
@@ -92,6 +130,6 @@ TEST(shortcuts_agree_with_their_tables) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(shortcuts_agree_with_their_tables)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(stubs_agree_with_their_tables)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

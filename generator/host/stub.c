@@ -1,5 +1,6 @@
 /* Each slot becomes a variable and each step a statement, and the C compiler does the rest. Where
- * runtime/call.c would refuse, the code returns -1. A plan is a block that a failed guard leaves:
+ * runtime/call.c would refuse, or would search for an overlap, the code returns -1.
+ * A plan is a block that a failed guard leaves:
  *
  *     ptxloom_slot v0 = (uintptr_t)arguments[0].pointer;
  *     ptxloom_slot v1 = (uint64_t)arguments[1].u64;
@@ -11,8 +12,8 @@
  *         return 0;
  *     }
  *
- * tests/runtime/shortcut_test.c holds this file and call.c to each other. */
-#include "generator/host/shortcut.h"
+ * tests/runtime/stub_test.c holds this file and call.c to each other. */
+#include "generator/host/stub.h"
 
 #include "base/map.h"
 
@@ -169,6 +170,20 @@ static bool may_be_negative(const ptxloom_kernel *table, unsigned slot) {
     return slot >= table->param_count || table->params[slot].kind != PTXLOOM_DIM;
 }
 
+/* No two positions meet if each axis steps further than all those with lesser strides reach. */
+static void write_nesting_check(const Writer *writer, const ptxloom_param *tensor, unsigned axis) {
+    const uint16_t *extents = tensor->shape, *strides = extents + tensor->rank;
+    const char *stride = value(writer, strides[axis]), *reach = "0";
+    for (unsigned i = 0; i < tensor->rank; i++) {
+        const char *other = value(writer, strides[i]);
+        if (i != axis)
+            reach = FORMAT(writer, "%s + (ptxloom_less(%s, %s) ? 0 : (%s - 1) * %s)", reach, stride,
+                           other, value(writer, extents[i]), other);
+    }
+    STOP_IF(writer, decline, "!ptxloom_less(%s, %s) && ptxloom_less(1, %s)", reach, stride,
+            value(writer, extents[axis]));
+}
+
 static void write_strided_span(const Writer *writer, const ptxloom_param *tensor,
                                const char *span) {
     const char *filled = "true";
@@ -182,9 +197,9 @@ static void write_strided_span(const Writer *writer, const ptxloom_param *tensor
         const char *extent = value(writer, tensor->shape[i]);
         const char *stride = value(writer, tensor->shape[tensor->rank + i]);
         STOP_IF(&inner, decline, "ptxloom_reach_overflows(%s, %s, &%s)", extent, stride, span);
-        if (tensor->kind != PTXLOOM_IN)
-            STOP_IF(&inner, decline, "!%s && ptxloom_less(1, %s)", stride, extent);
     }
+    for (unsigned i = 0; tensor->kind != PTXLOOM_IN && i < tensor->rank; i++)
+        write_nesting_check(&inner, tensor, i);
     LINE(writer, "}");
 }
 
@@ -232,8 +247,9 @@ static void write_checks(const Writer *writer) {
         if (params[i].kind < PTXLOOM_IN)
             continue;
         write_tensor(writer, i);
-        for (unsigned j = 0; j < i && params[i].dense; j++) {
-            if (params[j].dense && (params[i].kind > PTXLOOM_IN || params[j].kind > PTXLOOM_IN))
+        for (unsigned j = 0; j < i; j++) {
+            if (params[j].kind >= PTXLOOM_IN &&
+                (params[i].kind > PTXLOOM_IN || params[j].kind > PTXLOOM_IN))
                 STOP_IF(writer, decline, "ptxloom_overlap(v%u, span%u, v%u, span%u)%s", i, i, j, j,
                         unless_alias(writer, i, j));
         }
@@ -341,7 +357,7 @@ static void write_plan(const Writer *outer, unsigned index) {
     LINE(outer, "}");
 }
 
-bool has_shortcut(const ptxloom_kernel *table) {
+bool has_launch_stub(const ptxloom_kernel *table) {
     uint32_t pairs = table->param_count * table->param_count / 2;
     return table->slot_count <= PTXLOOM_SHORTCUT_SLOTS && table->plan_count <= MOST_PLANS &&
            table->plans[table->plan_count - 1].end + pairs <= MOST_STATEMENTS;
@@ -349,7 +365,7 @@ bool has_shortcut(const ptxloom_kernel *table) {
 
 /* The slots are volatile so that a compiler does not gather their stores into vectors, at a loss.
  */
-void write_shortcut(Text *text, const char *stem, const ptxloom_kernel *table) {
+void write_launch_stub(Text *text, const char *stem, const ptxloom_kernel *table) {
     text_printf(text,
                 "static int %s_prepare(\n"
                 "    const ptxloom_argument *arguments, const ptxloom_device_info *device, "
@@ -363,7 +379,7 @@ void write_shortcut(Text *text, const char *stem, const ptxloom_kernel *table) {
     for (unsigned i = 0; i < table->plan_count; i++)
         write_plan(&writer, i);
     text_printf(text,
-                "    return -1;\n}\nstatic const ptxloom_shortcut %s_shortcut = {\n"
-                "    {PTXLOOM_EXTRA_SHORTCUT, 0, 0}, %s_prepare};\n",
-                stem, stem);
+                "    return -1;\n}\nstatic const ptxloom_shortcut %s_stub = {\n"
+                "    {%d, 0, 0}, %s_prepare};\n",
+                stem, PTXLOOM_EXTRA_LAUNCH_STUB, stem);
 }

@@ -1,0 +1,15 @@
+/* A launch table as the straight-line C that <ptxloom/shortcut.h> describes. */
+#ifndef PTXLOOM_GENERATOR_HOST_STUB_H
+#define PTXLOOM_GENERATOR_HOST_STUB_H
+
+#include "base/text.h"
+
+#include <ptxloom/table.h>
+
+/* A table beyond the runtime's room, or so long that a C compiler would labour, has none. */
+bool has_launch_stub(const ptxloom_kernel *table);
+
+/* Defines the ptxloom_shortcut `STEM_stub`, which reads the array `STEM_plans`. */
+void write_launch_stub(Text *text, const char *stem, const ptxloom_kernel *table);
+
+#endif
