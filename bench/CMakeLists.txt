@@ -7,3 +7,10 @@ ptxloom_configure_target(bench_launch)
 target_link_libraries(bench_launch PRIVATE bench_kernels kernel_walk ptxloom_base m)
 target_compile_definitions(bench_launch PRIVATE "IDLE_DRIVER=\"$<TARGET_FILE:idle_driver>\"")
 add_dependencies(bench_launch idle_driver)
+
+# The shipped launchers and the runtime, for `./dev gpu` to load.
+file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
+add_library(bench_library MODULE "${CMAKE_CURRENT_BINARY_DIR}/empty.c")
+set_target_properties(bench_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(bench_library PRIVATE
+  -Wl,--whole-archive ptxloom::kernels ptxloom::runtime -Wl,--no-whole-archive)

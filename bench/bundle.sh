@@ -1,7 +1,7 @@
 #!/bin/sh
 # `./dev bundle [FILE]`: packs the sources with what `./dev gpu` needs on a Linux machine that has a
-# compiler and CUDA and no network: this machine's libyaml and cmocka, and, if pip can fetch them,
-# builds of CMake, Ninja and pkgconf that run on any distribution.
+# compiler, CUDA, NumPy and no network: this machine's libyaml and cmocka, and, if pip can fetch them,
+# gguf and builds of CMake, Ninja and pkgconf that run on any distribution.
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
 output=${1:-ptxloom-gpu.tar.gz}
@@ -47,6 +47,14 @@ if python3 -m pip install --quiet --only-binary :all: --no-deps --target "$work/
     ln -s ../pkgconf/pkgconf/.bin/pkgconf "$vendor/bin/pkg-config"
 else
     echo "./dev bundle: the other machine will need its own CMake, Make and pkg-config" >&2
+fi
+# gguf imports PyYAML, which serves any version of Python once its compiled part is gone.
+# shellcheck disable=SC2046
+if python3 -m pip install --quiet --only-binary :all: --no-deps --no-compile --target "$vendor/python" \
+    $(grep -i '^\(gguf\|pyyaml\)==' "$root/.ci/requirements.txt"); then
+    rm -rf "${vendor:?}/python/bin" "$vendor"/python/yaml/*.so
+else
+    echo "./dev bundle: the other machine will need its own gguf" >&2
 fi
 
 tar -C "$work" -czf "$output" ptxloom

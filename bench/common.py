@@ -13,8 +13,8 @@ def dims_option(dims: dict[str, int]) -> list[str]:
     return ["--for", ",".join(f"{name}={value}" for name, value in dims.items())]
 
 
-def print_table(rows: Sequence[Sequence[str]]) -> None:
+def table_text(rows: Sequence[Sequence[str]]) -> str:
     """As Markdown. The first row is the heading."""
     widths = [max(3, *map(len, column)) for column in zip(*rows)]
-    for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:
-        print("| " + " | ".join(cell.ljust(width) for cell, width in zip(row, widths)) + " |")
+    lines = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in lines)

@@ -1,246 +1,239 @@
 #!/usr/bin/env python3
 """The work of `./dev gpu`, with what matters most first.
 
-It needs only Python's own library. Every step gets what is left of one budget of time, so the table
-is printed whatever hangs. With --rehearse the emulator stands in for the GPU, and no time is shown.
+Every step gets what is left of one budget of time, and whatever touches the device runs in another
+process, so the table is printed whatever hangs. With --rehearse the emulator stands in for the GPU.
 """
 
 import argparse
-import ast
 import contextlib
 import json
 import math
 import os
 import re
+import shlex
 import shutil
 import signal
-import struct
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from cases import CASES, Case
-from common import ROOT, dims_option, print_table
-from rivals import RIVALS, random_bytes
+from common import ROOT
+from gpu_report import OURS, report_text
+from workloads import select
 
 Result = dict[str, Any]
-FORMATS = {"<f2": "e", "<f4": "f", "<i4": "i", "<i8": "q"}
-# Of the largest value: two last places of a narrow float, and a few of the f32 estimates'.
-TOLERANCES = {"f16": 2**-9, "bf16": 2**-6, "f32": 2**-20}
-# The tests that run kernels on whatever device there is. The others need no GPU, and come last.
-DEVICE_TESTS = re.compile(
-    r"(ptxloom_kernels|kernels|library|examples|math|numpy\.(examples|run|test)|runtime\.(programs|shard))\b"
+# The tests that run kernels, less those that name a driver of their own, are the ones that use the device.
+KERNEL_TESTS = re.compile(
+    r"(ptxloom_kernels|kernels|examples|math)\.(?!.*\.check$)"
+    r"|(library\.(faults|numpy|llama)|numpy\.(examples|run|test)|runtime\.(programs|shard))$"
 )
-# The seconds after which a step is taken to hang, as a kernel that waits for ever would.
-LAUNCH_LIMIT, RIVAL_LIMIT, TEST_LIMIT = 30, 90, 180
+SANITIZERS = ("memcheck", "racecheck", "synccheck")
+# The seconds after which something is taken to hang, as a kernel that waits for ever would.
+WORKLOAD_LIMIT, SANITIZER_LIMIT, TEST_LIMIT = 60, 90, 120
+# So few that persistent blocks take several tiles of a small case.
+REHEARSAL_MULTIPROCESSORS = "4"
 JOBS = str(len(os.sched_getaffinity(0)))
+OUT_OF_TIME = "out of time"
 
 
 class Session:
-    def __init__(self, build: Path, seconds: float, rehearse: bool) -> None:
-        self.build, self.rehearse = build, rehearse
-        self.end = time.monotonic() + seconds
-        self.program = str(build / "bin" / "ptxloom")
-        self.emulator = str(build / "lib" / "libptxloom-emulator.so")
-        self.driver = self.emulator if rehearse else "cuda"
-        self.last_errors = ""
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.build, self.json, self.rehearse = options.build.resolve(), options.json, options.rehearse
+        self.end = time.monotonic() + options.seconds
+        emulator = str(self.build / "lib" / "libptxloom-emulator.so")
+        self.environment = os.environ | {"PTXLOOM_DRIVER": emulator if self.rehearse else "cuda"}
+        self.measure = [sys.executable, "-B", str(ROOT / "bench" / "measure.py")]
+        self.measure += ["--library", str(self.build / "bench" / "libbench_library.so")]
+        self.running: set[int] = set()
+        if self.rehearse:  # A real library must not be given the emulator's pointers.
+            self.environment["CUDA_VISIBLE_DEVICES"] = ""
+            self.measure += ["--emulator", emulator]
 
-    def run(self, words: list[str], limit: float, driver: str | None = None) -> tuple[str, str | None]:
-        """The command's output, and what went wrong if anything did."""
+    def log(self, topic: str) -> Path:
+        return Path(self.json.with_name(f"{self.json.stem}-{topic}.log"))
+
+    def stop(self, *_: object) -> None:
+        """Ends what is running, and leaves no time for the rest."""
+        self.end = 0
+        for group in list(self.running):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGKILL)
+
+    def run(
+        self, topic: str, words: list[str], limit: float = math.inf, **more: str
+    ) -> tuple[str, str | None]:
+        """What the command printed, which is logged too, and what went wrong if anything did."""
         limit = min(limit, self.end - time.monotonic())
         if limit <= 0:
-            return "", "out of time"
-        environment = os.environ | {"PTXLOOM_DRIVER": driver or self.driver}
-        if self.rehearse:  # A real library must not be given the emulator's pointers.
-            environment["CUDA_VISIBLE_DEVICES"] = ""
+            return "", OUT_OF_TIME
         with subprocess.Popen(
-            words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=environment,
-            errors="replace", start_new_session=True,
+            words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            env=self.environment | more, errors="replace", start_new_session=True,
         ) as process:  # fmt: skip
+            self.running.add(process.pid)
             try:
-                output, errors = process.communicate(timeout=limit)
-            except (subprocess.TimeoutExpired, KeyboardInterrupt) as stop:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                if isinstance(stop, KeyboardInterrupt):
-                    self.end = 0
-                return process.communicate()[0], "out of time"
-        self.last_errors = errors
-        reason = (errors.strip().splitlines() or [f"exit status {process.returncode}"])[-1]
-        return output, reason if process.returncode else None
+                output, late = process.communicate(timeout=limit)[0], not self.end
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                output, late = process.communicate()[0], True
+            self.running.remove(process.pid)
+        with self.log(topic).open("a") as log:
+            log.write(f"$ {shlex.join(words)}\n{output}\n")
+        if late or not process.returncode:
+            return output, OUT_OF_TIME if late else None
+        causes = re.findall(r"^.*(?:\berror:|CMake Error|Fatal Python|Timeout \().*", output, re.MULTILINE)
+        last = [line for line in output.splitlines() if line.strip() and line[0] != "{"][-1:]
+        return (
+            output,
+            f"{(causes or last or [f'exit status {process.returncode}'])[0]}; see {self.log(topic)}",
+        )
+
+
+def records(output: str) -> list[Result]:
+    return [json.loads(line) for line in output.splitlines() if re.fullmatch(r'\{".*\}', line)]
 
 
 def build(session: Session, *targets: str) -> str | None:
     """It keeps going, so that a test that does not compile here costs only itself."""
-    folder, log = str(session.build), session.build / "gpu-build.log"
-    is_new = not (session.build / "CMakeCache.txt").exists()
+    folder, is_new = str(session.build), not (session.build / "CMakeCache.txt").exists()
     generator = ["-GNinja"] if is_new and shutil.which("ninja") else []
-    output, error = session.run(["cmake", "-S", str(ROOT), "-B", folder, *generator], math.inf)
-    if not error:
-        keep_going = "-k0" if (session.build / "build.ninja").exists() else "-k"
-        words = ["cmake", "--build", folder, "-j", JOBS, "--target", *targets, "--", keep_going]
-        output, error = session.run(words, math.inf)
-    if not error or error == "out of time":
-        return error
-    session.build.mkdir(parents=True, exist_ok=True)
-    log.write_text(output + session.last_errors)
-    causes = re.findall(r"^.*(?:\berror\b|CMake Error).*(?:\n  \S.*)*", log.read_text(), re.MULTILINE)
-    return f"{causes[0] if causes else error}; see {log}"
+    _, error = session.run("build", ["cmake", "-S", str(ROOT), "-B", folder, *generator])
+    keep_going = "-k0" if (session.build / "build.ninja").exists() else "-k"
+    words = ["cmake", "--build", folder, "-j", JOBS, "--target", *targets, "--", keep_going]
+    return error or session.run("build", words)[1]
 
 
-def write_npy(path: Path, element: str, shape: tuple[int, ...]) -> None:
-    stored = "f16" if element == "f16" else "f32"
-    header = repr({"descr": "<f2" if stored == "f16" else "<f4", "fortran_order": False, "shape": shape})
-    start = b"\x93NUMPY\x01\x00" + struct.pack("<H", 118) + header.ljust(117).encode() + b"\n"
-    path.write_bytes(start + random_bytes(stored, math.prod(shape)))
+def run_workloads(session: Session, names: list[str], triton: str, report: Result) -> Iterator[str]:
+    """After a crash it starts again: past the workload if ptxloom was running, else without that peer."""
+    words, settings = [*session.measure, "--triton", triton, "--limit", str(WORKLOAD_LIMIT)], {}
+    if session.rehearse:
+        words += ["--small", str(report["device"]["multiprocessors"])]
+        settings = {"PTXLOOM_EMULATOR_MULTIPROCESSORS": REHEARSAL_MULTIPROCESSORS}
+    results = report["workloads"]
+    while left := [name for name in names if name not in results]:
+        yield f"{len(left)} workloads"
+        output, error = session.run("workloads", words + left, math.inf, **settings)
+        culprit = OURS
+        for record in records(output):
+            culprit = record.get("running", culprit)
+            if "workload" in record:
+                results[record["workload"]] = record["result"]
+            elif "note" in record and record["note"] not in report["notes"]:
+                report["notes"].append(record["note"])
+        left = [name for name in left if name not in results]
+        if left and (culprit == OURS or error == OUT_OF_TIME):
+            results |= {name: {"error": error} for name in left[: None if error == OUT_OF_TIME else 1]}
+        elif left:
+            report["notes"].append(f"{culprit} is left out from {left[0]} on: {error}")
+            words += ["--without", culprit]
+    for name, result in results.items():
+        report["failures"] += [f"{name}: {result['error']}"] if "error" in result else []
+        report["notes"] += [f"{name} is skipped: {result['skipped']}"] if "skipped" in result else []
+        for peer, side in result.get("sides", {}).items():
+            if "error" in side:
+                report["notes"].append(f"{name}, {peer}: {side['error'][:200]}")
+            elif not side.get("agrees", True) and "error" not in result:
+                report["notes"].append(f"{name}, {peer}: not timed, since it differs where NumPy agrees")
 
 
-def read_npy(path: Path) -> list[float]:
-    data = path.read_bytes()
-    start = 10 + struct.unpack_from("<H", data, 8)[0]
-    kind = FORMATS[ast.literal_eval(data[10:start].decode())["descr"]]
-    return [value for (value,) in struct.iter_unpack(f"<{kind}", data[start:])]
+def sanitize(session: Session, tool: str, names: list[str], report: Result) -> None:
+    """The small cases, with ptxloom's kernels alone."""
+    words = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--print-limit", "20"]
+    words += ["--report-api-errors", "no"] * (tool == "memcheck")
+    words += [*session.measure, "--small", str(report["device"]["multiprocessors"]), *names]
+    output, error = session.run("sanitizer", words, SANITIZER_LIMIT)
+    results = [record["result"] for record in records(output) if "workload" in record]
+    # It cannot attach to every device, and its reports are not lost if it is stopped.
+    unable = re.search(
+        r"Device not supported|not supported on this|Target application terminated before", output
+    )
+    finding = re.search(
+        r"^=+ +(?:Invalid|Error|Warning: Race|Barrier error|Program hit).*", output, re.MULTILINE
+    )
+    wrong = next((result["error"] for result in results if "error" in result), None)
+    problem = finding[0].strip("= ") if finding else wrong or (error if error != OUT_OF_TIME else None)
+    if unable:
+        report["sanitizer"][tool] = f"cannot run here; see {session.log('sanitizer')}"
+    elif problem:
+        report["sanitizer"][tool] = "failed"
+        report["failures"].append(f"compute-sanitizer's {tool}: {problem}")
+    else:
+        report["sanitizer"][tool] = f"nothing found in {len(results)} of {len(names)} small cases"
 
 
-def compare_with_emulator(session: Session, case: Case, target: str) -> Result:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        words = [session.program, "run", *case.options, "--target", target, *case.scalars]
-        words += [f"{dim}={value}" for dim, value in case.small.items()]
-        for tensor, shape in case.input_shapes(case.small).items():
-            write_npy(folder / f"{tensor}.npy", case.element, shape)
-            words.append(f"{tensor}={folder / tensor}.npy")
-        outputs = []
-        for side, driver in (("device", session.driver), ("emulator", session.emulator)):
-            _, error = session.run([*words, "-o", str(folder / side)], LAUNCH_LIMIT, driver)
-            if error:
-                return {"error": error}
-            outputs.append([value for path in sorted((folder / side).iterdir()) for value in read_npy(path)])
-    gaps = [abs(ours - theirs) for ours, theirs in zip(*outputs, strict=True) if ours != theirs]
-    allowed = 0 if case.family == "argmax" else TOLERANCES[case.element] * max(map(abs, outputs[1]))
-    result: Result = {"values": len(outputs[0]), "different": len(gaps)}
-    if not all(gap <= allowed for gap in gaps):
-        result["error"] = f"the device and the emulator differ by up to {max(gaps):.3g}"
-    return result
-
-
-def time_ours(session: Session, case: Case) -> Result:
-    dims = dims_option(case.small if session.rehearse else case.dims)
-    words = [session.program, "bench", *case.options, *dims, "--json", "--rehearse"]
-    output, error = session.run([*words, *(f"--for={scalar}" for scalar in case.scalars)], LAUNCH_LIMIT)
-    if error:
-        return {"error": error}
-    report = json.loads(output)
-    return dict(report["kernels"][0], device=report["device"])
-
-
-def time_rival(session: Session, name: str, results: dict[str, Result]) -> str | None:
-    words = [sys.executable, str(ROOT / "bench" / "rivals.py"), name]
-    output, error = session.run(words + [session.emulator] * session.rehearse, RIVAL_LIMIT)
-    for line in output.splitlines():
-        if line.startswith('{"case"'):
-            result = json.loads(line)
-            results[result.pop("case")][name] = result
-    return error
+def device_tests(session: Session, pattern: str) -> list[str]:
+    words = ["ctest", "--test-dir", str(session.build), "--show-only=json-v1", "-R", pattern]
+    listing = subprocess.run(words, capture_output=True, text=True, check=False).stdout
+    return [
+        test["name"]
+        for test in json.loads(listing or "{}").get("tests", [])
+        if KERNEL_TESTS.match(test["name"]) and "PTXLOOM_DRIVER=" not in json.dumps(test.get("properties"))
+    ]
 
 
 def run_tests(session: Session, pattern: str) -> Result:
-    ctest = ["ctest", "--test-dir", str(session.build)]
-    listing, error = session.run([*ctest, "-N", "-R", pattern], math.inf)
-    numbers = {name: number for number, name in re.findall(r"Test +#(\d+): (\S+)", listing)}
-    error = error or (None if numbers else f"no test matches {pattern}")
-    output = ""
-    for on_device in (True, False):
-        chosen = [number for name, number in numbers.items() if bool(DEVICE_TESTS.match(name)) == on_device]
-        if chosen:
-            words = [*ctest, "-I", ",".join(["0,0,0", *chosen]), "-j", JOBS, "--timeout", str(TEST_LIMIT)]
-            more, problem = session.run([*words, "--output-on-failure"], math.inf)
-            output, error = output + more, problem or error
-    log = session.build / "gpu-tests.log"
-    log.write_text(output)
+    names, output = device_tests(session, pattern), ""
+    error: str | None = f"no test that uses the device matches {pattern}"
+    if names:
+        ctest = ["ctest", "--test-dir", str(session.build)]
+        listing = subprocess.run([*ctest, "-N"], capture_output=True, text=True, check=False).stdout
+        numbers = [number for number, name in re.findall(r"Test +#(\d+): (\S+)", listing) if name in names]
+        words = [*ctest, "-I", ",".join(["0,0,0", *numbers]), "-j", JOBS, "--timeout", str(TEST_LIMIT)]
+        output, error = session.run("tests", [*words, "--output-on-failure"])
     verdicts = dict(re.findall(r"^ *\d+/\d+ Test +#\d+: (\S+) [ .*]*(\w+)", output, re.MULTILINE))
     passed, skipped = (list(verdicts.values()).count(word) for word in ("Passed", "Skipped"))
     failed = [name for name, verdict in verdicts.items() if verdict not in ("Passed", "Skipped")]
-    unfinished = [name for name in numbers if name not in verdicts]
+    unfinished = [name for name in names if name not in verdicts]
+    if failed:
+        error = f"{' '.join(failed)}; see {session.log('tests')}"
     counts = {"passed": passed, "skipped": skipped, "failed": len(failed), "unfinished": len(unfinished)}
-    names = {"failed_names": failed, "unfinished_names": unfinished}
-    return counts | names | {"log": str(log), "error": error}
+    return counts | {"failed_names": failed, "unfinished_names": unfinished, "error": error}
 
 
-def speed_text(case: Case, ours: Result, result: Result | None) -> str:
-    if not result or "error" in result:
-        return "failed" if result else ""
-    if result["seconds"] is None:
-        return "rehearsed"
-    if "error" in ours:
-        return f"{result['seconds'] * 1e6:.0f} us"
-    if case.rival == "copy":
-        return f"{ours['bytes'] / result['seconds'] / 1e9:.0f} GB/s"
-    return f"{ours['operations'] / result['seconds'] / 1e12:.1f} TFLOP/s"
-
-
-def ratio_text(case: Case, results: Result) -> str:
-    ours, rival = results["ptxloom"], results.get(case.rival or "", {})
-    if not ours.get("seconds") or (case.rival != "copy" and not rival.get("seconds")):
-        return ""
-    if case.rival == "copy":
-        ratio = ours["gigabytes_per_second"] / ours["copy_gigabytes_per_second"]
-    else:
-        ratio = rival["seconds"] / ours["seconds"]
-    return f"{ratio:.2f} of {case.rival}" + (f" (H100 target {case.target})" if case.target else "")
-
-
-def agreement_text(result: Result) -> str:
-    if "error" in result:
-        return "failed"
-    return f"{result['different']} of {result['values']} in rounding" if result["different"] else "same bits"
-
-
-def print_report(report: Result) -> None:
-    rows = [["kernel", "ptxloom", *RIVALS, "ratio", "against the emulator"]]
-    for case in CASES:
-        results = report["cases"][case.name]
-        speeds = [speed_text(case, results["ptxloom"], results.get(name)) for name in ("ptxloom", *RIVALS)]
-        rows.append([case.name, *speeds, ratio_text(case, results), agreement_text(results["emulator"])])
-    print(f"\n{report['device']}{', as a rehearsal: nothing was timed' if report['rehearsal'] else ''}\n")
-    print_table(rows)
-    counts = "{passed} passed, {failed} failed, {skipped} skipped, {unfinished} unfinished; see {log}"
-    print(f"\nCTest: {counts.format(**report['tests'])}")
-    for problem in report["failures"] + report["notes"]:
-        print(problem)
-
-
-def measure(session: Session, options: argparse.Namespace, report: Result) -> Iterator[str]:
+def steps(session: Session, options: argparse.Namespace, report: Result) -> Iterator[str]:
     """Fills the report, and yields each step's name before it. Nothing else runs while it times."""
-    cases, failures, notes = report["cases"], report["failures"], report["notes"]
-    yield "building the compiler and the emulator"
-    if not options.built and (error := build(session, "ptxloom_cli", "ptxloom_emulator")):
+    names = [workload.name for workload in select(options.only)]
+    yield "building the shipped kernels"
+    if not options.built and (error := build(session, "ptxloom_cli", "ptxloom_emulator", "bench_library")):
         sys.exit(f"./dev gpu: the build failed: {error}")
-    for case in CASES:
-        yield case.name
-        ours = time_ours(session, case)
-        agreement = compare_with_emulator(session, case, ours["target"]) if "target" in ours else ours
-        cases[case.name] = {"ptxloom": ours, "emulator": agreement}
-        report["device"] = ours.get("device", report["device"])
-        failures += [f"{case.name}: {agreement['error']}"] if "error" in agreement else []
-    for name in RIVALS:
-        yield name
-        if error := time_rival(session, name, cases):
-            notes.append(f"{name}: {error}")
-        for case_name, results in cases.items():
-            if "error" in results.get(name, {}):
-                notes.append(f"{case_name}, {name}: {results[name]['error']}")
-    yield "building the library and the tests"
-    if not options.built and (error := build(session, "all")):
-        failures.append(f"the build: {error}")
-    yield "CTest"
-    tests = report["tests"] = run_tests(session, options.tests)
-    if tests["error"]:
-        failures.append(" ".join([f"CTest: {tests['error']}", *tests["failed_names"]]))
+    output, error = session.run("workloads", session.measure, WORKLOAD_LIMIT)
+    if error and error != OUT_OF_TIME:
+        sys.exit(f"./dev gpu: the device did not open: {error}")
+    unknown = {
+        "name": "A device that did not open in time",
+        "capability": 0,
+        "multiprocessors": 0,
+        "cuda": "?",
+    }
+    report["device"] = unknown if error else records(output)[0]["device"]
+    with tempfile.TemporaryDirectory() as folder:
+        yield "compiling Triton's kernels"
+        words = [sys.executable, "-B", str(ROOT / "bench" / "triton_rival.py"), folder]
+        words += [str(report["device"]["capability"]), options.only, *["--rehearse"] * session.rehearse]
+        if error := session.run("build", words, (session.end - time.monotonic()) / 4)[1]:
+            report["notes"].append(f"Triton: {error}")
+        yield from run_workloads(session, names, folder, report)
+    with ThreadPoolExecutor() as pool:
+        checks = []
+        if shutil.which("compute-sanitizer"):
+            yield "compute-sanitizer"
+            checks = [pool.submit(sanitize, session, tool, names, report) for tool in SANITIZERS]
+        else:
+            report["notes"].append("compute-sanitizer is left out: it is not on PATH")
+        if not options.no_tests and not options.built and (error := build(session, "all")):
+            report["failures"].append(f"the build: {error}")
+        for check in checks:
+            check.result()
+    if not options.no_tests:
+        yield "CTest"
+        tests = report["tests"] = run_tests(session, options.tests)
+        report["failures"] += [f"CTest: {tests['error']}"] if tests["error"] else []
     yield "done"
 
 
@@ -248,21 +241,43 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev gpu", description="Test and time ptxloom on a GPU.")
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--built", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--seconds", type=float, default=470, help="stop after this long")
-    parser.add_argument("--json", type=Path, default=Path("gpu.json"), help="where to write the results")
-    parser.add_argument("--tests", default=".", metavar="REGEX", help="run only these of CTest's cases")
+    parser.add_argument(
+        "--seconds", type=float, help="stop after this long; 540 by default, or in a rehearsal 3600"
+    )
+    parser.add_argument("--json", type=Path, default=Path("gpu.json"), help="the results; logs go beside it")
+    parser.add_argument("--only", default=".", metavar="REGEX", help="run only these workloads")
+    parser.add_argument("--tests", default=".", metavar="REGEX", help="run only these of the device's tests")
+    parser.add_argument("--no-tests", action="store_true", help="neither build nor run CTest's cases")
     parser.add_argument("--rehearse", action="store_true", help="use the emulator, and show no times")
     options = parser.parse_args()
-    session, start = Session(options.build.resolve(), options.seconds, options.rehearse), time.monotonic()
-    report: Result = {"device": "", "rehearsal": options.rehearse, "cases": {}, "failures": [], "notes": []}
-    for step in measure(session, options, report):
-        print(f"[{time.monotonic() - start:3.0f} s] {step}", file=sys.stderr)
-        try:
+    if options.seconds is None:
+        options.seconds = 3600 if options.rehearse else 540
+    try:
+        if not select(options.only):
+            parser.error(f"no workload matches {options.only}; bench/workloads.py lists them")
+    except re.error as error:
+        parser.error(f"--only: {error}")
+    session, start = Session(options), time.monotonic()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, session.stop)
+    report: Result = {
+        "rehearsal": options.rehearse,
+        "workloads": {},
+        "sanitizer": {},
+        "failures": [],
+        "notes": [],
+    }
+    try:
+        options.json.parent.mkdir(parents=True, exist_ok=True)
+        for topic in ("build", "workloads", "sanitizer", "tests", "table"):
+            session.log(topic).unlink(missing_ok=True)
+        for step in steps(session, options, report):
+            print(f"[{time.monotonic() - start:3.0f} s] {step}", file=sys.stderr)
             options.json.write_text(json.dumps(report, indent=2) + "\n")
-        except OSError as error:
-            sys.exit(f"./dev gpu: cannot write {options.json}: {error.strerror}")
-    print_report(report)
-    print(f"The results are in {options.json}.")
+        session.log("table").write_text(report_text(report) + "\n")
+    except OSError as error:
+        sys.exit(f"./dev gpu: {error.filename}: {error.strerror}")
+    print(f"{report_text(report)}\nThe results are in {options.json}, and the logs beside it.")
     return 1 if report["failures"] else 0
 
 

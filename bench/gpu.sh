@@ -12,6 +12,7 @@ fail() {
 if [ -d "$root/vendor" ]; then
     export PATH="$root/vendor/bin:$PATH" CMAKE_PREFIX_PATH="$root/vendor"
     export PKG_CONFIG_PATH="$root/vendor/lib/pkgconfig"
+    export PYTHONPATH="$root/vendor/python${PYTHONPATH:+:$PYTHONPATH}"
     export LD_LIBRARY_PATH="$root/vendor/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 fi
 # The toolkit's libraries stay off the path, where they would displace those that PyTorch brings.
@@ -20,6 +21,7 @@ for cuda in "${CUDA_HOME:-}" "${CUDA_PATH:-}" /usr/local/cuda; do
 done
 command -v cmake >/dev/null || fail "it needs CMake, which \`./dev bundle\` packs"
 python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' || fail "it needs Python 3.10 or later"
+python3 -c 'import numpy, gguf' 2>/dev/null || fail "it needs NumPy, and gguf, which \`./dev bundle\` packs"
 
 case " $* " in
 *" --help "* | *" -h "* | *" --rehearse "*) ;;

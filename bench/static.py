@@ -20,7 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from common import EXAMPLES, ROOT, dims_option, print_table
+from common import EXAMPLES, ROOT, dims_option, table_text
 
 Result = dict[str, Any]
 RUNS = 101  # They take about as long as Triton's three, so that a burst of other work moves neither.
@@ -163,9 +163,9 @@ def print_report(report: Result) -> None:
         times.append([name, *(time_text(results[compiler]) for compiler in compilers), ratio, memory])
     print("SASS instructions for each warp (and registers): in one turn of the main loop, for so many")
     print("multiply-adds, or else in the whole kernel. A count is not a speed.\n")
-    print_table(costs)
+    print(table_text(costs))
     print("\nProcessor time to PTX. ptxloom's is its whole process, for every row of one variant.\n")
-    print_table(times)
+    print(table_text(times))
     whole, triton = report["whole_matmul"], report["kernels"][TABLE[0].name]["Triton"]
     ratio = f", 1/{triton['seconds'] / whole['seconds']:.0f} of Triton's for one kernel" if triton else ""
     print(

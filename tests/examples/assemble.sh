@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # assemble.sh PTXLOOM SPEC [TARGET...]
 # ptxas must take every entry for every target, and may spill registers only in general entries.
+# Its machine code must leave the registers of a running wgmma alone.
 set -euo pipefail
-ptxloom=$1 spec=$2
+ptxloom=$1 spec=$2 status=0
 shift 2
 [ $# -gt 0 ] || set -- sm_80 sm_86 sm_89 sm_90 sm_90a sm_100 sm_120
 command -v ptxas >/dev/null || { echo "This needs the CUDA toolkit's ptxas."; exit 77; }
@@ -22,4 +23,12 @@ for target in "$@"; do
         /C75[0-9][0-9]/ { print target ":", $0; bad = 1 }
         END { print target ":", seen + 0, "of", expected, "entries"; exit bad || seen != expected }
     ' "$work/log"
+    grep -q wgmma "$work/module.ptx" || continue
+    if command -v nvdisasm >/dev/null && command -v python3 >/dev/null; then
+        python3 -B "$(dirname "$0")/../../bench/peers/sass_hazards.py" "$work/module.cubin"
+    else
+        echo "Checking wgmma's registers needs nvdisasm and Python 3."
+        status=77
+    fi
 done
+exit $status
