@@ -72,25 +72,14 @@ static ExprList subscripts(Typer *typer, const Syntax *syntax, const char *name,
     return good ? list : (ExprList){0};
 }
 
-/* Only what is written out counts: a define may be outside in a variant that has no use for it. */
-static void check_inside(Typer *typer, const Syntax *written, const Expr *subscript,
-                         const Expr *extent, const Param *tensor) {
-    bool negative = syntax_is_number(written) && subscript->constant.integer < 0;
-    if (!negative && !(written->kind == SYNTAX_NAME && subscript->kind == EXPR_PARAM &&
-                       extent->kind == EXPR_PARAM && subscript->param == extent->param))
-        return;
-    report_warning(typer->job.diagnostics, typer_place(typer, written->place),
-                   "`%s` is always outside `%s`, where a load gives 0 and a store does nothing",
-                   syntax_text(typer->job.arena, written), tensor->name);
-    TYPER_HINT(typer, "subscripts run from 0 to %s - 1", expr_text(typer->job.arena, extent));
-}
-
-static Value index_tensor(Typer *typer, const Syntax *syntax, const Param *tensor, Place place) {
+static Value index_tensor(Typer *typer, const Syntax *syntax, const Binding *binding, Place place) {
+    const Param *tensor = binding->param;
     ExprList list = subscripts(typer, syntax, tensor->name, tensor->shape.count, place);
     if (!list.count)
         return value_bad();
     for (int i = 0; i < list.count; i++)
-        check_inside(typer, syntax->items.items[i], list.items[i], tensor->shape.items[i], tensor);
+        typer_check_inside(typer, syntax->items.items[i], list.items[i], binding->shape->items[i],
+                           tensor->shape.items[i], tensor->name);
     Element *element = NEW(typer->job.arena, Element);
     element->access = (Access){tensor, list, .type = tensor->type.scalar};
     element->type = tensor->type;
@@ -101,6 +90,10 @@ static Value index_array(Typer *typer, const Syntax *syntax, const Element *arra
     ExprList list = subscripts(typer, syntax, array->array->name, array->array->shape.count, place);
     if (!list.count)
         return value_bad();
+    const Field *field = array->array;
+    for (int i = 0; i < list.count; i++)
+        typer_check_inside(typer, syntax->items.items[i], list.items[i], field->written_shape[i],
+                           typer_i64(typer, field->shape.items[i], place), field->name);
     return (Value){VALUE_ELEMENT, .element = typer_subscript_array(typer, array, list.items)};
 }
 
@@ -166,14 +159,12 @@ bool typer_check_subscripts(Typer *typer, const Binding *local, const AxisList *
     return same;
 }
 
-const Expr *typer_read_local(Typer *typer, Binding *local, Place place) {
+Value typer_read_local(Typer *typer, Binding *local, Place place) {
     local->declaration->read = true;
     TypedExpr *whole = typer_open(typer, EXPR_LOCAL, local->local->type, place);
     whole->expr.local = local->local;
     whole->expr.varies = local->local->axes;
-    whole->traits.follows = local->traits.follows;
-    whole->traits.reduces = local->traits.reduces;
-    return &whole->expr;
+    return (Value){VALUE_EXPR, place, local->fraction, .expr = &whole->expr};
 }
 
 static Value index_local(Typer *typer, const Syntax *syntax, Binding *local, Place place) {
@@ -181,7 +172,7 @@ static Value index_local(Typer *typer, const Syntax *syntax, Binding *local, Pla
     if (!typer_bare_axes(typer, syntax, &axes) ||
         !typer_check_subscripts(typer, local, &axes, place))
         return value_bad();
-    return value_of(typer_read_local(typer, local, place));
+    return typer_read_local(typer, local, place);
 }
 
 Value typer_index(Typer *typer, const Syntax *syntax, Place place) {
@@ -191,7 +182,7 @@ Value typer_index(Typer *typer, const Syntax *syntax, Place place) {
                           name);
     Value base = typer_value(typer, syntax->base);
     if (base.kind == VALUE_TENSOR)
-        return index_tensor(typer, syntax, base.binding->param, place);
+        return index_tensor(typer, syntax, base.binding, place);
     if (base.kind == VALUE_LOCAL)
         return index_local(typer, syntax, base.binding, place);
     if (base.kind == VALUE_ELEMENT && base.element->array)

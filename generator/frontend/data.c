@@ -44,6 +44,7 @@ static int64_t type_field(Typer *typer, const Member *member, Field *field) {
     if (!element_type(typer, declaration->type, &field->type))
         return 0;
     int64_t bytes = field->type.bytes;
+    field->written_shape = declaration->shape.items;
     FOR_EACH (const Syntax *const, item, declaration->shape) {
         int64_t extent;
         if (!typer_constant_integer(typer, typer_value(typer, *item), "an array's length", &extent))
@@ -233,6 +234,7 @@ static void type_tensor(Typer *typer, Binding *binding, const Declaration *decla
     bool typed = element_type(typer, declaration->type, &tensor->type);
     tensor->shape = type_sizes(typer, tensor, &declaration->shape, "an extent", 0);
     tensor->dense = !declaration->strides.count;
+    binding->shape = &declaration->shape;
     if (declaration->aliases.text)
         type_aliases(typer, tensor, declaration->aliases);
     if (!tensor->dense && declaration->strides.count != declaration->shape.count)

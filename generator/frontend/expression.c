@@ -75,7 +75,6 @@ static Value call_end(Typer *typer, const Function *function, Place place, const
     ExprKind kind = strcmp(function->name, "first") == 0 ? EXPR_FIRST : EXPR_LAST;
     TypedExpr *whole = typer_open(typer, kind, TYPE_I64, place);
     whole->expr.axis = axis->axis;
-    whole->traits = expr_traits(axis);
     return value_of(&whole->expr);
 }
 
@@ -108,7 +107,7 @@ const Function *typer_find_function(const char *name) {
 
 void typer_offer_functions(Suggestion *suggestion) {
     for (int i = 0; i < COUNT_OF(functions); i++)
-        suggestion_offer(suggestion, functions[i].name);
+        suggestion_offer_function(suggestion, functions[i].name);
 }
 
 /* ---- Calls and operators ---- */
@@ -139,6 +138,10 @@ static Value refuse_call(Typer *typer, const Syntax *syntax, Value callee, Place
     return value_bad();
 }
 
+static const Expr *expr_of(Value value) {
+    return value.kind == VALUE_EXPR ? value.expr : NULL;
+}
+
 static Value call(Typer *typer, const Syntax *syntax, Place place) {
     const Syntax *base = syntax->base;
     Value callee = base->kind == SYNTAX_NAME
@@ -149,8 +152,10 @@ static Value call(Typer *typer, const Syntax *syntax, Place place) {
     if (arity(callee) != syntax->items.count)
         return refuse_call(typer, syntax, callee, place);
     Value *arguments = NEW_ARRAY(typer->job.arena, Value, syntax->items.count);
+    bool chooses = callee.kind == VALUE_FUNCTION && callee.function->operation == OP_WHERE;
     for (int i = 0; i < syntax->items.count; i++)
-        arguments[i] = typer_value(typer, syntax->items.items[i]);
+        arguments[i] = typer_value_if(typer, syntax->items.items[i],
+                                      chooses && i ? expr_of(arguments[0]) : NULL, i == 1);
     if (callee.kind == VALUE_TYPE)
         return value_of(typer_cast(typer, arguments[0], callee.type.scalar, place));
     if (callee.kind == VALUE_DEFINE)
@@ -162,7 +167,9 @@ static Value operate(Typer *typer, const Syntax *syntax, Place place) {
     const Operator *sign = syntax->sign;
     Value operands[2] = {value_bad(), value_bad()};
     for (int i = 0; i < syntax->items.count; i++)
-        operands[sign->swapped ? 1 - i : i] = typer_value(typer, syntax->items.items[i]);
+        operands[sign->swapped ? 1 - i : i] = typer_value_if(
+            typer, syntax->items.items[i], operator_is_logical(sign) ? expr_of(operands[0]) : NULL,
+            sign->operation == OP_AND);
     return operator_is_logical(sign) ? typer_logic(typer, sign->operation, place, operands)
                                      : typer_apply(typer, sign->operation, place, operands);
 }
@@ -219,20 +226,18 @@ Axis *typer_range(Typer *typer, const AxisSyntax *syntax) {
     return axis;
 }
 
-const Expr *typer_axis(Typer *typer, const Axis *axis, uint64_t follows) {
+const Expr *typer_axis(Typer *typer, const Axis *axis) {
     if (!axis->high)
         return NULL;
     TypedExpr *whole = typer_open(typer, EXPR_AXIS, TYPE_I64, axis->place);
     whole->expr.axis = axis;
-    whole->traits.follows =
-        follows | expr_traits(axis->low).follows | expr_traits(axis->high).follows;
     if (axis->tile)
         VEC_PUSH(typer->job.arena, &whole->expr.varies, axis);
     return &whole->expr;
 }
 
-void typer_declare_axis(Typer *typer, const Axis *axis, Name name, uint64_t follows) {
-    typer_declare(typer, BINDING_AXIS, name)->value = value_of(typer_axis(typer, axis, follows));
+void typer_declare_axis(Typer *typer, const Axis *axis, Name name) {
+    typer_declare(typer, BINDING_AXIS, name)->value = value_of(typer_axis(typer, axis));
 }
 
 /* ---- Reductions ---- */
@@ -270,7 +275,7 @@ static bool bind(Typer *typer, const AxisSyntax *syntax, TypedExpr *whole) {
         typer->stopped = true;
     } else {
         binder.axis = typer_range(typer, syntax);
-        typer_declare_axis(typer, binder.axis, syntax->name, 0);
+        typer_declare_axis(typer, binder.axis, syntax->name);
     }
     if (!binder.axis || !binder.axis->high)
         return false;
@@ -289,12 +294,6 @@ static bool bind(Typer *typer, const AxisSyntax *syntax, TypedExpr *whole) {
     return true;
 }
 
-bool axis_spans_blocks(const Axis *axis) {
-    return !expr_is_constant(axis->low) || !expr_is_constant(axis->high) ||
-           (double)axis->high->constant.integer - (double)axis->low->constant.integer >
-               (double)axis->tile;
-}
-
 static const Expr *close_reduction(Typer *typer, TypedExpr *whole, const Expr *operand) {
     Expr *expr = &whole->expr;
     expr->operands[0] = operand;
@@ -308,10 +307,6 @@ static const Expr *close_reduction(Typer *typer, TypedExpr *whole, const Expr *o
         if (!axes_contain(&reduced, *axis))
             VEC_PUSH(typer->job.arena, &expr->varies, *axis);
     }
-    for (int i = 0; i < typer->grid.count; i++) {
-        if (axes_contain(&reduced, typer->grid.items[i]) && axis_spans_blocks(typer->grid.items[i]))
-            whole->traits.reduces |= (uint64_t)1 << i;
-    }
     return typer_close(typer, whole);
 }
 
@@ -321,8 +316,12 @@ static int check_reduction(Typer *typer, const Syntax *syntax, Place place) {
     int kind = syntax_reduction(name);
     if (kind < 0) {
         typer_fail(typer, typer_place(typer, syntax->base->place), "`%s` is not a reduction", name);
-        if (!habit_hint(&typer->job, HABIT_CALL, name))
-            job_hint_choices(&typer->job, name, syntax_reductions);
+        Suggestion suggestion = {.written = name};
+        for (int i = 0; syntax_reductions[i]; i++)
+            suggestion_offer_function(&suggestion, syntax_reductions[i]);
+        if (!habit_hint(&typer->job, HABIT_CALL, name) &&
+            !suggestion_hint(&typer->job, &suggestion))
+            job_hint_list(&typer->job, syntax_reductions);
     } else if (typer->context != &context_body) {
         typer_fail(typer, place, "%s cannot hold a reduction such as `%s`", typer->context->what,
                    name);
@@ -388,6 +387,14 @@ Value typer_value(Typer *typer, const Syntax *syntax) {
     Value value = evaluate(typer, syntax, place);
     typer->depth--;
     value.place = place;
+    return value;
+}
+
+Value typer_value_if(Typer *typer, const Syntax *syntax, const Expr *condition, bool holds) {
+    bool dead = typer->dead;
+    typer->dead |= expr_is_never(condition, holds);
+    Value value = typer_value(typer, syntax);
+    typer->dead = dead;
     return value;
 }
 

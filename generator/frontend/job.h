@@ -52,11 +52,17 @@ typedef struct Suggestion {
 
 void suggestion_offer(Suggestion *suggestion, const char *name);
 
+/* Functions and types with near names mean other things: `tan` and `tanh`, or `f8` and `i8`. So
+ * these offer a name only for what can be nothing but a slip. */
+void suggestion_offer_function(Suggestion *suggestion, const char *name);
+void suggestion_offer_type(Suggestion *suggestion, const char *name);
+
 /* Adds a hint to the last message. False if no name was near enough. */
 bool suggestion_hint(Job *job, const Suggestion *suggestion);
 
 /* Hints at the nearest of some names, which end with NULL, or else lists them all. */
 void job_hint_choices(Job *job, const char *written, const char *const *names);
+void job_hint_list(Job *job, const char *const *names);
 
 /* Where a word is in a list that ends with NULL, or -1. */
 int word_index(const char *const *words, const char *word);

@@ -43,10 +43,7 @@ static int row_word(Typer *typer, const Definition *setting, const char *const *
     if (value->kind != SYNTAX_BAD) {
         const char *text = syntax_text(typer->job.arena, value);
         typer_fail(typer, value->place, "unknown %s `%s`", setting->name.text, text);
-        Text all = {.arena = typer->job.arena};
-        for (int i = 0; words[i]; i++)
-            text_printf(&all, "%s%s", i ? ", " : "", words[i]);
-        TYPER_HINT(typer, "the choices are %s", all.data);
+        job_hint_list(&typer->job, words);
     }
     return -1;
 }
@@ -120,7 +117,7 @@ static void set_row_key(Typer *typer, Row *row, const Definition *setting) {
         break;
     }
     case ROW_PERSISTENT: row->persistent = row_flag(typer, setting) ? 1 : -1; break;
-    case ROW_CLUSTER: row->cluster = row_number(typer, setting, 1, MOST_CLUSTER, false); break;
+    case ROW_CLUSTER: row->cluster = row_number(typer, setting, 1, MOST_CLUSTER, true); break;
     case ROW_BAND: row->band = row_number(typer, setting, 1, MOST_BAND, false); break;
     case ROW_FAST_FP8: row->fast_fp8 = row_flag(typer, setting); break;
     case ROW_REGISTERS:
@@ -256,6 +253,8 @@ const Kernel *typer_kernel(Typer *typer) {
         Program reference = type_program(typer, kernel, &document->reference);
         kernel->reference = arena_copy(typer->job.arena, &reference, sizeof reference);
     }
+    if (!typer->job.failures)
+        typer_check_races(typer, kernel);
     if (document->tests_fit_params)
         typer_check_case_keys(typer);
     check_batch(typer, document->batch);

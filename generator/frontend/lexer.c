@@ -17,7 +17,8 @@ static const struct {
     {"&&", "write `and`"},
     {"||", "write `or`"},
     {"**", "write pow(a, b), or x * x for a square"},
-    {"//", "`/` on integers already rounds down, and a comment starts with `#`"},
+    {"//", "`/` on integers already rounds down, and on floats it is floor(a / b); a comment "
+           "starts with `#`"},
     {"/*", "a comment starts with `#`"},
     {"++", "write `+= 1`"},
     {"<>", "write `!=`"},

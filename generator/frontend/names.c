@@ -123,14 +123,31 @@ void typer_end_scope(Typer *typer, int mark) {
 
 /* ---- Unknown names ---- */
 
-Suggestion typer_suggest(const Typer *typer, const char *written) {
+static bool may_be_called(const Binding *binding) {
+    return binding->kind == BINDING_DEFINE || binding->kind == BINDING_ARGUMENT;
+}
+
+static void offer_binding(Suggestion *suggestion, const Binding *binding, bool called) {
+    bool is_function =
+        binding->kind == BINDING_DEFINE && binding->definition && binding->definition->is_function;
+    if (is_function || (called && may_be_called(binding)))
+        suggestion_offer_function(suggestion, binding->name.text);
+    else if (!called)
+        suggestion_offer(suggestion, binding->name.text);
+}
+
+static Suggestion suggest(const Typer *typer, const char *written, bool called) {
     enum { MOST_COMPARED = 2000 };
     Suggestion suggestion = {.written = written};
     for (const Binding *binding = typer->privates; binding; binding = binding->outer)
-        suggestion_offer(&suggestion, binding->name.text);
+        offer_binding(&suggestion, binding, called);
     for (int i = 1; i <= typer->scope.count && i <= MOST_COMPARED; i++)
-        suggestion_offer(&suggestion, typer->scope.items[typer->scope.count - i]->name.text);
+        offer_binding(&suggestion, typer->scope.items[typer->scope.count - i], called);
     return suggestion;
+}
+
+Suggestion typer_suggest(const Typer *typer, const char *written) {
+    return suggest(typer, written, false);
 }
 
 static Value refuse_ended(Typer *typer, const Binding *binding, Place place) {
@@ -149,14 +166,14 @@ static Value refuse_unknown(Typer *typer, const char *name, Place place, bool ca
     if (ended && !called)
         return refuse_ended(typer, ended, place);
     typer_fail(typer, place, "unknown %s `%s`", called ? "function" : "name", name);
-    Suggestion suggestion = typer_suggest(typer, name);
+    Suggestion suggestion = suggest(typer, name, called);
     if (called)
         typer_offer_functions(&suggestion);
     for (int type = 0; type < TYPE_COUNT; type++)
-        suggestion_offer(&suggestion, type_name((ScalarType)type));
+        suggestion_offer_type(&suggestion, type_name((ScalarType)type));
     static const char *const words[] = {"true", "false", "inf", "nan", "dim"};
     for (int i = 0; i < COUNT_OF(words); i++)
-        suggestion_offer(&suggestion, words[i]);
+        suggestion_offer_function(&suggestion, words[i]);
     if (habit_hint(&typer->job, called ? HABIT_CALL : HABIT_NAME, name) ||
         suggestion_hint(&typer->job, &suggestion))
         return value_bad();
@@ -299,13 +316,9 @@ static Value binding_value(Typer *typer, Binding *binding, Place place) {
             return value_bad();
         if (binding->subscripts.count)
             return (Value){VALUE_LOCAL, .binding = binding};
-        return value_of(typer_read_local(typer, binding, place));
+        return typer_read_local(typer, binding, place);
     default: return binding->value;
     }
-}
-
-static bool may_be_called(const Binding *binding) {
-    return binding->kind == BINDING_DEFINE || binding->kind == BINDING_ARGUMENT;
 }
 
 Value typer_name(Typer *typer, const char *name, Place place, bool called) {
@@ -320,8 +333,10 @@ Value typer_name(Typer *typer, const char *name, Place place, bool called) {
         return (Value){VALUE_FUNCTION, .function = function};
     if (binding)
         return binding_value(typer, binding, place);
-    if (strcmp(name, "true") == 0 || strcmp(name, "false") == 0)
-        return value_of(typer_constant(typer, TYPE_BOOL, (Constant){*name == 't'}, place));
+    static const char *const truths[] = {"false", "true", "False", "True", "FALSE", "TRUE", NULL};
+    int truth = word_index(truths, name);
+    if (truth >= 0)
+        return value_of(typer_constant(typer, TYPE_BOOL, (Constant){truth % 2}, place));
     if (called && syntax_reduction(name) >= 0)
         return typer_fail(typer, place, "`%s` needs its axes, as in %s[k](...)", name, name);
     return refuse_unknown(typer, name, place, called);

@@ -22,8 +22,6 @@ TypedExpr *typer_open(Typer *typer, ExprKind kind, ScalarType type, Place place)
 
 void typer_absorb(Typer *typer, TypedExpr *whole, const Expr *part) {
     Traits traits = expr_traits(part);
-    whole->traits.follows |= traits.follows;
-    whole->traits.reduces |= traits.reduces;
     whole->traits.loads |= traits.loads;
     if (whole->traits.depth <= traits.depth)
         whole->traits.depth = traits.depth + 1;
@@ -192,11 +190,12 @@ static const Expr *cast_expr(Typer *typer, const Expr *expr, ScalarType type, Pl
 }
 
 void typer_check_fraction(Typer *typer, Value number, ScalarType type) {
-    if (!number.fraction || !type_is_float(type))
+    if (!number.fraction || !type_is_float(type) || typer->dead)
         return;
-    report_warning(typer->job.diagnostics, *number.fraction,
-                   "this integer division rounds down before it meets a float");
-    TYPER_HINT(typer, "for a fraction, make one side a float, as in 1.0 / 2");
+    typer_fail(typer, number.fraction->place,
+               "this integer division rounds down before it meets a float");
+    TYPER_HINT(typer, "for a fraction, make one side a float, as in 1.0 / 2; to round down on "
+                      "purpose, cast the quotient, as in i64(7 / 2)");
 }
 
 const Expr *typer_convert(Typer *typer, Value number, ScalarType type) {

@@ -75,14 +75,22 @@ static bool looks_like_fraction(const Value *numbers) {
     return divisor != 0 && divisor != -1 && dividend % divisor != 0;
 }
 
-static const Place *fraction_of(Typer *typer, Operation operation, Place place,
-                                const Value *numbers) {
-    if (operation == OP_DIV && looks_like_fraction(numbers))
-        return arena_copy(typer->job.arena, &place, sizeof place);
-    if (operation == OP_NEG)
+static const Fraction *fraction_of(Typer *typer, Operation operation, Place place,
+                                   const Value *numbers) {
+    if (operation == OP_DIV && looks_like_fraction(numbers)) {
+        int64_t dividend = numbers[0].literal.value.integer;
+        return arena_copy(typer->job.arena, &(Fraction){place, dividend == 1 || dividend == -1},
+                          sizeof(Fraction));
+    }
+    if (type_is_float(common_type(numbers, 2)))
+        return NULL;
+    if ((operation == OP_NEG || operation == OP_MUL) && numbers[0].fraction)
         return numbers[0].fraction;
-    if (operation == OP_MUL && !type_is_float(common_type(numbers, 2)))
-        return numbers[0].fraction;
+    for (int i = 0; i < 2 && (operation == OP_ADD || operation == OP_SUB || operation == OP_MUL);
+         i++) {
+        if (numbers[i].fraction && numbers[i].fraction->reciprocal)
+            return numbers[i].fraction;
+    }
     return NULL;
 }
 
@@ -97,6 +105,7 @@ static Value apply_where(Typer *typer, Place place, const Value *operands) {
         if (picked.kind >= VALUE_TYPE && picked.kind <= VALUE_TENSOR && other.kind != VALUE_BAD)
             return picked;
         if (picked.kind == VALUE_LITERAL && other.kind == VALUE_LITERAL) {
+            typer_check_fraction(typer, picked, value_type(other));
             if (other.literal.is_float && !picked.literal.is_float)
                 picked.literal = (Literal){
                     constant_convert(TYPE_F64, picked.literal.holder, picked.literal.value),
@@ -105,8 +114,11 @@ static Value apply_where(Typer *typer, Place place, const Value *operands) {
         }
     }
     Value sides[2];
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2; i++) {
         sides[i] = typer_number(typer, operands[i + 1]);
+        if (expr_is_never(condition, i == 0))
+            sides[i].fraction = NULL;
+    }
     if (!sides[0].kind || !sides[1].kind)
         return value_bad();
     bool shared = sides[0].kind == VALUE_EXPR && sides[1].kind == VALUE_EXPR &&

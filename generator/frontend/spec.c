@@ -8,10 +8,68 @@
 
 /* ---- Loading ---- */
 
+/* Counts the words of a text under those that the map has. */
+static void count_words(const Map *counts, const char *at) {
+    while (*at) {
+        size_t length = lexer_word_length(at);
+        int *count = length ? map_get_bytes(counts, at, length) : NULL;
+        if (count)
+            ++*count;
+        at += length ? length : 1;
+    }
+}
+
+static void count_mentions(const Map *counts, const Node *node) {
+    if (node->kind == NODE_LIST) {
+        FOR_EACH (const Node *const, item, node->items)
+            count_mentions(counts, *item);
+    } else if (node->kind == NODE_MAP) {
+        FOR_EACH (const Pair, pair, node->pairs) {
+            count_mentions(counts, pair->key);
+            count_mentions(counts, pair->value);
+        }
+    } else if (node->kind == NODE_TEXT) {
+        count_words(counts, node->text);
+    }
+}
+
+static void offer_included(Suggestion *suggestion, const Definition *unused,
+                           const DefinitionList *definitions) {
+    FOR_EACH (const Definition *const, other, *definitions) {
+        if ((*other)->name.place.source == unused->name.place.source)
+            continue;
+        if (unused->is_function || (*other)->is_function)
+            suggestion_offer_function(suggestion, (*other)->name.text);
+        else
+            suggestion_offer(suggestion, (*other)->name.text);
+    }
+}
+
+static void report_unused(Job *job, const Document *document, const Definition *unused) {
+    Name name = unused->name;
+    Suggestion suggestion = {.written = name.text};
+    offer_included(&suggestion, unused, &document->defines);
+    FOR_EACH (const ChoiceList, table, document->tables) {
+        FOR_EACH (const Choice, choice, *table)
+            offer_included(&suggestion, unused, &choice->settings);
+    }
+    if (!suggestion.best) {
+        report_warning(job->diagnostics, name.place,
+                       "nothing uses the define `%s`, so it is not checked", name.text);
+        return;
+    }
+    job_fail(job, name.place,
+             "nothing uses the define `%s`, and it does not replace the included `%s`", name.text,
+             suggestion.best);
+    report_hint(job->diagnostics, "did you mean `%s`? If not, use it, remove it or rename it",
+                suggestion.best);
+}
+
 /* A define is typed where it is used, since its names mean what they do there. So one that is never
- * used goes unchecked. If no other text holds its name, it is most likely a misspelt replacement
- * for an included one; the included files' own may well be there for other specs. */
-static void check_defines(Job *job, const Spec *spec) {
+ * used goes unchecked. If nothing else holds its name, it may be a misspelt replacement for an
+ * included one; the included files' own may well be there for other specs. */
+static void check_defines(Job *job, const Spec *spec, const Layers *layers,
+                          const SpecOptions *options) {
     Map mentions = {.arena = job->arena};
     int *counts = NEW_ARRAY(job->arena, int, spec->document->defines.count);
     const DefinitionList *defines = &spec->document->defines;
@@ -19,28 +77,17 @@ static void check_defines(Job *job, const Spec *spec) {
         if (defines->items[i]->name.place.source == spec->files.items[0])
             map_put(&mentions, defines->items[i]->name.text, &counts[i]);
     }
-    for (int i = 0; mentions.count && i < spec->files.count; i++) {
-        for (const char *at = spec->files.items[i]->text; *at;) {
-            size_t length = lexer_word_length(at);
-            int *count = length ? map_get_bytes(&mentions, at, length) : NULL;
-            if (count)
-                ++*count;
-            at += length ? length : 1;
-        }
+    for (int key = KEY_TYPES; mentions.count && key < KEY_COUNT; key++) {
+        FOR_EACH (const Node *const, node, layers->all[key])
+            count_mentions(&mentions, *node);
     }
-    for (int i = 0, warned = 0; i < defines->count && warned < LIMIT_FAILURES; i++) {
+    FOR_EACH (const Setting, setting, options->settings)
+        count_words(&mentions, setting->value);
+    for (int i = 0, reported = 0; i < defines->count && reported < LIMIT_FAILURES; i++) {
         if (counts[i] != 1)
             continue;
-        warned++;
-        Name name = defines->items[i]->name;
-        report_warning(job->diagnostics, name.place,
-                       "nothing uses the define `%s`, so it is not checked", name.text);
-        Suggestion suggestion = {.written = name.text};
-        FOR_EACH (const Definition *const, other, *defines) {
-            if ((*other)->name.place.source != name.place.source)
-                suggestion_offer(&suggestion, (*other)->name.text);
-        }
-        suggestion_hint(job, &suggestion);
+        reported++;
+        report_unused(job, spec->document, defines->items[i]);
     }
 }
 
@@ -55,8 +102,8 @@ static Spec *load(Job *job, Source *source, const SpecOptions *options) {
     if (!layers_read(job, source, options, spec, &layers))
         return NULL;
     document_parse(job, &layers, options, spec);
-    if (!job->failures && spec->name && !options->settings.count)
-        check_defines(job, spec);
+    if (!job->failures && spec->name)
+        check_defines(job, spec, &layers, options);
     if (!job->failures)
         return spec;
     if (spec->name && !job->lost_names && job->failures < LIMIT_FAILURES) {

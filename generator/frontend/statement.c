@@ -81,9 +81,14 @@ static const Expr *convert_for_target(Typer *typer, const Assignment *assignment
                        type_name(type));
         return NULL;
     }
-    if (literal && type_is_integer(type) && !literal_fits(number.literal, type))
-        report_warning(typer->job.diagnostics, number.place, "%s does not fit in %s, and wraps",
-                       literal_text(typer->job.arena, number.literal), type_name(type));
+    if (literal && type_is_integer(type) && !literal_fits(number.literal, type) && !typer->dead) {
+        const char *text = literal_text(typer->job.arena, number.literal);
+        typer_fail(typer, number.place, "%s does not fit in %s, and would wrap", text,
+                   type_name(type));
+        TYPER_HINT(typer, "use a wider type; to wrap on purpose, write %s(%s)", type_name(type),
+                   text);
+        return NULL;
+    }
     return typer_cast(typer, number, type, number.place);
 }
 
@@ -105,8 +110,8 @@ static void assign(Typer *typer, const Assignment *assignment, Binding *binding,
     if (!value || !check_varies(typer, assignment, value, &local->axes) ||
         !check_varies(typer, assignment, assignment->condition, &local->axes))
         return;
-    binding->traits.follows |= expr_traits(value).follows | typer->guarded;
-    binding->traits.reduces |= expr_traits(value).reduces;
+    const Fraction *fraction = assignment->value.fraction;
+    binding->fraction = declares && fraction && fraction->reciprocal ? fraction : NULL;
     Statement *statement =
         add_statement(typer, assignment->list, STATEMENT_ASSIGN, assignment->syntax->place);
     statement->local = local;
@@ -127,7 +132,7 @@ static void update_local(Typer *typer, Assignment *assignment, Binding *binding)
         !typer_check_subscripts(typer, binding, &axes, target->place))
         return;
     if (assignment->syntax->compound)
-        spell_out(typer, assignment, value_of(typer_read_local(typer, binding, target->place)));
+        spell_out(typer, assignment, typer_read_local(typer, binding, target->place));
     const Local *local = binding->local;
     assign(typer, assignment, binding, convert_for_target(typer, assignment, local->type, local),
            false);
@@ -185,41 +190,6 @@ static void declare_local(Typer *typer, const Assignment *assignment, Name name)
 
 /* ---- Stores ---- */
 
-static void warn_of_rivals(Typer *typer, const Assignment *assignment, const char *axis) {
-    report_warning(typer->job.diagnostics, assignment->syntax->target->place,
-                   "every block along the grid axis %s stores to %s, and any one of them may win",
-                   axis, target_text(typer, assignment));
-    TYPER_HINT(typer, "subscript it by %s, add to it with `atomic`, or choose one block with `if`",
-               axis);
-}
-
-/* Each block makes such a store from its own tile alone, and they overwrite each other. */
-static void check_partial_result(Typer *typer, const Assignment *assignment, const Expr *value,
-                                 Traits target) {
-    uint64_t told_apart = target.follows | typer->guarded;
-    if (assignment->condition)
-        told_apart |= expr_traits(assignment->condition).follows;
-    for (int i = 0; i < typer->grid.count; i++) {
-        const char *axis = typer->grid.items[i]->name;
-        if (told_apart >> i & 1 || !typer->grid.items[i]->high ||
-            !axis_spans_blocks(typer->grid.items[i]))
-            continue;
-        if (!(expr_traits(value).reduces >> i & 1)) {
-            if (assignment->syntax->compound || expr_traits(value).follows >> i & 1)
-                warn_of_rivals(typer, assignment, axis);
-            continue;
-        }
-        report_warning(typer->job.diagnostics, assignment->syntax->target->place,
-                       "each block reduces only its own tile of the grid axis %s, and all of them "
-                       "store to %s",
-                       axis, target_text(typer, assignment));
-        TYPER_HINT(typer,
-                   "take %s out of the grid and reduce over `%s in RANGE by TILE`, or use "
-                   "`atomic`, or a second pass",
-                   axis, axis);
-    }
-}
-
 static void store(Typer *typer, const Assignment *assignment, const Element *target,
                   const Expr *value) {
     if (!value)
@@ -232,9 +202,8 @@ static void store(Typer *typer, const Assignment *assignment, const Element *tar
         typer_absorb(typer, &positions, value);
         if (assignment->condition)
             typer_absorb(typer, &positions, assignment->condition);
-    } else if (check_varies(typer, assignment, value, varies) &&
-               check_varies(typer, assignment, assignment->condition, varies)) {
-        check_partial_result(typer, assignment, value, positions.traits);
+    } else if (check_varies(typer, assignment, value, varies)) {
+        check_varies(typer, assignment, assignment->condition, varies);
     }
     typer_check_positions(typer, varies, LIMIT_TILE, syntax->target->place);
     Statement *statement = add_statement(
@@ -278,9 +247,8 @@ static const Expr *settle(Typer *typer, const Assignment *assignment, const Expr
     statement->declares = true;
     statement->value = expr;
     statement->varies = expr->varies;
-    Binding binding = {
-        .local = local, .declaration = assignment->syntax, .traits = expr_traits(expr)};
-    return typer_read_local(typer, &binding, expr->place);
+    Binding binding = {.local = local, .declaration = assignment->syntax};
+    return typer_read_local(typer, &binding, expr->place).expr;
 }
 
 static Element *settle_element(Typer *typer, const Assignment *assignment, const Element *element) {
@@ -309,7 +277,7 @@ static void copy_parts(Typer *typer, Assignment assignment, const Element *to, E
             Axis *axis = NEW(typer->job.arena, Axis);
             *axis = (Axis){to->array->name, place, typer_i64(typer, 0, place),
                            typer_i64(typer, to->array->shape.items[i], place), 0};
-            indices[i] = typer_axis(typer, axis, 0);
+            indices[i] = typer_axis(typer, axis);
             Statement *loop = add_statement(typer, assignment.list, STATEMENT_FOR, place);
             loop->axis = axis;
             assignment.list = &loop->body;
@@ -393,9 +361,11 @@ static void assign_element(Typer *typer, Assignment *assignment, Value target) {
 }
 
 static void type_assignment(Typer *typer, StatementSyntax *syntax, StatementList *list) {
-    Assignment assignment = {syntax, typer_value(typer, syntax->value), NULL, list};
+    Assignment assignment = {syntax, .list = list};
     if (syntax->condition)
         assignment.condition = typer_condition(typer, typer_value(typer, syntax->condition));
+    typer->dead |= expr_is_never(assignment.condition, true);
+    assignment.value = typer_value(typer, syntax->value);
     const Syntax *head =
         syntax->target->kind == SYNTAX_INDEX ? syntax->target->base : syntax->target;
     bool named = head->kind == SYNTAX_NAME, plain = named && syntax->kind != STATEMENT_ATOMIC;
@@ -418,7 +388,10 @@ static StatementList type_block(Typer *typer, const Block *block);
 static void type_loop(Typer *typer, const StatementSyntax *syntax, Statement *loop) {
     int mark = typer->scope.count;
     loop->axis = typer_range(typer, &syntax->axis);
-    typer_declare_axis(typer, loop->axis, syntax->axis.name, 0);
+    typer_declare_axis(typer, loop->axis, syntax->axis.name);
+    const Expr *low = loop->axis->low, *high = loop->axis->high;
+    typer->dead |= expr_is_constant(low) && expr_is_constant(high) &&
+                   high->constant.integer <= low->constant.integer;
     loop->body = type_block(typer, &syntax->body);
     typer_end_scope(typer, mark);
 }
@@ -431,17 +404,18 @@ static void type_branch(Typer *typer, const StatementSyntax *syntax, Statement *
                    condition->varies.items[0]->name);
         TYPER_HINT(typer, "choose by position with `y[i] = value if condition`, or where(c, a, b)");
     }
-    uint64_t guarded = typer->guarded;
-    typer->guarded |= condition ? expr_traits(condition).follows : 0;
+    bool dead = typer->dead;
     branch->condition = condition;
+    typer->dead = dead || expr_is_never(condition, true);
     branch->body = type_block(typer, &syntax->body);
+    typer->dead = dead || expr_is_never(condition, false);
     branch->otherwise = type_block(typer, &syntax->otherwise);
-    typer->guarded = guarded;
 }
 
 static StatementList type_block(Typer *typer, const Block *block) {
     StatementList list = {0};
     int mark = typer->scope.count;
+    bool dead = typer->dead;
     for (int i = 0; i < block->count && !typer->stopped; i++) {
         StatementSyntax *syntax = block->items[i];
         if (syntax->kind == STATEMENT_FOR)
@@ -450,6 +424,7 @@ static StatementList type_block(Typer *typer, const Block *block) {
             type_branch(typer, syntax, add_statement(typer, &list, syntax->kind, syntax->place));
         else
             type_assignment(typer, syntax, &list);
+        typer->dead = dead;
     }
     typer_end_scope(typer, mark);
     return list;
@@ -478,7 +453,6 @@ static const Axis *whole_axis(Typer *typer, const AxisSyntax *syntax) {
 }
 
 const Pass *typer_pass(Typer *typer, const PassSyntax *syntax) {
-    enum { TRACKED_AXES = 64 }; /* the bits of a Traits mask */
     Pass *pass = NEW(typer->job.arena, Pass);
     pass->name = syntax->name.text;
     pass->place = syntax->name.place;
@@ -486,16 +460,13 @@ const Pass *typer_pass(Typer *typer, const PassSyntax *syntax) {
     typer->context = &context_grid;
     for (int i = 0; i < syntax->grid.count; i++) {
         const Axis *axis = typer_range(typer, &syntax->grid.items[i]);
-        typer_declare_axis(typer, axis, syntax->grid.items[i].name,
-                           i < TRACKED_AXES ? (uint64_t)1 << i : 0);
+        typer_declare_axis(typer, axis, syntax->grid.items[i].name);
         VEC_PUSH(typer->job.arena, &pass->grid, axis);
     }
     typer->context = &context_body;
-    typer->grid = pass->grid;
-    typer->grid.count = pass->grid.count < TRACKED_AXES ? pass->grid.count : TRACKED_AXES;
     FOR_EACH (const AxisSyntax, entry, syntax->axes) {
         const Axis *axis = whole_axis(typer, entry);
-        typer_declare_axis(typer, axis, entry->name, 0);
+        typer_declare_axis(typer, axis, entry->name);
         VEC_PUSH(typer->job.arena, &pass->axes, axis);
     }
     pass->body = type_block(typer, &syntax->body);

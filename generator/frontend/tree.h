@@ -38,6 +38,7 @@ typedef struct Field {
     ElementType type;
     VEC(int64_t) shape; /* empty unless the field is an array */
     int64_t offset;
+    const struct Syntax *const *written_shape; /* the front end's own */
 } Field;
 
 struct Record {

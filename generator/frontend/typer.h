@@ -10,6 +10,8 @@
  *     operator.c     the type that each operation works in
  *     number.c       nodes, conversions and folding
  *     statement.c    statements and passes
+ *     bounds.c       subscripts that are always outside
+ *     races.c        stores at which blocks meet
  *     data.c         records, params and scratch
  *     kernel.c       rows, and the variant as a whole
  *     cases.c        test cases
@@ -46,10 +48,17 @@ typedef enum ValueKind {
     VALUE_ELEMENT   /* element */
 } ValueKind;
 
+/* An integer division that looks meant as a fraction, such as 3 / 4 or 1 / N. */
+typedef struct Fraction {
+    Place place;
+    bool
+        reciprocal; /* Its dividend is 1, so unlike the K / 2 of `i - K / 2` it has no other use. */
+} Fraction;
+
 typedef struct Value {
     ValueKind kind;
     Place place;
-    const Place *fraction; /* of the integer division, such as 1 / 2, that it comes from */
+    const Fraction *fraction; /* that it comes from, or NULL */
     union {
         Literal literal;
         const Expr *expr;
@@ -76,10 +85,8 @@ struct Function {
     Value (*call)(Typer *typer, const Function *function, Place place, const Value *arguments);
 };
 
-/* What the typer knows of a value beyond what the tree says. Bit n is for the grid's nth axis. */
+/* What the typer knows of a value beyond what the tree says. */
 typedef struct Traits {
-    uint64_t follows; /* it differs from block to block along these */
-    uint64_t reduces; /* it comes from a reduction over one tile of these */
     int depth;
     bool loads;
 } Traits;
@@ -96,6 +103,10 @@ static inline Traits expr_traits(const Expr *expr) {
 
 static inline bool expr_is_constant(const Expr *expr) {
     return expr && expr->kind == EXPR_CONSTANT;
+}
+
+static inline bool expr_is_never(const Expr *condition, bool holds) {
+    return expr_is_constant(condition) && (condition->constant.integer != 0) != holds;
 }
 
 static inline bool axes_contain(const AxisList *axes, const Axis *axis) {
@@ -137,12 +148,14 @@ struct Binding {
     const RecordSyntax *record;
 
     Param *param;
+    const SyntaxList *shape; /* of a tensor, as it was written */
     bool stored;
 
     Local *local;
     AxisList subscripts;
     StatementSyntax *declaration;
-    Traits traits; /* of all that has been assigned to it */
+    const Fraction
+        *fraction; /* the reciprocal that it was declared as, until it is assigned again */
 };
 
 /* Where an expression stands, which decides what it may mention. */
@@ -169,8 +182,7 @@ struct Typer {
     const Context *context;
     VEC(Binding *) tiles, locals;
 
-    AxisList grid;
-    uint64_t guarded; /* the grid axes that the branches around this statement follow */
+    bool dead; /* A constant condition rules out the code being typed, so it can do no harm. */
     int depth, reduction_axes;
     int terms_left;
     int variant_uses; /* counts the uses of what may differ between variants */
@@ -236,12 +248,22 @@ const char *typer_describe(Typer *typer, Value value);
 /* Types a range. It is never NULL, but after a mistake its `high` is. */
 Axis *typer_range(Typer *typer, const AxisSyntax *syntax);
 
-/* Whether a grid axis takes more than one block. */
-bool axis_spans_blocks(const Axis *axis);
+/* An axis as a value, and as a name in scope. */
+const Expr *typer_axis(Typer *typer, const Axis *axis);
+void typer_declare_axis(Typer *typer, const Axis *axis, Name name);
 
-/* An axis as a value, and as a name in scope. `follows` is its own bit, if it is the grid's. */
-const Expr *typer_axis(Typer *typer, const Axis *axis, uint64_t follows);
-void typer_declare_axis(Typer *typer, const Axis *axis, Name name, uint64_t follows);
+/* Types syntax that counts only where a condition has a value. The condition may be NULL. */
+Value typer_value_if(Typer *typer, const Syntax *syntax, const Expr *condition, bool holds);
+
+/* ---- bounds.c and races.c ---- */
+
+/* Refuses a subscript that lies outside its dimension as written, whatever the sizes, defines and
+ * tiles are. */
+void typer_check_inside(Typer *typer, const Syntax *written, const Expr *subscript,
+                        const Syntax *written_extent, const Expr *extent, const char *name);
+
+/* The kernel must have no other mistake. */
+void typer_check_races(Typer *typer, const Kernel *kernel);
 
 /* ---- access.c ---- */
 
@@ -255,7 +277,7 @@ Element *typer_subscript_array(Typer *typer, const Element *array, const Expr *c
 /* A load of an element that is one scalar. */
 const Expr *typer_load(Typer *typer, Element *element, Place place);
 
-/* Adds what an access's subscripts vary along and follow to an expression being made. */
+/* Adds what an access's subscripts vary along to an expression being made. */
 void typer_absorb_access(Typer *typer, TypedExpr *whole, const Access *access);
 
 /* The bare axes that subscript a local. False after a mistake. */
@@ -264,7 +286,7 @@ bool typer_bare_axes(Typer *typer, const Syntax *index, AxisList *axes);
 /* Whether these are the axes that a local was declared with. Reports it if not. */
 bool typer_check_subscripts(Typer *typer, const Binding *local, const AxisList *axes, Place place);
 
-const Expr *typer_read_local(Typer *typer, Binding *local, Place place);
+Value typer_read_local(Typer *typer, Binding *local, Place place);
 
 /* ---- number.c ---- */
 
@@ -292,7 +314,7 @@ ScalarType value_type(Value number);
 bool literal_fits(Literal literal, ScalarType type);
 const char *literal_text(Arena *arena, Literal literal);
 
-/* Warns if a number that comes from something like 1 / 2 is to become a float. */
+/* Refuses a number that comes from something like 1 / 2, if it is to become a float. */
 void typer_check_fraction(Typer *typer, Value number, ScalarType type);
 
 /* A number as a type, as by a cast. */

@@ -31,8 +31,9 @@ static Outcome compile_job(Job job) {
 
 /* `depth` loops or branches, each opened by `head`. */
 static Job nest(const char *head, int depth, const char *inside) {
-    return (Job){string_format(&arena, "body: [$'%s'%s]", inside, repeat("]}", depth)), head, depth,
-                 NULL};
+    return (Job){
+        string_format(&arena, "require: [M <= 1]\nbody: [$'%s'%s]", inside, repeat("]}", depth)),
+        head, depth, NULL};
 }
 
 #define ONE_WARP "schedules: [{warps: 1}]\ngrid: {i: N by 32}\n"

@@ -97,7 +97,7 @@ TEST(integers_follow_the_format) {
         {"i32(sqrt(-y[0]))", 0},
         {"dot4(i32(-n[0]), u32(n[1] + 256))", -100 * 101 - 1},
         {"bits(u32, y[0])", 0x42c80000},
-        {"n[-1] + n[8]", 0},
+        {"n[i64(-1)] + n[i64(8)]", 0},
         {"sum[i in 1..6 by 4](n[i] + 1)", 520},
         {"sum[i in 3, j in i by 2](1)", 3},
         {"max[i in 3 by 4](-n[i])", -100},

@@ -77,7 +77,7 @@ TEST(what_is_just_within_the_limits_is_accepted) {
 
 TEST(ten_times_the_job_takes_about_ten_times_the_memory) {
     const char *const jobs[][2] = {
-        {"body:\n$", "  - t#[i] = x[i] * alpha + #\n  - y[i] += t#[i]\n"},
+        {"grid: {i: N by 8}\nbody:\n$", "  - t#[i] = x[i] * alpha + #\n  - y[i] += t#[i]\n"},
         {"define:\n$", "  g#(p): p + #\n"},
         {BODY "x[i] * C\nvariants:\n$", "  v#: {C: #}\n"},
         {"tests:\n$", "  - {M: #, N: 1, alpha: 1, x: [1]}\n"},

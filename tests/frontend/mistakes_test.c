@@ -49,13 +49,14 @@ static bool check_paragraph(const char *paragraph) {
     Outcome outcome = try_text(whole ? text : string_format(&arena, "%s%s", text, ON_BASE));
     bool good = outcome.diagnostics.errors == (warns ? 0 : wanted.count) &&
                 outcome.diagnostics.warnings == (warns ? wanted.count : 0);
-    for (const char *at = strchr(paragraph, ':') + 2; at < spec;) {
+    for (const char *at = strchr(paragraph, ':') + 2; at < spec && *paragraph != 'r';) {
         const char *bar = strstr(at, " | "), *end = bar && bar < spec ? bar : spec - 1;
         VEC_PUSH(&arena, &wanted, string_slice(&arena, at, (size_t)(end - at)));
         at = end + 3;
     }
     FOR_EACH (const char *, words, wanted)
-        good &= strstr(outcome.messages, *words) != NULL;
+        good &= strncmp(*words, "no did", 6) == 0 ? !strstr(outcome.messages, *words + 3)
+                                                  : strstr(outcome.messages, *words) != NULL;
     if (!good)
         print_error("%sgave\n%s\n", paragraph, outcome.messages);
     return good;

@@ -190,7 +190,8 @@ TEST(an_argument_is_one_node) {
 }
 
 TEST(statements_are_spelt_out) {
-    assert_string_equal(typed_body("body:\n"
+    assert_string_equal(typed_body("grid: {i: N by 8, r: 1}\n"
+                                   "body:\n"
                                    "  - t[r, i] = bytes[i]\n"
                                    "  - t[r, i] = 7 if i > 2\n"
                                    "  - halves[i + r] *= t[r, i] + 1\n"

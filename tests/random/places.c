@@ -156,10 +156,17 @@ static bool may_alias(const Writer *writer, const RandomTensor *tensor, const Ra
     return alike;
 }
 
-void choose_alias(Writer *writer, RandomTensor *tensor) {
-    FOR_EACH (RandomTensor *, input, writer->tensors) {
-        if (!tensor->aliases && may_alias(writer, tensor, *input) && tape_chance(writer->tape, 2))
-            tensor->aliases = *input;
+void choose_alias(Writer *writer, const Scope *scope, RandomTensor *tensor, const char *own) {
+    FOR_EACH (RandomTensor *, item, writer->tensors) {
+        RandomTensor *input = *item;
+        bool safe = !scope->grid_rank || input->read_in != writer->pass ||
+                    (own && input->read_at && strcmp(own, input->read_at) == 0);
+        if (tensor->aliases || !safe || input->owned || !may_alias(writer, tensor, input) ||
+            tape_chance(writer->tape, 4))
+            continue;
+        tensor->aliases = input;
+        input->read_in = writer->pass;
+        input->sealed = scope->grid_rank > 0;
     }
 }
 
@@ -197,6 +204,7 @@ const char *index_term(Writer *writer, const Scope *scope, int depth) {
     return text;
 }
 
+/* A cast says that a subscript may be outside on purpose. */
 const char *subscript(Writer *writer, Scope scope, const RandomAxis *axis) {
     static const char *const changes[] = {"+ 1", "- 1", "/ 2", "* 2", "% 3", "+ 8",
                                           "- 8", "^ 1", "/ 8", "+ M", "% N", "/ PAD"};
@@ -207,14 +215,14 @@ const char *subscript(Writer *writer, Scope scope, const RandomAxis *axis) {
         return axis->name;
     if (kind == 16 || (writer->indices && kind > 16)) {
         const char *index = index_term(writer, &scope, 1 + writer->indices);
-        return axis ? FORMAT(writer, "%s + %s", axis->name, index) : index;
+        return FORMAT(writer, "i64(%s%s%s)", axis ? axis->name : "", axis ? " + " : "", index);
     }
     if (axis && kind < 21)
-        return FORMAT(writer, "%s %s", axis->name, PICK(writer, changes));
+        return FORMAT(writer, "i64(%s %s)", axis->name, PICK(writer, changes));
     if (axis && kind == 21)
-        return FORMAT(writer, "%s - 1 - %s", axis->extent, axis->name);
+        return FORMAT(writer, "i64(%s - 1 - %s)", axis->extent, axis->name);
     if (!axis && (kind < 8 || scope.depth < 0))
-        return FORMAT(writer, "%d", kind % 3);
+        return FORMAT(writer, "i64(%d)", kind % 3);
     if (axis && scope.depth < 0)
         return axis->name;
     scope.depth = scope.depth > 0 && kind % 2 ? 0 : -1;
@@ -258,6 +266,8 @@ Term load_along(Writer *writer, Scope scope, AxisSet axes, ScalarType type) {
         text_printf(&text, "%s%s", i ? ", " : "", subscript(writer, scope, order[i]));
     }
     tensor->rank = count ? count : 1; /* only now may another load take it */
+    tensor->read_in = writer->pass;
+    tensor->read_at = text.data;
     choose_strides(writer, tensor);
     return select_field(writer, scope, tensor, element_of(writer, tensor, text.data));
 }
@@ -271,6 +281,9 @@ static Term load_again(Writer *writer, Scope scope, RandomTensor *tensor) {
         return select_field(writer, scope, tensor, owned_access(writer, scope, tensor, last));
     }
     Text text = {.arena = writer->arena};
+    tensor->read_in = writer->pass;
+    tensor->read_at = NULL;
+    tensor->sealed = false;
     for (int i = 0; i < tensor->rank; i++) {
         const RandomAxis *axis = any_axis(writer, &scope);
         text_printf(&text, "%s%s", i ? ", " : "", subscript(writer, scope, axis));
@@ -285,7 +298,8 @@ Term any_load(Writer *writer, Scope scope) {
     for (int i = start; i < count; i++) {
         RandomTensor *tensor = writer->tensors.items[i];
         bool settled = strcmp(tensor->kind, "in") == 0 || tensor->pass < writer->pass;
-        if (tensor->rank && (settled || tensor->owned))
+        bool sealed = tensor->sealed && tensor->read_in == writer->pass;
+        if (tensor->rank && !sealed && (settled || tensor->owned))
             return load_again(writer, scope, tensor);
     }
     AxisSet axes = some_tiles(writer, &scope);

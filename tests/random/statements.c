@@ -20,6 +20,15 @@ static const char *stored_as(Writer *writer, Term value, ScalarType type) {
 
 /* ---- Stores ---- */
 
+/* Whether a value has a reduction in it, or a local that might hold one. */
+static bool may_reduce(const char *text) {
+    for (const char *at = text; (at = strchr(at, 't')); at++) {
+        if (at[1] >= '0' && at[1] <= '9')
+            return true;
+    }
+    return strstr(text, "](") != NULL;
+}
+
 /* Each position of every axis in scope gets an element of its own, so that nothing is hidden. */
 static void store_value(Writer *writer, Scope scope, Term value) {
     static const ScalarType atomic_types[] = {TYPE_F32, TYPE_I32, TYPE_U64,
@@ -32,12 +41,18 @@ static void store_value(Writer *writer, Scope scope, Term value) {
     int count = shuffled_axes(writer, &scope, (1U << scope.axis_count) - 1, order);
     RandomTensor shape = {0};
     Text subscripts = {.arena = writer->arena};
+    int own_axes = 0;
     for (int i = 0; i < count; i++) {
         if (atomic && tape_chance(writer->tape, 2))
             continue;
-        bool bare = !order[i]->tile || scope.tiles >> (order[i] - scope.axes) & 1;
-        const char *text = !bare ? FORMAT(writer, "first(%s)", order[i]->name)
-                                 : subscript(writer, scope, order[i]);
+        /* Blocks may store to one element, but not each its own part of a reduction. */
+        int index = (int)(order[i] - scope.axes);
+        bool apart = index < scope.grid_rank && !atomic && may_reduce(value.text);
+        const char *text = order[i]->tile && !(scope.tiles >> index & 1)
+                               ? FORMAT(writer, "first(%s)", order[i]->name)
+                           : apart ? order[i]->name
+                                   : subscript(writer, scope, order[i]);
+        own_axes += index < scope.grid_rank && text == order[i]->name;
         text_printf(&subscripts, "%s%s", shape.rank ? ", " : "", text);
         shape.extents[shape.rank++] = order[i]->extent;
     }
@@ -47,7 +62,7 @@ static void store_value(Writer *writer, Scope scope, Term value) {
     tensor->extents[0] = shape.rank ? shape.extents[0] : "1";
     tensor->rank = shape.rank ? shape.rank : 1;
     choose_strides(writer, tensor);
-    choose_alias(writer, tensor);
+    choose_alias(writer, &scope, tensor, own_axes == scope.grid_rank ? subscripts.data : NULL);
     const char *access = element_of(writer, tensor, shape.rank ? subscripts.data : "0");
     Term target = select_field(writer, scope, tensor, access);
     write_line(writer, &scope,

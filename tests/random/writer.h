@@ -67,6 +67,11 @@ typedef struct RandomTensor {
     int pass;   /* that writes it */
     bool owned; /* its first subscripts are the grid's axes, so blocks do not meet in it */
     const struct RandomTensor *aliases;
+    /* For an input: the last pass that read it, and the subscripts if all its loads had the same.
+     */
+    int read_in;
+    const char *read_at;
+    bool sealed; /* Blocks of that pass overwrite it through an alias, so it gets no more loads. */
 } RandomTensor;
 
 typedef struct RandomDefine {
@@ -142,8 +147,9 @@ int shuffled_axes(Writer *writer, const Scope *scope, AxisSet set, const RandomA
 RandomTensor *add_tensor(Writer *writer, const char *kind, ScalarType type);
 void choose_strides(Writer *writer, RandomTensor *tensor);
 
-/* Now and then lets a tensor alias an input that is laid out as it is. */
-void choose_alias(Writer *writer, RandomTensor *tensor);
+/* Now and then lets a tensor alias an input that is laid out as it is, unless one block might then
+ * read what another writes. `own` is the store's subscripts if they keep blocks apart, or NULL. */
+void choose_alias(Writer *writer, const Scope *scope, RandomTensor *tensor, const char *own);
 
 /* Arithmetic on axes and dims, whose range and divisors the compiler tries to know. */
 const char *index_term(Writer *writer, const Scope *scope, int depth);
