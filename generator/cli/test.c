@@ -21,11 +21,35 @@ typedef struct Session {
     Invocation *invocation;
     SuiteOptions options;
     ptxloom_device_info device;
-    const char *kernel;  /* the one being tested */
-    int verdicts[3];     /* of its cases */
+    const char *kernel; /* the one being tested */
+    int verdicts[3];    /* of its cases */
+    WorstError worst;   /* among them */
+    int worst_case;
     Text kernels, cases; /* the items of two JSON lists */
     bool json;
 } Session;
+
+/* JSON has no infinity, so an error of that size is null. */
+static void append_error(Text *json, const char *name, double error) {
+    if (isfinite(error))
+        text_printf(json, ", \"%s\": %.6g", name, error);
+    else
+        text_printf(json, ", \"%s\": null", name);
+}
+
+static void append_worst(Text *json, const WorstError *worst) {
+    append_error(json, "worst_error", worst->relative);
+    append_error(json, "worst_absolute_error", worst->absolute);
+    append_member(json, "worst_tensor", worst->tensor);
+    append_member(json, "worst_against", worst->against);
+}
+
+static void print_worst(const WorstError *worst) {
+    printf("worst error %.2g", worst->relative);
+    if (worst->tensor)
+        printf(" of the largest value in %s (off by %.3g from %s)", worst->tensor, worst->absolute,
+               worst->against);
+}
 
 static void append_case(Text *json, const CaseReport *report) {
     const Trial *trial = report->trial;
@@ -36,6 +60,7 @@ static void append_case(Text *json, const CaseReport *report) {
     append_member(json, "code", report->code);
     append_member(json, "result", verdict_names[trial->verdict]);
     append_member(json, "message", trial->verdict == VERDICT_PASSED ? NULL : trial->message);
+    append_worst(json, &trial->worst);
     text_printf(json, ", \"compared\": %lld, \"unchecked\": %lld}", (long long)trial->compared,
                 (long long)trial->unchecked);
 }
@@ -49,6 +74,11 @@ static void report_case(void *context, const CaseReport *report) {
         trial->verdict == VERDICT_FAILED || (trial->verdict == VERDICT_SKIPPED && !report->purpose);
     session->verdicts[fails ? VERDICT_FAILED : trial->verdict]++;
     append_case(&session->cases, report);
+    if (trial->worst.relative > session->worst.relative) {
+        session->worst = trial->worst;
+        session->worst.tensor = string_copy(invocation->arena, trial->worst.tensor);
+        session->worst_case = report->number;
+    }
 
     Text title = {.arena = invocation->arena};
     text_printf(&title, "%s case %d (%s", session->kernel, report->number, report->arguments);
@@ -56,13 +86,16 @@ static void report_case(void *context, const CaseReport *report) {
         text_printf(&title, "%sadded for %s", *report->arguments ? "; " : "", report->purpose);
     text_printf(&title, "%s%s)", *report->code ? "; " : "", report->code);
     if (option_value(invocation, &verbose_option) && !session->json) {
-        printf("%s %s%s%s\n", title.data, verdict_names[trial->verdict], trial->verdict ? ": " : "",
-               trial->verdict ? trial->message : "");
+        printf("%s %s: ", title.data, verdict_names[trial->verdict]);
+        if (trial->verdict == VERDICT_PASSED)
+            print_worst(&trial->worst);
+        printf("%s\n", trial->verdict == VERDICT_PASSED ? "" : trial->message);
         fflush(stdout);
     }
     if (!fails || session->verdicts[VERDICT_FAILED] > MOST_FAILURES_SHOWN)
         return;
-    report_error(&invocation->diagnostics, report->place, "%s %s: %s", title.data,
+    report_error(&invocation->diagnostics, trial->cause.source ? trial->cause : report->place,
+                 "%s %s: %s", title.data,
                  trial->verdict == VERDICT_FAILED ? "failed" : "cannot be checked", trial->message);
     if (trial->hint)
         report_hint(&invocation->diagnostics, "%s", trial->hint);
@@ -76,6 +109,7 @@ static void report_kernel(Session *session, const char *path) {
                 json->length ? "," : "", verdicts[0], verdicts[1], verdicts[2]);
     append_member(json, "spec", path);
     append_member(json, "kernel", session->kernel);
+    append_worst(json, &session->worst);
     text_printf(json, ", \"cases\": [%s]}", text_string(&session->cases));
     if (session->json)
         return;
@@ -83,7 +117,11 @@ static void report_kernel(Session *session, const char *path) {
     for (int verdict = VERDICT_FAILED; verdict <= VERDICT_SKIPPED; verdict++)
         if (verdicts[verdict])
             printf(", %d %s", verdicts[verdict], verdict_names[verdict]);
-    printf(" on %s\n", session->device.name);
+    printf(" on %s; ", session->device.name);
+    print_worst(&session->worst);
+    if (session->worst.tensor)
+        printf(", in case %d", session->worst_case);
+    putchar('\n');
     fflush(stdout);
 }
 
@@ -99,6 +137,7 @@ static ExitStatus test_variant(Session *session, Arena *arena, const char *path,
     if (spec->parity.single && !session->options.twin)
         return STATUS_FAILURE;
     session->kernel = compiled->kernel->name;
+    session->worst = (WorstError){0};
     session->cases.length = 0;
     text_append(&session->cases, "");
     memset(session->verdicts, 0, sizeof session->verdicts);

@@ -25,7 +25,7 @@ variants:
   scaled: {}
   bare: {SCORE: dot}
   masked: {SCORE: "where(n < m, dot * scale * 0.5, -inf)"}
-  masked_first: {SCORE: "scale * where(n >= m, -inf, dot)"}
+  masked_first: {SCORE: "scale * where(n >= 2 * m, -inf, dot)"}
   inline: {SCORE: dot, WEIGHT: "exp2(scale * s[m, n] - peak[m])"}
 tests:
   - {M: 40, N: 50, K: 48, scale: 0.3, floors: [-inf, 2.5, inf, 1e30]}

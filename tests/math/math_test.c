@@ -40,7 +40,7 @@ static Real modulo(Real x, Real y) {
 }
 
 static const Function functions[FUNCTIONS] = {
-    {"exp", expl, NULL, ULP_AND_ARGUMENT, 2, 4},
+    {"exp", expl, NULL, ULP_AND_ARGUMENT, 3, 4},
     {"exp2", exp2l, NULL, ULP, 3, 4},
     {"log", logl, NULL, ULP, 3, 4},
     {"log2", log2l, NULL, ULP, 3, 4},

@@ -1,6 +1,8 @@
 """`ptxloom run` on every kind of file that NumPy writes, and on wrong ones."""
 
 import itertools
+import os
+import subprocess
 
 import numpy as np
 from command import CommandTest
@@ -66,6 +68,16 @@ class Files(CommandTest):
         assert_array_equal(self.launch(self.spec(ADD), x=x, z=x, step=3)["y"], 2 * x)
         assert_array_equal(self.launch(self.spec(ADD), x=x, z=x, y=x, step=1)["y"], 3 * x)
 
+    def test_the_gaps_of_a_vast_stride_are_not_touched(self):
+        x = self.uniform(2)
+        spec = self.spec(ADD.replace("y: inout f32[N]", "y: inout f32[N] strides [step]"))
+        words = [os.environ["PTXLOOM"], "run", spec, *self.operands(x=x, z=x, y=x, step=2**30), "-o", "out"]
+        with subprocess.Popen(words, cwd=self.folder, stdout=subprocess.DEVNULL) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        self.assertEqual(status, 0)
+        assert_array_equal(np.load(self.folder / "out/y.npy"), x + (x + x))
+        self.assertLess(usage.ru_maxrss, 2**21)  # KiB; each of the two tensors spans twice that
+
 
 class Refusals(CommandTest):
     def refused(self, wanted, status=1, **changes):
@@ -85,6 +97,14 @@ class Refusals(CommandTest):
         self.refused(["z.npy", "N 6", "4 from x.npy"], z=self.uniform(6))
         self.refused(["x.npy", "N 4", "8 from the command line"], N=8)
         self.refused(["z[0]", "strides [0]"], step=0)
+
+    def test_a_wrong_dtype_is_told_how_to_convert(self):
+        self.refused(['array.astype("float32")'], z=np.zeros(4))
+        words = self.operands(x=np.zeros((1, 1, 2), np.uint16))
+        result = self.ptxloom("run", self.spec(COPY), "--set", "T=bf16", *words, "-o", "out", status=1)
+        self.assertRegex(
+            result.stderr, r'bf16 travels as float32 values, so view its bits.*astype\("float32"\)'
+        )
 
     def test_a_wrong_file(self):
         np.save(self.folder / "whole.npy", self.uniform(4))

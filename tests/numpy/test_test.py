@@ -22,12 +22,55 @@ def with_reference(expression):
     return ROW_SUMS + f"reference:\n  grid: {{r: R}}\n  body:\n    - y[r] = {expression}\n"
 
 
-class Verdicts(CommandTest):
+def kernel(params, grid, body, reference=None, case="M: 3, N: 300"):
+    """A spec with the dims M and N. A reference is a grid and a body."""
+
+    def statements(lines, indent):
+        return "".join(f"{indent}- {line}\n" for line in lines.split("; "))
+
+    text = "kernel: k\nparams:\n" + "".join(f"  {line}\n" for line in params.split("; "))
+    text += f"  M, N: dim\ngrid: {{{grid}}}\nbody:\n{statements(body, '  ')}"
+    if reference:
+        text += f"reference:\n  grid: {{{reference[0]}}}\n  body:\n{statements(reference[1], '    ')}"
+    return text + (f"tests:\n  - {{{case}}}\n" if case else "")
+
+
+def loop(header, statement):
+    return f'{{for: "{header}", do: ["{statement}"]}}'
+
+
+MATRICES = "x: in f32[M, N]; y: out f32[M, N]"
+
+
+def by_rows(body, reference, *case):
+    """Each is a statement that sets t, and then the value of y[m, i]."""
+    texts = [f"{first}; " + loop("i in N by 128", f"y[m, i] = {value}") for first, value in (body, reference)]
+    return kernel(MATRICES, "m: M", texts[0], ("m: M", texts[1]), *case)
+
+
+def by_elements(value, reference, *case):
+    grid = "n: N by 64, m: M"
+    return kernel(MATRICES, grid, f"y[m, n] = {value}", reference and (grid, f"y[m, n] = {reference}"), *case)
+
+
+class VerdictTest(CommandTest):
     def cases(self, spec, *options, status=0):
         report = json.loads(self.ptxloom("test", spec, "--json", *options, status=status).stdout)
         self.assertEqual(report["ok"], status == 0)
         return report["kernels"][0]["cases"]
 
+    def passes(self, text, *options):
+        return self.cases(self.spec(text), *options)
+
+    def failure(self, text):
+        return self.cases(self.spec(text), "--written", status=1)[0]["message"]
+
+    def failed(self, text):
+        """Why each case that fails was added."""
+        return {case["added"] for case in self.cases(self.spec(text), status=1) if case["result"] == "failed"}
+
+
+class Verdicts(VerdictTest):
     def test_one_dropped_term_among_thousands(self):
         tests = "tests:\n  - {R: 4, N: 4000}\n"
         self.cases(self.spec(with_reference("sum[i in N](x[r, i])") + tests))
@@ -75,13 +118,166 @@ class Verdicts(CommandTest):
         message = self.ptxloom("test", self.spec(ROW_SUMS + "require: [N * N == 2]\n"), status=1).stderr
         self.assertIn("no small dims", message)
 
-    def test_every_row_is_reached(self):
+    def test_every_schedule_is_reached(self):
         rows = "schedules:\n  - {when: N == 777}\n  - {when: R > N and N > 9}\n  - {warps: 1}\n"
         codes = {case["code"].split(",")[0] for case in self.cases(self.spec(ROW_SUMS + rows))}
-        self.assertEqual(codes, {"row 1", "row 2", "row 3"})
+        self.assertEqual(codes, {"schedule 1", "schedule 2", "schedule 3"})
 
     def test_a_dropped_store_is_a_warning(self):
         tests = "tests:\n  - {R: 3, N: 5}\n"
         message = self.ptxloom("test", self.spec(ROW_SUMS.replace("y[r] =", "y[r + 1] =") + tests)).stderr
         self.assertRegex(message, r"spec.yaml:10:5: warning: .* y\[3\], which is out of range")
         self.assertEqual(self.ptxloom("test", self.spec(ROW_SUMS + tests)).stderr, "")
+
+    def test_a_sum_of_whole_numbers_may_start_from_a_fraction(self):
+        params = "a, b: in f16[M, N]; c: out f32[M, M]"
+        dot = "sum[k in N by 32](f16(round(a[m, k] * 100)) * f16(round(b[n, k] * 100)))"
+        for value in f"t[m, n] + {dot}", f"t[m, n] - 2 * {dot}":
+            body = f"t[m, n] = 0.001; c[m, n] = {value}"
+            text = kernel(params, "m: M by 32, n: M by 32", body, case="M: 17, N: 512")
+            self.passes(text, "--written", "--target", "sm_80")
+
+    def test_the_worst_error_is_printed(self):
+        case = "M: 1, N: 2, x: [[1.00048828125, 2]]"  # halfway between two values of f16
+        text = by_elements("f16(x[m, n])", "x[m, n]", case)
+        result = self.passes(text, "--written")[0]
+        self.assertAlmostEqual(result["worst_absolute_error"], 2**-11)
+        self.assertAlmostEqual(result["worst_error"], 2**-12)
+        self.assertEqual((result["worst_tensor"], result["worst_against"]), ("y", "`reference`"))
+        line = self.ptxloom("test", "spec.yaml", "--written").stdout
+        self.assertRegex(line, r"worst error 0.00024 .* y .*0.000488 from `reference`.* case 1")
+
+
+class NarrowTypes(VerdictTest):
+    def running_sum(self, kind, case, output="f32"):
+        body = f"t = {kind}(0); " + loop("j in N", f"t = {kind}(t + abs(x[m, j]))") + f"; y[m] = {output}(t)"
+        reference = "m: M", f"y[m] = {output}(sum[j in N](abs(x[m, j])))"
+        return kernel(f"x: in f32[M, N]; y: out {output}[M]", "m: M", body, reference, case)
+
+    def test_one_rounding_is_forgiven(self):
+        for kind in "f16", "bf16", "e4m3", "tf32":
+            self.passes(by_elements(f"2 * {kind}(x[m, n])", "2 * x[m, n]"))
+
+    def test_rounded_factors_are_forgiven_though_their_sum_cancels(self):
+        params, dot = "a, b: in f32[M, N]; y: out f32[M]", "y[m] = sum[k in N by 64](%s(a[m, k]) * b[m, k])"
+        text = kernel(params, "m: M", dot % "f16", ("m: M", dot % "f32"), "M: 1, N: 300")
+        self.passes(text)
+        for seed in range(1, 12):
+            self.passes(text, "--written", "--seed", seed)
+
+    def test_error_that_builds_up_is_not(self):
+        for kind, output in ("bf16", "f32"), ("f16", "f32"), ("bf16", "i32"):
+            self.assertIn("one rounding", self.failure(self.running_sum(kind, "M: 3, N: 4000", output)))
+        self.passes(self.running_sum("f16", "M: 3, N: 4000, tolerance: 0.2"))
+
+    def test_nor_is_it_through_memory_or_atomics(self):
+        params = "x: in f32[M, N]; y: inout bf16[N]"
+        reference = "n: N by 64", "y[n] += sum[m in M](abs(x[m, n]))"
+        serial = "n: N by 64", loop("m in M", "y[n] += abs(x[m, n])")
+        for grid, body in serial, ("n: N by 64, m: M", "atomic y[n] += abs(x[m, n])"):
+            self.assertIn("one rounding", self.failure(kernel(params, grid, body, reference, "M: 900, N: 8")))
+
+    def test_nor_is_overflow_saturation_underflow_or_cancellation(self):
+        for value, reach in (
+            ("f16(x[m, n])", 1e5),
+            ("e4m3(x[m, n])", 600),
+            ("f16(x[m, n])", 1e-6),
+            ("f16(x[m, n] + 100) - 100", 1),
+        ):
+            text = by_elements(value, "x[m, n]", f'M: 3, N: 300, x: "random(0, {reach})"')
+            self.assertIn("`reference` gives", self.failure(text))
+
+
+class UnusualData(VerdictTest):
+    SQUARES = "t = sum[j in N by 128](%s(x[m, j] * x[m, j])) / N"
+
+    def test_a_softmax_needs_its_maximum(self):
+        shifted = (
+            "peak = max[j in N](x[m, j]); t = sum[j in N](exp(x[m, j] - peak))",
+            "exp(x[m, i] - peak) / t",
+        )
+        bare = "t = sum[j in N by 128](exp(x[m, j]))", "exp(x[m, i]) / t"
+        self.assertIn("large values in x", self.failed(by_rows(bare, shifted)))
+        self.passes(by_rows(shifted, bare))
+
+    def test_squares_overflow_and_underflow_f16(self):
+        value = "x[m, i] * rsqrt(t + 1e-12)"
+        failed = self.failed(by_rows((self.SQUARES % "f16", value), (self.SQUARES % "f32", value)))
+        self.assertLessEqual({"large values in x", "tiny values in x"}, failed)
+        self.assertNotIn(None, failed)
+
+    def test_a_norm_needs_its_epsilon(self):
+        bare, guarded = ((self.SQUARES % "f32", f"x[m, i] * rsqrt(t{eps})") for eps in ("", " + 1e-30"))
+        self.assertEqual(self.failed(by_rows(bare, guarded)), {"zeros"})
+        self.passes(by_rows(guarded, bare))
+
+    def test_a_range_may_be_empty(self):
+        ends = "high = max[j in N by 128](x[m, j]); low = min[j in N by 128](x[m, j])"
+        value = "x[m, i] / (high - low)"
+        text = by_rows((ends, value), (ends, f"where(high == low, 0, {value})"))
+        self.assertIn("constant values", self.failed(text + "require: [N >= 2]\n"))
+
+    def test_a_given_range_is_kept(self):
+        self.passes(by_elements("log(exp(x[m, n]))", "x[m, n]", 'M: 3, N: 9, x: "random(1, 2)"'))
+
+
+class EmptyVerdicts(VerdictTest):
+    def test_outputs_that_are_all_nan(self):
+        self.assertIn("every output is NaN", self.failure(by_elements("sqrt(x[m, n] - 5)", None)))
+        self.assertTrue(self.failed(by_elements("sqrt(x[m, n] - 5)", None, None)))
+        self.passes(by_elements("sqrt(x[m, n] - 5)", None, "M: 1, N: 1, expect: {y: [[nan]]}"))
+        self.passes(by_elements("sqrt(x[m, n])", None))
+
+    def test_loads_that_are_nearly_all_outside(self):
+        self.assertIn("891 of the 900 loads from `x", self.failure(by_elements("x[n, m]", None)))
+        params = "x, z: in f32[M, N]; y: out f32[M, N]"
+        text = kernel(params, "n: N by 64, m: M", "y[m, n] = z[m, n] + x[n, m]")
+        self.assertIn("loads from `x", self.failure(text))
+        zeros = [[0] * 40]
+        self.passes(by_elements("x[m, n + 40]", None, f"M: 1, N: 40, expect: {{y: {zeros}}}"), "--written")
+
+    def test_a_short_tensor_that_is_read_whole(self):
+        params = "x: in f32[M]; z: in f32[N]; y: out f32[M + N]"
+        self.passes(kernel(params, "i: M + N by 64", "y[i] = where(i < M, x[i], z[i - M])"))
+
+
+class Races(VerdictTest):
+    SCATTER = "g: in f32[M]; id: in i32[M]; w: inout f32[N]"
+    APART = 'M: 2, N: 9000, id: "random(0, 9000)"'
+
+    def test_a_scatter_add_needs_atomic(self):
+        add = "w[id[m]] += g[m] if id[m] >= 0 and id[m] < N"
+        failed = self.failed(kernel(self.SCATTER, "m: M", add, case=self.APART))
+        self.assertIn("equal indices", failed)
+        self.assertNotIn(None, failed)
+        self.passes(kernel(self.SCATTER, "m: M", f"atomic {add}", case=self.APART))
+
+    def test_one_of_several_plain_stores_wins(self):
+        store = "w[id[m]] = g[m] if id[m] >= 0 and id[m] < N"
+        backwards = "one: 1", loop("j in M", store.replace("[m]", "[M - 1 - j]"))
+        for reference in backwards, ("one: 1", loop("m in M", store)):
+            self.passes(kernel(self.SCATTER, "m: M", store, reference, "M: 40, N: 5"))
+
+    def test_a_stencil_in_place(self):
+        for neighbour in "n + 1", "n - 1":
+            text = kernel("y: inout f32[M, N]", "n: N by 64, m: M", f"y[m, n] += y[m, {neighbour}]")
+            self.assertRegex(
+                self.failure(text), r"the spec has a race between blocks: one reads y\[0, 6[34]\]"
+            )
+        text = kernel(f"{MATRICES} aliases x", "n: N by 64, m: M", "y[m, n] = x[m, n + 1]")
+        self.assertEqual(self.failed(text), {"in place"})
+
+    def test_scratch_from_another_block(self):
+        text = kernel(MATRICES, "n: N by 64, m: M", "s[m, n] = x[m, n]; y[m, n] = s[m + 1, n]")
+        self.assertIn("one reads s[1, 0]", self.failure(text + "scratch:\n  s: f32[M, N]\n"))
+
+    def test_a_store_beside_atomic_additions(self):
+        body = "y[0] = 0 if m == 1; atomic y[0] += x[m]"
+        self.assertIn("atomically", self.failure(kernel("x: in f32[M]; y: inout f32[N]", "m: M", body)))
+
+    def test_a_load_that_is_masked_off(self):
+        self.passes(
+            kernel(
+                "y: inout f32[M * N]", "n: 64 by 64, m: M", "y[m * N + n] += 1 if n < N", case="M: 3, N: 9"
+            )
+        )

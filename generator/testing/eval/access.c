@@ -7,6 +7,7 @@ void address_prepare(Machine *machine, Address *address, const Access *access) {
     bool fresh;
     const View *view = machine_part(machine, access->tensor, sizeof *view, &fresh);
     address->access = access;
+    address->view = view;
     address->memory = view->memory;
     for (int i = 0; i < access->subscripts.count; i++) {
         Subscript subscript = {node_of(machine, access->subscripts.items[i]), view->extents[i],
@@ -122,28 +123,11 @@ static Number load_doubtfully(Machine *machine, const Node *node, int64_t positi
     return result;
 }
 
-/* ---- Loads and stores ---- */
+/* ---- What the harness is told ---- */
 
-void load_tile(Machine *machine, Node *node) {
-    Address *address = &node->address;
-    ScalarType type = address->access->type;
-    int64_t count = locate(machine, address, &node->tile.shape, node->expr->place);
-    node->tile.origin.computed = address->memory->cells != NULL;
-    for (int64_t i = 0; i < count; i++) {
-        int64_t offset = address->offsets[i];
-        if (offset >= 0)
-            node->tile.items[i] = memory_load(address->memory, &machine->now, offset, type);
-        else
-            node->tile.items[i] =
-                offset == OUTSIDE ? integer_exact(0) : load_doubtfully(machine, node, i);
-    }
-}
-
-static void note_dropped(Machine *machine, const Statement *statement, const Address *address,
-                         const Shape *shape, int64_t position) {
-    FOR_EACH (const DroppedStore, dropped, machine->evaluation->dropped)
-        if (dropped->statement == statement)
-            return;
+/* `y[3, 17]` */
+static const char *element_text(Machine *machine, const Address *address, const Shape *shape,
+                                int64_t position) {
     Text text = {.arena = machine->arena};
     text_append(&text, address->access->tensor->name);
     int rank = address->access->subscripts.count;
@@ -153,8 +137,101 @@ static void note_dropped(Machine *machine, const Statement *statement, const Add
         text_printf(&text, "%s%lld", before, (long long)index->value.integer);
     }
     text_append(&text, "]");
-    VEC_PUSH(machine->arena, &machine->evaluation->dropped,
-             (DroppedStore){statement, text_string(&text)});
+    return text_string(&text);
+}
+
+static void count_loads(Machine *machine, const Node *node, int64_t count) {
+    const Address *address = &node->address;
+    Reach *reach = address->view->reach;
+    int64_t outside = 0, first = 0;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t offset = address->offsets[i];
+        if (offset == OUTSIDE && !outside++)
+            first = i;
+        if (offset < 0)
+            continue;
+        bool *reached = &address->view->reached[offset / reach->tensor->type.bytes];
+        reach->reached += !*reached;
+        *reached = true;
+    }
+    reach->loads += count;
+    reach->outside += outside;
+    if (outside <= reach->most_outside)
+        return;
+    reach->most_outside = outside;
+    reach->place = node->expr->place;
+    reach->element = element_text(machine, address, &node->tile.shape, first);
+}
+
+static void note_dropped(Machine *machine, const Statement *statement, const Address *address,
+                         const Shape *shape, int64_t position) {
+    FOR_EACH (const DroppedStore, dropped, machine->evaluation->dropped)
+        if (dropped->statement == statement)
+            return;
+    DroppedStore dropped = {statement, element_text(machine, address, shape, position)};
+    VEC_PUSH(machine->arena, &machine->evaluation->dropped, dropped);
+}
+
+/* What one statement has stored. */
+typedef struct Stored {
+    uint64_t digest;
+    bool anything;
+} Stored;
+
+static inline void digest_store(Stored *stored, int64_t offset, const Number *value, bool certain) {
+    const uint64_t odd = 0x9e3779b97f4a7c15U;
+    uint64_t low = (uint64_t)value->low.integer, high = (uint64_t)value->high.integer;
+    uint64_t place = (uint64_t)offset << 1 | certain;
+    uint64_t mixed =
+        (stored->digest ^ ((low * odd + (high << 32 | high >> 32)) * odd + place)) * odd;
+    stored->digest = mixed ^ mixed >> 32;
+}
+
+/* Unwritten scratch is anything with or without a race, so there the digests cannot differ. */
+static void note_stored(Machine *machine, const Stored *stored) {
+    Races *races = machine->races;
+    int64_t number = machine->stores++;
+    if (!races->repeating) {
+        VEC_PUSH(machine->arena, &races->digests, stored->digest);
+        return;
+    }
+    bool differs = number >= races->digests.count || races->digests.items[number] != stored->digest;
+    if ((differs || (stored->anything && machine->racing_block == machine->now.block)) &&
+        !machine->evaluation->race.element)
+        machine->evaluation->race = machine->racing_load;
+}
+
+/* ---- Loads and stores ---- */
+
+void load_tile(Machine *machine, Node *node) {
+    Address *address = &node->address;
+    Memory *memory = address->memory;
+    Tile *tile = &node->tile;
+    ScalarType type = address->access->type;
+    int64_t count = locate(machine, address, &tile->shape, node->expr->place);
+    int64_t reloads = memory->reloads, races = machine->races->loads, racing = -1;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t offset = address->offsets[i];
+        if (offset >= 0 && !memory->cells) {
+            tile->items[i] = number_exact(scalar_read(type, memory->bytes + offset));
+            continue;
+        }
+        if (offset >= 0)
+            tile->items[i] = memory_load(memory, &machine->now, offset, type);
+        else
+            tile->items[i] =
+                offset == OUTSIDE ? integer_exact(0) : load_doubtfully(machine, node, i);
+        racing = racing < 0 && machine->races->loads != races ? i : racing;
+    }
+    tile->origin.computed = memory->cells != NULL;
+    tile->origin.narrowing = memory->reloads != reloads ? memory->narrowing : (Narrowing){0};
+    if (address->view->reach)
+        count_loads(machine, node, count);
+    if (racing >= 0 && !machine->evaluation->race.element) {
+        machine->racing_load =
+            (Race){node->expr->place, element_text(machine, address, &tile->shape, racing), true};
+        machine->racing_block = machine->now.block;
+    }
 }
 
 static void store_one(Machine *machine, const Statement *statement, const Address *address,
@@ -163,10 +240,31 @@ static void store_one(Machine *machine, const Statement *statement, const Addres
         address->memory, &machine->now, offset, address->access->type, value, certain);
 }
 
+static void store_doubtfully(Machine *machine, const Statement *statement, const Address *address,
+                             const Shape *shape, int64_t position, const Number *value) {
+    Candidates candidates = candidates_at(machine, address, shape, position);
+    for (int64_t i = 0; i < candidates.count; i++)
+        store_one(machine, statement, address, candidate_offset(machine, &candidates, i), value,
+                  false);
+}
+
+static Narrowing stored_narrowing(const Statement *statement, const Tile *value) {
+    ScalarType type = statement->access->type;
+    bool rounds = statement->kind == STATEMENT_ATOMIC && type_is_float(type) && type < TYPE_F32;
+    return rounds
+               ? narrowing_either(value->origin.narrowing, (Narrowing){real_epsilon(type), 1, true})
+               : value->origin.narrowing;
+}
+
 void store_tile(Machine *machine, const Statement *statement, Address *address, const Shape *shape,
                 const Tile *value, const Tile *condition) {
     machine_spend(machine, locate(machine, address, shape, statement->place), statement->place);
+    Memory *memory = address->memory;
+    memory->narrowing = narrowing_either(memory->narrowing, stored_narrowing(statement, value));
+    Races *races = machine->races;
+    Race *race = &machine->evaluation->race;
     Number yes = integer_exact(1);
+    Stored stored = {0};
     Walk walk;
     walk_start(&walk, shape, shape, &value->shape, condition ? &condition->shape : NULL);
     for (; walk.length; walk_next(&walk)) {
@@ -176,18 +274,23 @@ void store_tile(Machine *machine, const Statement *statement, Address *address, 
             const Number *holds =
                 condition ? &condition->items[walk.at[2] + i * walk.step[2]] : &yes;
             bool certain = holds->low.integer && !machine->doubts;
-            if (!holds->high.integer)
+            if (!holds->high.integer || (offset == OUTSIDE && !certain))
                 continue;
-            if (offset >= 0) {
-                store_one(machine, statement, address, offset, item, certain);
-            } else if (offset == DOUBTFUL) {
-                Candidates candidates = candidates_at(machine, address, shape, position);
-                for (int64_t j = 0; j < candidates.count; j++)
-                    store_one(machine, statement, address,
-                              candidate_offset(machine, &candidates, j), item, false);
-            } else if (certain) {
+            if (offset == OUTSIDE) {
                 note_dropped(machine, statement, address, shape, position);
+                continue;
             }
+            int64_t racing = races->stores;
+            digest_store(&stored, offset, item, certain);
+            stored.anything |= races->repeating && number_is_anything(address->access->type, item);
+            if (offset == DOUBTFUL)
+                store_doubtfully(machine, statement, address, shape, position, item);
+            else
+                store_one(machine, statement, address, offset, item, certain);
+            if (races->stores != racing && !race->element)
+                *race = (Race){statement->place, element_text(machine, address, shape, position),
+                               false};
         }
     }
+    note_stored(machine, &stored);
 }

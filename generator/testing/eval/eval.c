@@ -54,6 +54,8 @@ static void assign(Machine *machine, const Statement *statement, Tile *local, co
         origin.computed = origin.computed || local->origin.computed;
         origin.overflows = origin.overflows || local->origin.overflows;
         origin.drift = fmax(origin.drift, local->origin.drift);
+        origin.waived = fmax(origin.waived, local->origin.waived);
+        origin.narrowing = narrowing_either(origin.narrowing, local->origin.narrowing);
     }
     local->origin = origin;
     Number yes = integer_exact(1);
@@ -137,12 +139,23 @@ static int64_t integer_value(Machine *machine, const Expr *expr) {
     return node_value(machine, node_of(machine, expr))->items->value.integer;
 }
 
+static void count_loads_from(Machine *machine, const Param *tensor, double span) {
+    bool fresh;
+    View *view = machine_part(machine, tensor, sizeof *view, &fresh);
+    view->reach = NEW(machine->arena, Reach);
+    view->reached = NEW_ARRAY(machine->arena, bool, (int64_t)span / tensor->type.bytes + 1);
+    *view->reach = (Reach){tensor, .elements = 1};
+    for (int i = 0; i < tensor->shape.count; i++)
+        view->reach->elements *= view->stride_bytes[i] ? view->extents[i] : 1;
+    VEC_PUSH(machine->arena, &machine->evaluation->reaches, view->reach);
+}
+
 /* Gives the bytes that the tensor spans, near enough to hold against a limit. */
 static double make_view(Machine *machine, const Param *tensor, Memory *memory) {
     bool fresh, empty = false;
     View *view = machine_part(machine, tensor, sizeof *view, &fresh);
     *view = (View){memory, NEW_ARRAY(machine->arena, int64_t, tensor->shape.count),
-                   NEW_ARRAY(machine->arena, int64_t, tensor->shape.count)};
+                   NEW_ARRAY(machine->arena, int64_t, tensor->shape.count), .reach = NULL};
     double span = (double)tensor->type.bytes;
     for (int i = 0; i < tensor->shape.count; i++) {
         int64_t extent = integer_value(machine, tensor->shape.items[i]);
@@ -155,8 +168,7 @@ static double make_view(Machine *machine, const Param *tensor, Memory *memory) {
     return empty ? 0 : span;
 }
 
-static void make_memories(Machine *machine, const Kernel *kernel, const Program *program,
-                          Races *races) {
+static void make_memories(Machine *machine, const Kernel *kernel, const Program *program) {
     int count = kernel->params.count;
     Memory *memories = NEW_ARRAY(machine->arena, Memory, count + program->scratch.count);
     machine->evaluation->memories = memories;
@@ -165,7 +177,7 @@ static void make_memories(Machine *machine, const Kernel *kernel, const Program 
             i < count ? kernel->params.items[i] : program->scratch.items[i - count];
         if (!param_is_tensor(param))
             continue;
-        memories[i] = (Memory){machine->arena, races, i,
+        memories[i] = (Memory){machine->arena, machine->races, i,
                                .bytes = i < count ? machine->arguments[i].bytes : NULL};
         double span = make_view(machine, param, &memories[i]);
         if (param->kind != PARAM_IN &&
@@ -174,6 +186,8 @@ static void make_memories(Machine *machine, const Kernel *kernel, const Program 
         if (param->kind != PARAM_IN)
             memory_make_writable(
                 &memories[i], i < count ? machine->arguments[i].size : (int64_t)span, param->type);
+        if (machine->options.counts_loads && span > 0)
+            count_loads_from(machine, param, span);
     }
     for (int i = 0; i < count; i++)
         for (int j = 0; j < count; j++)
@@ -181,25 +195,33 @@ static void make_memories(Machine *machine, const Kernel *kernel, const Program 
                 memories[i] = memories[j];
 }
 
-static void run_program(Machine *machine, const Kernel *kernel, const Program *program,
-                        Races *races) {
+static void run_program(Machine *machine, const Kernel *kernel, const Program *program) {
     if (setjmp(machine->stop))
         return;
-    make_memories(machine, kernel, program, races);
+    make_memories(machine, kernel, program);
     FOR_EACH (const Pass *const, pass, program->passes)
         run_pass(machine, *pass);
 }
 
+/* A store whose subscript comes from a race may reach more elements, which takes a third round. */
 const Evaluation *evaluate(Arena *arena, const Kernel *kernel, const Program *program,
                            const Argument *arguments, const EvaluationOptions *options) {
     Races *races = NEW(arena, Races);
     races->writers.arena = arena;
     for (int round = 0;; round++) {
-        Machine machine = {arena, arguments, *options, NEW(arena, Evaluation),
-                           .parts.arena = arena};
-        run_program(&machine, kernel, program, races);
-        if (round || !races->found || machine.evaluation->status != EVALUATION_DONE)
-            return machine.evaluation;
+        Evaluation *evaluation = NEW(arena, Evaluation);
+        Machine machine = {arena,         arguments, *options, evaluation, .parts.arena = arena,
+                           .races = races};
+        size_t known = races->writers.count;
+        races->repeating = round > 0;
+        run_program(&machine, kernel, program);
+        evaluation->cancellation = worst_cancellation(&machine);
+        if (evaluation->status == EVALUATION_UNDECIDED && !evaluation->race.element &&
+            machine.racing_block == machine.now.block)
+            evaluation->race = machine.racing_load;
+        bool again = round == 0 ? races->found : round == 1 && races->writers.count > known;
+        if (!again || evaluation->status == EVALUATION_TOO_LARGE)
+            return evaluation;
     }
 }
 

@@ -23,9 +23,14 @@ Constant evaluate_constant(const Expr *expr, const Argument *arguments);
 
 typedef struct EvaluationOptions {
     /* Counts what casts to narrow floats round away as error, so that two statements of one result
-     * can be compared though they round in different places. */
+     * can be compared though they round in different places. Overflow, saturation and underflow
+     * stay part of the result. */
     bool forgiving;
-    bool fast_fp8;      /* as in the row */
+    /* Takes an infinity that comes of finite numbers for anything, so that nothing finite is
+     * derived from an overflow. */
+    bool distrusts_overflow;
+    bool counts_loads;  /* for Evaluation.reaches */
+    bool fast_fp8;      /* as in the schedule */
     int64_t work_limit; /* in elements worked out; 0 for none */
 } EvaluationOptions;
 
@@ -34,6 +39,24 @@ typedef struct DroppedStore {
     const Statement *statement;
     const char *element; /* `y[3, 17]` */
 } DroppedStore;
+
+/* An access to an element that another block of the same pass stores, on which a store depends. */
+typedef struct Race {
+    Place place;
+    const char *element; /* NULL if there is no race */
+    bool is_load;        /* or else an atomic addition and a plain store meet */
+} Race;
+
+/* Where the loads from one tensor went. */
+typedef struct Reach {
+    const Param *tensor;
+    int64_t loads, outside;
+    int64_t elements, reached; /* those that it has, and those of them that were loaded */
+    /* The load that had the most positions outside at once, and the first of those. */
+    int64_t most_outside;
+    Place place;
+    const char *element;
+} Reach;
 
 typedef enum EvaluationStatus {
     EVALUATION_DONE,
@@ -46,6 +69,10 @@ typedef struct Evaluation {
     Place place; /* where it stopped, unless it is done */
     int64_t work;
     VEC(DroppedStore) dropped;
+    Race race; /* the first */
+    VEC(const Reach *) reaches;
+    /* At least 1: how many times smaller than usual a sum came out at all of its positions. */
+    double cancellation;
     struct Memory *memories; /* one for each param */
 } Evaluation;
 
@@ -62,5 +89,12 @@ typedef struct Outcome {
  * the launch, if nothing stores to it. */
 bool evaluation_outcome(const Evaluation *evaluation, const Param *tensor, int64_t offset,
                         ScalarType type, Outcome *outcome);
+
+/* Whether the scalar was stored more than once and never loaded, so that only the order of the
+ * stores chose its value. */
+bool evaluation_overwrote(const Evaluation *evaluation, const Param *tensor, int64_t offset);
+
+/* Of all that was stored to a tensor. */
+Narrowing evaluation_narrowing(const Evaluation *evaluation, const Param *tensor);
 
 #endif

@@ -35,6 +35,8 @@ typedef struct Tile {
 typedef struct View {
     Memory *memory;
     int64_t *extents, *stride_bytes;
+    Reach *reach;  /* NULL unless loads are counted */
+    bool *reached; /* by element, gaps included */
 } View;
 
 /* One subscript of an access, into the tensor or an array in a record. */
@@ -46,6 +48,7 @@ typedef struct Subscript {
 /* An access, and the byte that each of its positions reaches. */
 typedef struct Address {
     const Access *access;
+    const View *view;
     Memory *memory;
     VEC(Subscript) subscripts;
     int64_t *offsets; /* OUTSIDE, DOUBTFUL, or not negative */
@@ -67,6 +70,8 @@ struct Node {
     Shape binders, domain; /* a reduction's axes; its result's, and then those that are tiles */
     struct Running *running;
     int64_t running_capacity;
+    double largest;     /* so far: a forgiving cast's operand, or a float sum's result */
+    double uncancelled; /* so far: what a float sum's terms would come to with random signs */
 };
 
 typedef struct Machine {
@@ -78,6 +83,11 @@ typedef struct Machine {
     int64_t clock, changed; /* `changed` is when a local or a tensor last was */
     Moment now;
     int doubts; /* how many of the enclosing branches may or may not be taken */
+    Races *races;
+    Race racing_load;       /* the latest, which may have been masked off */
+    int64_t racing_block;   /* that made it */
+    int64_t stores;         /* statements that have stored so far */
+    VEC(const Node *) sums; /* of floats */
     jmp_buf stop;
 } Machine;
 
@@ -129,7 +139,7 @@ void address_prepare(Machine *machine, Address *address, const Access *access);
 const Tile *node_value(Machine *machine, Node *node);
 
 /* The Arithmetic of an operation whose operands have been worked out. */
-Arithmetic node_arithmetic(const Machine *machine, const Node *node);
+Arithmetic node_arithmetic(const Machine *machine, Node *node);
 
 /* These put a cursor on the first step of its range and on the next, or say that there is none. */
 bool cursor_start(Machine *machine, Cursor *cursor);
@@ -146,5 +156,8 @@ void store_tile(Machine *machine, const Statement *statement, Address *address, 
 /* ---- reduce.c ---- */
 
 void reduce_tile(Machine *machine, Node *node);
+
+/* For Evaluation.cancellation. */
+double worst_cancellation(const Machine *machine);
 
 #endif

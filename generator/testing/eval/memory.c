@@ -20,6 +20,7 @@ typedef struct Cell {
     int64_t writer, reader;
     ScalarType type;
     bool added, shared; /* in the writer's pass: by an atomic; by more than one block */
+    bool overwritten;   /* by a plain store, in that pass */
 } Cell;
 
 void memory_make_writable(Memory *memory, int64_t size, ElementType type) {
@@ -95,7 +96,14 @@ Number memory_load(Memory *memory, const Moment *now, int64_t offset, ScalarType
         return original(memory, offset, type);
     Cell *cell = &memory->cells[offset / memory->granule];
     Number number = cell->statement ? contents(cell, type) : original(memory, offset, type);
-    return load_races(memory, now, offset, cell) ? number_anything(type, number.value) : number;
+    memory->reloads += cell->statement != 0;
+    if (!load_races(memory, now, offset, cell))
+        return number;
+    memory->races->found = true;
+    if (!memory->races->repeating)
+        return number;
+    memory->races->loads++;
+    return number_anything(type, number.value);
 }
 
 static void keep_as_rival(Memory *memory, Cell *cell, const Number *winner) {
@@ -126,7 +134,9 @@ void memory_store(Memory *memory, const Moment *now, int64_t offset, ScalarType 
     cell->latest.number = races_atomic ? number_anything(type, value->value) : *value;
     cell->type = type;
     cell->pending = NULL;
+    cell->overwritten = in_pass;
     cell->added = races_atomic;
+    memory->races->stores += races_atomic;
     note_writer(memory, now, offset, cell);
 }
 
@@ -134,8 +144,10 @@ void memory_add(Memory *memory, const Moment *now, int64_t offset, ScalarType ty
                 const Number *value, bool certain) {
     Cell *cell = &memory->cells[offset / memory->granule];
     Number zero = integer_exact(0), term = certain ? *value : number_either(type, value, &zero);
-    if (cell->writer >= now->pass_start && cell->writer != now->block && !cell->added)
+    if (cell->writer >= now->pass_start && cell->writer != now->block && !cell->added) {
         term = number_anything(type, term.value); /* it races with a plain store */
+        memory->races->stores++;
+    }
     if (!cell->pending || cell->type != type) {
         Number before = cell->statement ? contents(cell, type) : original(memory, offset, type);
         cell->latest = (Outcome){before, NULL};
@@ -157,6 +169,16 @@ void memory_add(Memory *memory, const Moment *now, int64_t offset, ScalarType ty
     cell->type = type;
     cell->added = true;
     note_writer(memory, now, offset, cell);
+}
+
+bool evaluation_overwrote(const Evaluation *evaluation, const Param *tensor, int64_t offset) {
+    const Memory *memory = &evaluation->memories[tensor->index];
+    const Cell *cell = &memory->cells[offset / memory->granule];
+    return cell->overwritten && !cell->reader && !cell->added;
+}
+
+Narrowing evaluation_narrowing(const Evaluation *evaluation, const Param *tensor) {
+    return evaluation->memories[tensor->index].narrowing;
 }
 
 bool evaluation_outcome(const Evaluation *evaluation, const Param *tensor, int64_t offset,

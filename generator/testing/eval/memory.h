@@ -12,11 +12,14 @@ typedef struct Moment {
     int64_t block, statement;
 } Moment;
 
-/* Loads of what another block of the same pass stores may give anything. A store that comes after
- * such a load is noted here, and the launch is evaluated again with that knowledge. */
+/* Loads of what another block of the same pass stores may give anything. The first evaluation of a
+ * launch only finds such loads. If there are any, it is evaluated again with that knowledge, and a
+ * race has an effect where a statement then stores something else than it did. */
 typedef struct Races {
-    Map writers;
-    bool found;
+    Map writers;           /* of the elements that were stored after another block loaded them */
+    bool found, repeating; /* in the first evaluation; that one is over */
+    VEC(uint64_t) digests; /* of what each statement stored in the first evaluation */
+    int64_t loads, stores; /* how many have raced; a store does so with an atomic addition */
 } Races;
 
 typedef struct Memory {
@@ -26,6 +29,8 @@ typedef struct Memory {
     const uint8_t *bytes; /* NULL for scratch */
     int granule;          /* bytes for each cell */
     struct Cell *cells;   /* NULL if the kernel cannot write it */
+    Narrowing narrowing;  /* of all that has been stored */
+    int64_t reloads;      /* how many loads have read something that was stored */
 } Memory;
 
 void memory_make_writable(Memory *memory, int64_t size, ElementType type);

@@ -104,6 +104,8 @@ Node *node_of(Machine *machine, const Expr *expr) {
             depend(machine, node, subscript->index);
     } else if (expr->kind == EXPR_REDUCE) {
         prepare_binders(machine, node);
+        if (expr->reduction == REDUCE_SUM && type_is_float(expr->type))
+            VEC_PUSH(machine->arena, &machine->sums, node);
     }
     FOR_EACH (Cursor *const, cursor, node->tile.shape)
         need(machine, node, *cursor);
@@ -157,17 +159,21 @@ static double largest_finite(const Tile *tile) {
     return largest;
 }
 
-Arithmetic node_arithmetic(const Machine *machine, const Node *node) {
+Arithmetic node_arithmetic(const Machine *machine, Node *node) {
     Arithmetic arithmetic = {node->expr->operation, node->expr->type,
                              .forgiving = machine->options.forgiving};
     for (int i = 0; i < 3 && node->operands[i]; i++) {
         arithmetic.operand_types[i] = node->operands[i]->expr->type;
         arithmetic.origins[i] = tile_of(node->operands[i])->origin;
     }
-    if (arithmetic.operation == OP_MUL && type_is_float(arithmetic.type))
-        arithmetic.overflows =
-            isinf(real_round(arithmetic.type, largest_finite(tile_of(node->operands[0])) *
-                                                  largest_finite(tile_of(node->operands[1]))));
+    if (!type_is_float(arithmetic.operand_types[0]))
+        return arithmetic;
+    for (int i = 0; arithmetic.operation == OP_MUL && i < 2; i++)
+        arithmetic.largest[i] = largest_finite(tile_of(node->operands[i]));
+    if (arithmetic.operation == OP_CAST && arithmetic.forgiving) {
+        node->largest = fmax(node->largest, largest_finite(tile_of(node->operands[0])));
+        arithmetic.largest[0] = node->largest;
+    }
     return arithmetic;
 }
 
@@ -182,11 +188,20 @@ static void operate(Machine *machine, Node *node) {
     Walk walk, last; /* a walk follows three shapes, and here are four */
     walk_start(&walk, &tile->shape, &tile->shape, &a->shape, &b->shape);
     walk_start(&last, &tile->shape, &c->shape, NULL, NULL);
-    for (; walk.length; walk_next(&walk), walk_next(&last))
-        for (int64_t i = 0; i < walk.length; i++)
-            tile->items[walk.at[0] + i * walk.step[0]] = apply(
-                &arithmetic, &a->items[walk.at[1] + i * walk.step[1]],
-                &b->items[walk.at[2] + i * walk.step[2]], &c->items[last.at[0] + i * last.step[0]]);
+    bool distrusts = machine->options.distrusts_overflow && type_is_float(arithmetic.type) &&
+                     type_is_float(arithmetic.operand_types[0]);
+    for (; walk.length; walk_next(&walk), walk_next(&last)) {
+        Number *result = &tile->items[walk.at[0]];
+        const Number *x = &a->items[walk.at[1]], *y = &b->items[walk.at[2]];
+        const Number *z = &c->items[last.at[0]];
+        for (int64_t i = 0; i < walk.length; i++) {
+            const Number *left = x + i * walk.step[1], *right = y + i * walk.step[2];
+            Number *item = result + i * walk.step[0];
+            *item = apply(&arithmetic, left, right, z + i * last.step[0]);
+            if (distrusts && !real_is_finite(item) && real_is_finite(left) && real_is_finite(right))
+                *item = number_anything(arithmetic.type, item->value);
+        }
+    }
 }
 
 static bool is_current(const Machine *machine, const Node *node) {

@@ -1,6 +1,8 @@
 /* What numbers of every type share: intervals, memory, conversions, and the choice of operator. */
 #include "generator/testing/eval/number.h"
 
+#include "base/vec.h"
+
 #include <float.h>
 
 /* ---- Intervals ---- */
@@ -199,9 +201,11 @@ Number number_cast(const Arithmetic *arithmetic, const Number *a, const Number *
         if (!type_is_float(from) && type_is_integer(to) && !stays_in_order(to, a, &result))
             return number_anything(to, result.value);
     }
-    if (arithmetic->forgiving && type_is_float(from) && type_is_float(to))
-        return number_either(to, &result, a);
-    return result;
+    /* Overflow, saturation and underflow lose more than a rounding of the largest value does. */
+    bool forgiven =
+        arithmetic->forgiving && type_is_float(from) && type_is_float(to) &&
+        fabs(result.value.real - a->value.real) <= real_epsilon(to) / 2 * arithmetic->largest[0];
+    return forgiven ? number_either(to, &result, a) : result;
 }
 
 /* A cast that every value survives. */
@@ -267,10 +271,25 @@ Operator *arithmetic_operator(const Arithmetic *arithmetic) {
     return arithmetic->operation == OP_MUL ? real_multiply : real_function;
 }
 
+static Narrowing narrowing_after(const Arithmetic *arithmetic) {
+    Narrowing narrowing = {0};
+    for (int i = 0; i < COUNT_OF(arithmetic->origins); i++)
+        narrowing = narrowing_either(narrowing, arithmetic->origins[i].narrowing);
+    bool is_tf32 = arithmetic->operation == OP_TF32;
+    if (is_tf32 || (arithmetic->operation == OP_CAST && type_is_float(arithmetic->type) &&
+                    type_is_float(arithmetic->operand_types[0]) && !is_promotion(arithmetic))) {
+        ScalarType like = is_tf32 ? TYPE_F16 : arithmetic->type; /* as many fraction bits */
+        narrowing.epsilon = fmax(narrowing.epsilon, real_epsilon(like));
+        narrowing.depth += narrowing.depth <= FEW_NARROWINGS;
+    }
+    return narrowing;
+}
+
 Origin arithmetic_origin(const Arithmetic *arithmetic) {
     const Origin *a = &arithmetic->origins[0], *b = &arithmetic->origins[1];
     ScalarType from = arithmetic->operand_types[0];
-    Origin origin = {.computed = true};
+    const double *largest = arithmetic->largest;
+    Origin origin = {.computed = true, .narrowing = narrowing_after(arithmetic)};
     switch (arithmetic->operation) {
     case OP_CAST:
         origin.computed = a->computed;
@@ -285,11 +304,19 @@ Origin arithmetic_origin(const Arithmetic *arithmetic) {
         origin.narrow_factors = origin.narrow_factors > 2 ? 2 : origin.narrow_factors;
         origin.fp8_factors = origin.fp8_factors > 2 ? 2 : origin.fp8_factors;
         origin.drift = fmax(a->drift, b->drift);
-        origin.overflows = arithmetic->overflows;
+        origin.waived = fmax(a->waived * largest[1], b->waived * largest[0]);
+        origin.overflows = isinf(real_round(arithmetic->type, largest[0] * largest[1]));
         break;
-    case OP_NEG: origin.drift = a->drift, origin.overflows = a->overflows; break;
+    case OP_NEG:
+        origin.drift = a->drift;
+        origin.waived = a->waived;
+        origin.overflows = a->overflows;
+        break;
     case OP_ADD:
-    case OP_SUB: origin.drift = fmax(a->drift, b->drift); break;
+    case OP_SUB:
+        origin.drift = fmax(a->drift, b->drift);
+        origin.waived = fmax(a->waived, b->waived);
+        break;
     default: break;
     }
     return origin;

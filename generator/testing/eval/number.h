@@ -47,6 +47,10 @@ static inline bool real_is_anything(const Number *number) {
     return number->low.real == -INFINITY && number->high.real == INFINITY;
 }
 
+static inline bool real_is_finite(const Number *number) {
+    return isfinite(number->low.real) && isfinite(number->high.real);
+}
+
 static inline bool number_is_exact(ScalarType type, const Number *number) {
     return type_is_float(type) ? real_is_exact(number) : integer_is_exact(number);
 }
@@ -75,6 +79,21 @@ bool numbers_overlap(ScalarType type, const Number *a, const Number *b);
 Constant scalar_read(ScalarType type, const void *bytes);
 void scalar_write(ScalarType type, Constant value, void *bytes);
 
+/* The roundings to a narrower float type that some values have been through. */
+typedef struct Narrowing {
+    double epsilon;  /* of the coarsest such type, or 0 */
+    int depth;       /* how many there were, one after another */
+    bool in_atomics; /* some are those of atomic additions, whose intervals allow for them all */
+} Narrowing;
+
+/* More in a row than this are taken to be a loop's, whose errors build up. */
+enum { FEW_NARROWINGS = 8 };
+
+static inline Narrowing narrowing_either(Narrowing a, Narrowing b) {
+    return (Narrowing){a.epsilon > b.epsilon ? a.epsilon : b.epsilon,
+                       a.depth > b.depth ? a.depth : b.depth, a.in_atomics || b.in_atomics};
+}
+
 /* What is known of how a whole tile of values came about, where that bears on their errors. */
 typedef struct Origin {
     bool computed;      /* not simply loaded, so that the sign of a zero is unspecified */
@@ -82,6 +101,8 @@ typedef struct Origin {
     int fp8_factors;
     bool overflows; /* a product that may be too large for its type, unless it is fused */
     double drift;   /* of a sum: the relative error in a value that it is started from */
+    double waived; /* of a sum that is exact since its terms are whole: its error if they weren't */
+    Narrowing narrowing;
 } Origin;
 
 /* One operation, as it is applied to each element of a tile. */
@@ -89,8 +110,10 @@ typedef struct Arithmetic {
     Operation operation;
     ScalarType type, operand_types[3];
     Origin origins[3];
-    bool overflows; /* a product, some of whose finite factors are large enough to */
     bool forgiving; /* a cast to a narrow float is an error to allow for, not part of the result */
+    /* The largest finite magnitude of each factor of a product, or that a forgiving cast has met.
+     */
+    double largest[2];
 } Arithmetic;
 
 Origin arithmetic_origin(const Arithmetic *arithmetic);

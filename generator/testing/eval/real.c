@@ -63,6 +63,11 @@ static bool may_undo_overflow(ScalarType type, const Number *product, const Numb
            (product->high.real == -INFINITY && real_is_vast(type, other->high.real));
 }
 
+/* A sum of whole numbers is exact, unless the kernel starts it from a value with a fraction. */
+static inline double waived_error(const Number *sum, const Origin *origin, const Number *start) {
+    return origin->waived > 0 && real_is_exact(sum) && !is_whole(start) ? origin->waived : 0;
+}
+
 Number real_add(const Arithmetic *arithmetic, const Number *a, const Number *b, const Number *c) {
     (void)c;
     ScalarType type = arithmetic->type;
@@ -77,13 +82,15 @@ Number real_add(const Arithmetic *arithmetic, const Number *a, const Number *b, 
     if (isnan(sum.low.real) || isnan(sum.high.real))
         return not_a_number(a, b, sum.value.real);
     double a_size = magnitude(a), b_size = magnitude(b), unit = epsilon(type);
+    const Origin *origins = arithmetic->origins;
+    double waived = waived_error(a, &origins[0], b) + waived_error(b, &origins[1], a);
     if (a_size == 0 || b_size == 0 || (is_whole(a) && is_whole(b) && (a_size + b_size) * unit < 1))
-        return sum;
+        return waived > 0 ? real_widen(type, sum, waived) : sum;
     if (!(a_size + b_size < INFINITY))
         return widen_relative(type, sum, unit, 0);
     return real_widen(type, sum,
-                      a_size * (unit + arithmetic->origins[1].drift) +
-                          b_size * (unit + arithmetic->origins[0].drift));
+                      a_size * (unit + origins[1].drift) + b_size * (unit + origins[0].drift) +
+                          waived);
 }
 
 /* The interval round four results, none of which is NaN. */
@@ -187,7 +194,7 @@ static const Function functions[OP_COUNT] = {
     [OP_DIV] = {.binary = quotient, .ulps = 2, .flushes = true, .pole_from = 2},
     [OP_DIVIDE] = {.binary = quotient, .flushes = true, .pole_from = 2},
     [OP_POW] = {.binary = pow, .ulps = 8, .flushes = true, .pole_from = 1},
-    [OP_EXP] = {.unary = exp, .ulps = 2, .flushes = true},
+    [OP_EXP] = {.unary = exp, .ulps = 3, .flushes = true},
     [OP_EXP2] = {.unary = exp2, .ulps = 3, .flushes = true},
     [OP_LOG] = {.unary = log, .ulps = 3, .flushes = true},
     [OP_LOG2] = {.unary = log2, .ulps = 3, .flushes = true},

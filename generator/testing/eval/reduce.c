@@ -29,6 +29,7 @@ typedef struct Reducer {
     Node *node;
     ScalarType type; /* of the terms */
     Summation summation;
+    Narrowing narrowing; /* of the terms */
 } Reducer;
 
 static bool is_float_sum(const Reducer *reducer) {
@@ -258,6 +259,7 @@ static void fold_step(Reducer *reducer) {
         else
             fold(reducer, terms, terms, NULL);
     }
+    reducer->narrowing = narrowing_either(reducer->narrowing, reducer->summation.origin.narrowing);
     if (!is_float_sum(reducer) || !node->tile.count)
         return;
     reducer->summation.terms += (double)work / (double)node->tile.count;
@@ -293,10 +295,28 @@ static Running over_nothing(const Expr *expr, ScalarType type) {
     return running;
 }
 
+static void finish_totals(const Reducer *reducer) {
+    Node *node = reducer->node;
+    Tile *tile = &node->tile;
+    const Summation *summation = &reducer->summation;
+    double size = 0;
+    tile->origin.drift = summation_drift(summation);
+    for (int64_t i = 0; i < tile->count; i++) {
+        const Total *total = &node->running[i].total;
+        tile->items[i] = total_finish(total, summation);
+        if (!total->rounds && real_is_exact(&tile->items[i]) && isfinite(total->value))
+            tile->origin.waived = fmax(tile->origin.waived, total_error(total, summation));
+        size = total->size > size ? total->size : size;
+        node->largest = fabs(total->value) > node->largest ? fabs(total->value) : node->largest;
+    }
+    node->uncancelled = fmax(node->uncancelled, size / sqrt(fmax(summation->terms, 1)));
+}
+
 void reduce_tile(Machine *machine, Node *node) {
     Tile *tile = &node->tile;
     ScalarType type = node->operands[0]->expr->type;
-    Reducer reducer = {machine, node, type, {type, .fast_fp8 = machine->options.fast_fp8}};
+    Reducer reducer = {machine, node, type,
+                       .summation = {type, .fast_fp8 = machine->options.fast_fp8}};
     if (tile->capacity > node->running_capacity) {
         node->running_capacity = tile->capacity;
         node->running = NEW_ARRAY(machine->arena, Running, tile->capacity);
@@ -305,13 +325,20 @@ void reduce_tile(Machine *machine, Node *node) {
     for (int64_t i = 0; i < tile->count; i++)
         node->running[i] = start;
     fold_ranges(&reducer, 0);
-    bool totals = is_float_sum(&reducer);
-    tile->origin = (Origin){true, .drift = totals ? summation_drift(&reducer.summation) : 0};
-    for (int64_t i = 0; i < tile->count; i++) {
-        const Running *running = &node->running[i];
-        if (totals)
-            tile->items[i] = total_finish(&running->total, &reducer.summation);
-        else
-            tile->items[i] = finds_index(node->expr) ? running->leader.index : running->number;
+    tile->origin = (Origin){true, .narrowing = reducer.narrowing};
+    if (is_float_sum(&reducer)) {
+        finish_totals(&reducer);
+        return;
     }
+    for (int64_t i = 0; i < tile->count; i++)
+        tile->items[i] =
+            finds_index(node->expr) ? node->running[i].leader.index : node->running[i].number;
+}
+
+double worst_cancellation(const Machine *machine) {
+    double worst = 1;
+    FOR_EACH (const Node *const, sum, machine->sums)
+        if ((*sum)->uncancelled > worst * (*sum)->largest)
+            worst = (*sum)->uncancelled / (*sum)->largest;
+    return worst;
 }

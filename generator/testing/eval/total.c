@@ -49,6 +49,12 @@ double summation_drift(const Summation *summation) {
     return cancelling_error(summation) + lasting_error(summation, FP8_TERMS / 8);
 }
 
+double total_error(const Total *total, const Summation *summation) {
+    return cancelling_error(summation) * total->size +
+           lasting_error(summation, FP8_TERMS) * total->peak +
+           (total->size > 0 ? summation->terms * real_tiniest(summation->type) : 0);
+}
+
 Number total_finish(const Total *total, const Summation *summation) {
     ScalarType type = summation->type;
     Number sum = real_between(total->value, total->low, total->high);
@@ -63,8 +69,5 @@ Number total_finish(const Total *total, const Summation *summation) {
         return number_anything(type, sum.value);
     if (!total->rounds && total->size * (is_fp8(summation) ? FP8_EPSILON : unit(summation)) < 1)
         return sum;
-    double error = cancelling_error(summation) * total->size +
-                   lasting_error(summation, FP8_TERMS) * total->peak +
-                   (total->size > 0 ? summation->terms * real_tiniest(type) : 0);
-    return real_widen(type, sum, error);
+    return real_widen(type, sum, total_error(total, summation));
 }

@@ -32,6 +32,9 @@ static inline void total_note_peak(Total *total) {
 
 Number total_finish(const Total *total, const Summation *summation);
 
+/* What the sum's roundings may cost, if it has any. */
+double total_error(const Total *total, const Summation *summation);
+
 /* The Origin.drift of the result. */
 double summation_drift(const Summation *summation);
 

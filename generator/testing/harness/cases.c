@@ -12,10 +12,11 @@
 #include "generator/testing/harness/search.h"
 #include "generator/testing/harness/survey.h"
 
-#include <stdlib.h>
-
 /* Added cases keep a dim that no tile cuts to this, and make the cut ones this many steps long. */
 enum { UNCUT_DIM = 3, GRID_STEPS = 2, RAGGED_STEPS = 3, SERIAL_STEPS = 5, LONGEST = 1 << 19 };
+
+/* The cases with unusual data are many, so they keep a block's tile and the other dims to these. */
+enum { SMALL_DIM = 13, SMALL_UNCUT_DIM = 2 };
 
 enum {
     MULTIPROCESSOR_THREADS = 2048,
@@ -32,40 +33,13 @@ typedef struct Maker {
     bool *free; /* by Param.index */
 } Maker;
 
-/* ---- Words ---- */
-
-const char *constant_text(Arena *arena, ScalarType type, Constant value) {
-    if (!type_is_float(type))
-        return type == TYPE_U64 ? string_format(arena, "%llu", (unsigned long long)value.integer)
-                                : string_format(arena, "%lld", (long long)value.integer);
-    const char *text = "nan";
-    for (int digits = 6; digits <= 17 && !isnan(value.real); digits++) {
-        text = string_format(arena, "%.*g", digits, value.real);
-        if (real_round(type, strtod(text, NULL)) == real_round(type, value.real))
-            break;
-    }
-    return text;
-}
-
-const char *case_arguments_text(Arena *arena, const Kernel *kernel, const Case *test) {
-    Text text = {.arena = arena};
-    FOR_EACH (const Param *const, item, kernel->params) {
-        const Param *param = *item;
-        ScalarType type = param->kind == PARAM_DIM ? TYPE_I64 : param->type.scalar;
-        if (!param_is_tensor(param))
-            text_printf(&text, "%s%s=%s", text.length ? ", " : "", param->name,
-                        constant_text(arena, type, test->arguments[param->index].value));
-    }
-    return text_string(&text);
-}
-
 /* ---- Where to start from ---- */
 
 Case written_case(Arena *arena, const Kernel *kernel, const TestCase *source) {
     Argument *arguments = NEW_ARRAY(arena, Argument, kernel->params.count);
     for (int i = 0; i < kernel->params.count; i++)
         arguments[i].value = source->given[i].scalar;
-    return (Case){source, .arguments = arguments};
+    return (Case){source, .arguments = arguments, .typical = true};
 }
 
 static Argument *copy_of(const Maker *maker, const Argument *arguments) {
@@ -148,14 +122,15 @@ typedef enum Edge {
     EDGE_STEPS,
     EDGE_RAGGED,
     EDGE_VECTOR,
-    EDGE_TURN,
-    EDGE_LONG
+    EDGE_ITERATION,
+    EDGE_LONG,
+    EDGE_SMALL
 } Edge;
 
 static const char *const edge_names[] = {"one less than each tile", "one more than each tile",
                                          "part of each tile",       "several whole tiles",
                                          "several ragged tiles",    "one vector",
-                                         "one whole turn",          "long loops"};
+                                         "one whole iteration",     "long loops"};
 
 static int64_t edge_length(const Cut *cut, Edge edge) {
     int64_t steps = cut->serial && cut->tile <= 256 ? SERIAL_STEPS : GRID_STEPS;
@@ -166,20 +141,23 @@ static int64_t edge_length(const Cut *cut, Edge edge) {
     case EDGE_STEPS: return cut->tile * steps;
     case EDGE_RAGGED: return cut->tile * (steps == SERIAL_STEPS ? RAGGED_STEPS : 1) + 1;
     case EDGE_VECTOR: return cut->tile < cut->vector ? cut->tile : cut->vector;
-    case EDGE_TURN: return cut->tile;
+    case EDGE_ITERATION: return cut->tile;
+    case EDGE_SMALL: /* two iterations of each loop, in one block */
+        return cut->serial ? cut->tile + 1 : cut->tile < SMALL_DIM ? cut->tile : SMALL_DIM;
     default: return cut->tile * steps + 1;
     }
 }
 
-/* Puts each length that the row cuts at an edge. Where several tiles cut one dim, `turn` says which
- * of them counts; false once every one has had its turn. */
-static bool wish_for_edge(const Maker *maker, const Row *row, Edge edge, int turn, Argument *wish) {
+/* Puts each length that the schedule cuts at an edge. Where several tiles cut one dim, `choice`
+ * says which of them counts; false once every one has been chosen. */
+static bool wish_for_edge(const Maker *maker, const Row *schedule, Edge edge, int choice,
+                          Argument *wish) {
     Arena *arena = maker->arena;
     int count = maker->kernel->params.count;
-    Survey survey = survey_program(arena, maker->kernel, &row->program);
+    Survey survey = survey_program(arena, maker->kernel, &schedule->program);
     Extents *values = NEW_ARRAY(arena, Extents, count);
     FOR_EACH (const Cut, cut, survey.cuts) {
-        bool of_loops = edge == EDGE_TURN || edge == EDGE_LONG;
+        bool of_loops = edge == EDGE_ITERATION || edge == EDGE_LONG;
         if ((edge == EDGE_VECTOR && !cut->vector) || (of_loops && !cut->serial))
             continue;
         Mentions mentions = {0};
@@ -197,11 +175,11 @@ static bool wish_for_edge(const Maker *maker, const Row *row, Edge edge, int tur
             break;
         }
     }
-    bool fresh = turn == 0;
+    bool fresh = choice == 0;
     for (int dim = 0; dim < count; dim++) {
         if (values[dim].count)
-            wish[dim].value.integer = values[dim].items[turn < values[dim].count ? turn : 0];
-        fresh = fresh || turn < values[dim].count;
+            wish[dim].value.integer = values[dim].items[choice < values[dim].count ? choice : 0];
+        fresh = fresh || choice < values[dim].count;
     }
     return fresh;
 }
@@ -244,6 +222,7 @@ static void add(const Maker *maker, Case test) {
     FOR_EACH (const Case, other, *maker->cases)
         if (other->source == test.source && other->shift == test.shift &&
             other->first_plan == test.first_plan && other->aliased == test.aliased &&
+            other->data == test.data && other->only == test.only &&
             memcmp(other->arguments, test.arguments, size) == 0)
             return;
     VEC_PUSH(maker->arena, maker->cases, test);
@@ -270,10 +249,10 @@ static void add_zeros_and_ones(const Maker *maker) {
     }
 }
 
-static void add_edges(const Maker *maker, const Row *row, Edge edge) {
-    for (int turn = 0;; turn++) {
+static void add_edges(const Maker *maker, const Row *schedule, Edge edge) {
+    for (int choice = 0;; choice++) {
         Argument *wish = copy_of(maker, maker->base);
-        if (!wish_for_edge(maker, row, edge, turn, wish))
+        if (!wish_for_edge(maker, schedule, edge, choice, wish))
             return;
         add_near(maker, wish, edge_names[edge]);
     }
@@ -290,13 +269,18 @@ static bool starts_blocks(const Plan *plan, const Argument *arguments) {
     return false;
 }
 
-/* Gives the arguments, or NULL if the launcher cannot be brought to run the plan. */
-static const Argument *add_for_plan(const Maker *maker, int number, Edge edge) {
+/* NULL if the launcher cannot be brought to run the plan. */
+static const Argument *arguments_for_plan(const Maker *maker, int number, Edge edge) {
     const Plan *plan = &maker->runnable->compiled->plans.items[number];
     Argument *wish = copy_of(maker, maker->base);
     wish_for_edge(maker, plan->row, edge, 0, wish);
     Argument *near = nearest_arguments(maker->arena, maker->runnable, wish, maker->free, number);
-    if (!near || !starts_blocks(plan, near))
+    return near && starts_blocks(plan, near) ? near : NULL;
+}
+
+static const Argument *add_for_plan(const Maker *maker, int number, Edge edge) {
+    const Argument *near = arguments_for_plan(maker, number, edge);
+    if (!near)
         return NULL;
     add(maker, (Case){.purpose = edge == EDGE_OVER ? "just over each tile" : edge_names[edge],
                       .arguments = near});
@@ -365,9 +349,9 @@ static const Argument *with_many_tiles(const Aim *aim, const Entry *entry, const
 
 /* A persistent block is to take more than `tiles` tiles. */
 static void add_thin(const Aim *aim, Edge edge, const Argument *least, int tiles) {
-    for (int turn = 0;; turn++) {
+    for (int choice = 0;; choice++) {
         Argument *wish = copy_of(aim->maker, least);
-        if (!wish_for_edge(aim->maker, aim->plan->row, edge, turn, wish))
+        if (!wish_for_edge(aim->maker, aim->plan->row, edge, choice, wish))
             return;
         const Argument *near = nearest_forced(aim, wish);
         if (!near)
@@ -405,7 +389,7 @@ static bool add_with_zero(const Aim *aim, const Argument *others, int dim) {
     return true;
 }
 
-/* Where a guard lets only some dims be 1 at once, each has its turn. Gives the first case. */
+/* Where a guard lets only some dims be 1 at once, each is tried. Gives the first case. */
 static const Argument *add_least(const Aim *aim) {
     const Maker *maker = aim->maker;
     Shift shift = aim->plan->general ? SHIFT_NONE : SHIFT_UNGUARDED;
@@ -437,7 +421,7 @@ static void add_forced_cases(const Maker *maker, int plan) {
         return;
     if (!aim->plan->general) {
         add_thin(aim, EDGE_VECTOR, least, 0);
-        add_thin(aim, EDGE_TURN, least, SERIAL_STEPS);
+        add_thin(aim, EDGE_ITERATION, least, SERIAL_STEPS);
     }
     add_thin(aim, EDGE_LONG, least, 1);
     Argument *wish = copy_of(maker, least);
@@ -464,6 +448,48 @@ static void add_placements(const Maker *maker, const Argument *arguments) {
             add(maker, (Case){NULL, "in place", arguments, SHIFT_NONE, .aliased = true});
 }
 
+/* Adds one case for all the tensors that the data apply to, or one for each of them. */
+static void add_data(const Maker *maker, const Argument *arguments, Data data, bool apart) {
+    static const char *const names[] = {[DATA_LARGE] = "large values",
+                                        [DATA_TINY] = "tiny values",
+                                        [DATA_CONSTANT] = "constant values",
+                                        [DATA_ZERO] = "zeros",
+                                        [DATA_COLLIDING] = "equal indices"};
+    const Kernel *kernel = maker->kernel;
+    Survey survey = survey_program(maker->arena, kernel, &VEC_LAST(kernel->rows).program);
+    FOR_EACH (const Param *const, item, kernel->params) {
+        const Param *tensor = *item;
+        if (!data_apply(data, maker->source, tensor, survey.steers[tensor->index]))
+            continue;
+        const char *purpose =
+            apart ? string_format(maker->arena, "%s in %s", names[data], tensor->name)
+                  : names[data];
+        add(maker, (Case){NULL, purpose, arguments, .data = data, .only = apart ? tensor : NULL});
+    }
+}
+
+/* Against a reference the tensors go to extremes one at a time, since the product of two extremes
+ * is more than a narrow type inside a right kernel need hold. Indices collide across `blocks`. */
+static void add_unusual_data(const Maker *maker, const Argument *blocks) {
+    Maker shorter = *maker;
+    Argument *limits = copy_of(maker, maker->base);
+    for (int i = 0; i < maker->kernel->params.count; i++)
+        limits[i].value.integer = SMALL_UNCUT_DIM;
+    shorter.base = shortened(maker, maker->base, limits);
+    const Argument *small = NULL;
+    for (int i = 0; !small && i < maker->runnable->compiled->plans.count; i++)
+        small = arguments_for_plan(&shorter, i, EDGE_SMALL);
+    small = small ? small : maker->base;
+    bool apart = maker->kernel->reference;
+    add_data(maker, small, DATA_LARGE, apart);
+    add_data(maker, small, DATA_TINY, apart);
+    add_data(maker, small, DATA_ZERO, false);
+    add_data(maker, small, DATA_CONSTANT, false);
+    if (apart)
+        add_data(maker, small, DATA_CONSTANT, true);
+    add_data(maker, blocks, DATA_COLLIDING, false);
+}
+
 static bool is_reached(const Maker *maker, int plan) {
     FOR_EACH (const Case, test, *maker->cases)
         if (!test->first_plan &&
@@ -476,7 +502,7 @@ static void add_from_base(Maker *maker, bool brief) {
     const Compiled *compiled = maker->runnable->compiled;
     maker->base = small_base(maker);
     const Argument *aligned = NULL;
-    const Row *row = NULL; /* the latest that was reached */
+    const Row *schedule = NULL; /* the latest that was reached */
     bool stepped = false;
     for (int i = 0; i < compiled->plans.count && !(brief && aligned); i++) {
         const Plan *plan = &compiled->plans.items[i];
@@ -488,13 +514,13 @@ static void add_from_base(Maker *maker, bool brief) {
             add_for_plan(maker, i, EDGE_PART);
             stepped = add_for_plan(maker, i, EDGE_STEPS) || stepped;
         }
-        if (plan->row != row) {
-            row = plan->row;
-            add_edges(maker, row, EDGE_UNDER);
-            add_edges(maker, row, EDGE_OVER);
+        if (plan->row != schedule) {
+            schedule = plan->row;
+            add_edges(maker, schedule, EDGE_UNDER);
+            add_edges(maker, schedule, EDGE_OVER);
         }
     }
-    if (!row)
+    if (!schedule)
         add_edges(maker, &VEC_LAST(maker->kernel->rows), EDGE_OVER);
     if (!brief) {
         add_zeros_and_ones(maker);
@@ -504,6 +530,8 @@ static void add_from_base(Maker *maker, bool brief) {
         if (!brief || is_reached(maker, i))
             add_forced_cases(maker, i);
     }
+    if (!brief)
+        add_unusual_data(maker, aligned ? aligned : maker->base);
 }
 
 void add_cases(Arena *arena, const Runnable *runnable, const TestCases *written, bool brief,

@@ -14,6 +14,16 @@ typedef enum Shift {
     SHIFT_UNGUARDED /* those that leave the launch with its plan */
 } Shift;
 
+/* What the tensors hold that a case does not give. */
+typedef enum Data {
+    DATA_USUAL,
+    DATA_LARGE,    /* floats whose exponential overflows f32, and whose square overflows f16 */
+    DATA_TINY,     /* floats whose square underflows f16 */
+    DATA_CONSTANT, /* one value in each float tensor */
+    DATA_ZERO,
+    DATA_COLLIDING /* one value in each tensor of indices */
+} Data;
+
 typedef struct Case {
     const TestCase *source;    /* its given tensors and tolerance; NULL if the spec has no cases */
     const char *purpose;       /* why it was added; NULL for the written case itself */
@@ -22,6 +32,9 @@ typedef struct Case {
     bool aliased;   /* tensors that may share memory do */
     bool by_rows;   /* it is compared with the single twin, row by row */
     int first_plan; /* the launch passes over those before it */
+    bool typical;   /* it is written, or stands in for a written one, and so must show something */
+    Data data;
+    const Param *only; /* the one tensor that has such data, or NULL for all that can */
 } Case;
 
 typedef VEC(Case) Cases;
@@ -31,6 +44,9 @@ typedef VEC(Case) Cases;
  * reach. */
 void add_cases(Arena *arena, const Runnable *runnable, const TestCases *written, bool brief,
                Cases *cases);
+
+/* Whether the data make any difference to a tensor. `steers` is as in Survey. */
+bool data_apply(Data data, const TestCase *source, const Param *tensor, bool steers);
 
 Case written_case(Arena *arena, const Kernel *kernel, const TestCase *source);
 

@@ -7,11 +7,19 @@
 
 enum { SMALL_INTEGER = 100, LARGEST_INDEX = 300 };
 
+/* These are in the normal range of each float type that a spec uses, so that merely narrowing an
+ * input loses no more than a rounding. */
+#define LARGE 400.0
+#define TINY 0x1p-10
+#define TINY_IN_E4M3 0x1p-5
+
 typedef struct Filler {
     Random random;
     const TestValue *range; /* or NULL */
     bool steers;
     int least_dim, most_dim;
+    Data data;
+    double tiny, constant;
 } Filler;
 
 /* From the low end up to the high one, which is left out unless nothing else is there. */
@@ -41,9 +49,41 @@ static int64_t an_index(Filler *filler, ScalarType type) {
     return random_below(random, most + 1) - (type_is_signed(type) && !random_below(random, 4));
 }
 
+bool data_apply(Data data, const TestCase *source, const Param *tensor, bool steers) {
+    TestValueKind given = source ? source->given[tensor->index].kind : TEST_VALUE_ABSENT;
+    if (tensor->kind != PARAM_IN && tensor->kind != PARAM_INOUT)
+        return false;
+    bool is_record = tensor->type.record;
+    if (data == DATA_COLLIDING)
+        return steers && !is_record && type_is_integer(tensor->type.scalar) &&
+               (given == TEST_VALUE_ABSENT || given == TEST_VALUE_RANDOM);
+    return given == TEST_VALUE_ABSENT &&
+           (data == DATA_ZERO ? !steers || is_record || type_is_float(tensor->type.scalar)
+                              : !is_record && type_is_float(tensor->type.scalar));
+}
+
+/* 1 is inside nearly every tensor, and unlike 0 is seldom an index that is passed over. */
+static int64_t common_index(const TestValue *range) {
+    double index = range ? fmax(ceil(range->low), fmin(1, ceil(range->high) - 1)) : 1;
+    return fabs(index) < 0x1p63 ? (int64_t)index : 1;
+}
+
+static Constant unusual_value(Filler *filler) {
+    double value = 2 * random_fraction(&filler->random) - 1;
+    switch (filler->data) {
+    case DATA_LARGE: return (Constant){.real = LARGE * value};
+    case DATA_TINY: return (Constant){.real = filler->tiny * (value + copysign(1, value)) / 2};
+    case DATA_CONSTANT: return (Constant){.real = filler->constant};
+    case DATA_COLLIDING: return (Constant){.integer = common_index(filler->range)};
+    default: return (Constant){0};
+    }
+}
+
 static Constant any_value(Filler *filler, ScalarType type) {
     static const uint8_t truths[] = {0, 0, 0, 0, 1, 1, 2, 0x80};
     Random *random = &filler->random;
+    if (filler->data != DATA_USUAL)
+        return unusual_value(filler);
     if (filler->range)
         return in_range(filler, type);
     if (type_is_float(type))
@@ -59,8 +99,8 @@ static Constant any_value(Filler *filler, ScalarType type) {
 
 static void fill_randomly(Arena *arena, Tensor *tensor, Filler *filler) {
     Leaves leaves = element_leaves(arena, tensor->param->type);
-    for (int64_t i = 0; i < tensor->count; i++) {
-        uint8_t *element = tensor->bytes + tensor_offset(tensor, i);
+    for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at)) {
+        uint8_t *element = tensor->bytes + at.offset;
         FOR_EACH (const Leaf, leaf, leaves)
             scalar_write(leaf->type, any_value(filler, leaf->type), element + leaf->offset);
     }
@@ -97,7 +137,7 @@ static void find_index_bounds(const Launch *launch, Filler *filler) {
 const char *fill_tensors(Launch *launch, const Case *test, uint64_t seed) {
     const Kernel *kernel = launch->runnable->compiled->kernel;
     Survey survey = survey_program(launch->arena, kernel, &VEC_LAST(kernel->rows).program);
-    Filler filler = {.random = {seed}};
+    Filler filler = {.random = {seed}, .tiny = survey.has_e4m3 ? TINY_IN_E4M3 : TINY};
     find_index_bounds(launch, &filler);
     for (int i = 0; i < launch->count; i++) {
         Tensor *tensor = &launch->operands[i].tensor;
@@ -112,6 +152,11 @@ const char *fill_tensors(Launch *launch, const Case *test, uint64_t seed) {
         }
         filler.range = value && value->kind == TEST_VALUE_RANDOM ? value : NULL;
         filler.steers = survey.steers[i] && !tensor->param->type.record;
+        bool unusual = (!test->only || test->only == tensor->param) &&
+                       data_apply(test->data, test->source, tensor->param, survey.steers[i]);
+        filler.data = unusual ? test->data : DATA_USUAL;
+        if (filler.data == DATA_CONSTANT)
+            filler.constant = (test->only ? LARGE : 1) * (1 + random_fraction(&filler.random)) / 2;
         fill_randomly(launch->arena, tensor, &filler);
     }
     return NULL;

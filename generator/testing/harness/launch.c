@@ -32,6 +32,11 @@ Runnable runnable_for_testing(Arena *arena, const Compiled *compiled,
                       device, MARGIN};
 }
 
+/* Any other launch leaves the wide gaps in its tensors untouched, since they may be vast. */
+static bool is_for_testing(const Runnable *runnable) {
+    return runnable->scratch_gap != 0;
+}
+
 static ptxloom_argument pack_scalar(const Param *param, Constant value) {
     ptxloom_argument packed = {.u64 = 0};
     scalar_write(param->kind == PARAM_DIM ? TYPE_I64 : param->type.scalar, value, &packed);
@@ -124,6 +129,8 @@ const char *launch_prepare(Launch *launch, Arena *arena, const Runnable *runnabl
                                  param->name, extents_text(arena, &tensor->shape),
                                  extents_text(arena, &tensor->strides));
         tensor_allocate(arena, tensor);
+        if (is_for_testing(runnable))
+            tensor_poison_gaps(tensor);
         launch->operands[i].owner = &launch->operands[i];
         launch->arguments[i].bytes = tensor->bytes;
         launch->arguments[i].size = tensor->size;
@@ -162,6 +169,21 @@ static size_t allocated_bytes(const Operand *operand) {
     return start_of(operand) + (size_t)operand->tensor.size + MARGIN;
 }
 
+static ptxloom_status upload(const Launch *launch, const Operand *operand) {
+    const Tensor *tensor = &operand->tensor;
+    uint8_t *start = operand->allocation + start_of(operand);
+    ptxloom_status status = ptxloom_memset(NULL, operand->allocation, POISON, start_of(operand));
+    status = status ? status : ptxloom_memset(NULL, start + tensor->size, POISON, MARGIN);
+    if (is_for_testing(launch->runnable))
+        return status ? status : ptxloom_upload(NULL, start, tensor->bytes, (size_t)tensor->size);
+    Pieces pieces = tensor_pieces(launch->arena, tensor);
+    for (int64_t i = 0; !status && i < pieces.starts.count; i++) {
+        int64_t offset = tensor_offset(&pieces.starts, i);
+        status = ptxloom_upload(NULL, start + offset, tensor->bytes + offset, (size_t)pieces.bytes);
+    }
+    return status;
+}
+
 const char *launch_upload(Launch *launch) {
     for (Operand *operand = launch->operands; operand < launch->operands + launch->count;
          operand++) {
@@ -171,9 +193,7 @@ const char *launch_upload(Launch *launch) {
         if (ptxloom_malloc(&allocation, allocated_bytes(operand)) != PTXLOOM_OK)
             return last_error(launch);
         operand->allocation = allocation;
-        if (ptxloom_memset(NULL, allocation, POISON, allocated_bytes(operand)) != PTXLOOM_OK ||
-            ptxloom_upload(NULL, operand->allocation + start_of(operand), operand->tensor.bytes,
-                           (size_t)operand->tensor.size) != PTXLOOM_OK)
+        if (upload(launch, operand) != PTXLOOM_OK)
             return last_error(launch);
     }
     for (int i = 0; i < launch->count; i++) {
@@ -259,12 +279,25 @@ static const char *find_damage(const Launch *launch, const Operand *operand, con
                          tensor->param->declaration);
 }
 
-static const char *download(Launch *launch, Operand *operand, bool guarded) {
+static const char *download_elements(Launch *launch, Operand *operand) {
+    Pieces pieces = tensor_pieces(launch->arena, &operand->tensor);
+    operand->result = arena_alloc(launch->arena, (size_t)operand->tensor.size);
+    for (int64_t i = 0; i < pieces.starts.count; i++) {
+        int64_t offset = tensor_offset(&pieces.starts, i);
+        if (ptxloom_download(NULL, operand->result + offset,
+                             operand->allocation + start_of(operand) + offset,
+                             (size_t)pieces.bytes))
+            return last_error(launch);
+    }
+    return NULL;
+}
+
+static const char *download_and_check(Launch *launch, Operand *operand) {
     uint8_t *after = arena_alloc(launch->arena, allocated_bytes(operand));
     if (ptxloom_download(NULL, after, operand->allocation, allocated_bytes(operand)) != PTXLOOM_OK)
         return last_error(launch);
     operand->result = after + start_of(operand);
-    return guarded ? find_damage(launch, operand, after) : NULL;
+    return find_damage(launch, operand, after);
 }
 
 /* What the driver said, with the emulator's account of it. The next launch then starts afresh. */
@@ -295,7 +328,7 @@ const char *launch_run(Launch *launch, bool guarded) {
         return describe_fault(launch);
     for (Operand *operand = launch->operands; !error && operand < end; operand++)
         if (has_memory(operand) && (guarded || is_written(launch, operand)))
-            error = download(launch, operand, guarded);
+            error = (guarded ? download_and_check : download_elements)(launch, operand);
     return error;
 }
 

@@ -72,7 +72,8 @@ bool launch_alias(Launch *launch, const Param *param);
 const char *launch_upload(Launch *launch);
 
 /* Runs the kernel, and fetches what it may write. `guarded` also has the emulator refuse any access
- * outside the elements of the tensors and of scratch, and checks that nothing else has changed. */
+ * outside the elements of the tensors and of scratch, and checks that nothing else has changed.
+ * It needs a runnable_for_testing. */
 const char *launch_run(Launch *launch, bool guarded);
 
 /* Frees the device's memory. */

@@ -15,14 +15,14 @@ typedef struct Suite {
     int cases;
     Runnable twin;
     const Param *batch;
-    bool *reached;                 /* by row */
+    bool *reached;                 /* by schedule */
     VEC(const Statement *) warned; /* of dropping a store */
 } Suite;
 
 static const char *code_text(Arena *arena, const Kernel *kernel, const Plan *plan, bool forced) {
     Text text = {.arena = arena};
     if (kernel->rows.count > 1)
-        text_printf(&text, "row %d, ", (int)(plan->row - kernel->rows.items) + 1);
+        text_printf(&text, "schedule %d, ", (int)(plan->row - kernel->rows.items) + 1);
     text_printf(&text, "%s %s code", plan->general ? "general" : "fast", plan->target->name);
     if (forced)
         text_append(&text, " by force");
@@ -45,14 +45,16 @@ static void warn_of_dropped_store(Suite *suite, const DroppedStore *dropped, Pla
 
 static void warn_of_written_case(Suite *suite, const CaseReport *report) {
     const Trial *trial = report->trial;
-    FOR_EACH (const DroppedStore, dropped, trial->dropped)
+    if (!trial->body)
+        return;
+    FOR_EACH (const DroppedStore, dropped, trial->body->dropped)
         warn_of_dropped_store(suite, dropped, report->place);
     if (trial->verdict == VERDICT_PASSED && 2 * trial->unchecked > trial->compared) {
         report_warning(suite->diagnostics, report->place,
                        "in this case %lld of the %lld values that `body` stores could be anything",
                        (long long)trial->unchecked, (long long)trial->compared);
-        report_hint(suite->diagnostics, "they come from unwritten scratch, from another block's "
-                                        "stores in the same pass, or from rounding near a pole");
+        report_hint(suite->diagnostics,
+                    "they come from unwritten scratch, or from rounding near a pole");
     }
 }
 
@@ -66,6 +68,7 @@ static void run_case(Suite *suite, const Runnable *runnable, const Case *test) {
     uint64_t seed = options->seed << 20 | (uint64_t)suite->cases;
     Trial trial = test->by_rows ? run_rows(&arena, runnable, &suite->twin, suite->batch, test, seed)
                                 : run_trial(&arena, runnable, suite->written, test, seed);
+    vet_trial(&arena, kernel, test, &trial);
     CaseReport report = {suite->cases,
                          test->source ? test->source->place : kernel->place,
                          test->purpose,
@@ -105,6 +108,8 @@ static bool run_kernel(Suite *suite, Arena *arena, const Compiled *compiled,
         VEC_PUSH(arena, &cases, written_case(arena, compiled->kernel, &suite->sources.items[i]));
     if (!suite->options->only_written)
         add_cases(arena, &runnable, &suite->sources, retiled, &cases);
+    if (cases.count && !suite->sources.count && !retiled)
+        cases.items[0].typical = true;
     if (suite->twin.table && !retiled)
         add_row_cases(suite, arena, &cases);
     FOR_EACH (Case, test, cases) {
@@ -134,15 +139,15 @@ static void run_other_tiles(Suite *suite, Spec *spec, int variant, int round) {
     arena_release(&arena);
 }
 
-/* A row for a target is another device's business, as is a row after one that takes all here. */
-static void warn_of_unreached_rows(const Suite *suite) {
+/* A schedule for a target is another device's business, as is one after one that takes all here. */
+static void warn_of_unreached_schedules(const Suite *suite) {
     for (int i = 0; i < suite->written->rows.count; i++) {
-        const Row *row = &suite->written->rows.items[i];
-        if (suite->reached[i] && !row->when)
+        const Row *schedule = &suite->written->rows.items[i];
+        if (suite->reached[i] && !schedule->when)
             return;
-        if (suite->reached[i] || row->target)
+        if (suite->reached[i] || schedule->target)
             continue;
-        report_warning(suite->diagnostics, row->place, "no case reached this row");
+        report_warning(suite->diagnostics, schedule->place, "no case reached this schedule");
         report_hint(suite->diagnostics, "write a case for it under `tests`");
     }
 }
@@ -174,6 +179,6 @@ bool run_suite(Arena *arena, Spec *spec, int variant, const Compiled *compiled,
     for (int round = 0; round < 2 && !options->only_written; round++)
         run_other_tiles(&suite, spec, variant, round);
     if (!options->only_written && !options->only_case && kernel->rows.count > 1)
-        warn_of_unreached_rows(&suite);
+        warn_of_unreached_schedules(&suite);
     return true;
 }

@@ -10,7 +10,7 @@ typedef struct CaseReport {
     Place place;
     const char *purpose;   /* NULL for a written case */
     const char *arguments; /* `M=17, N=33` */
-    const char *code;      /* `row 2, fast code, BM=64, BN=64`, or "" */
+    const char *code;      /* `schedule 2, fast code, BM=64, BN=64`, or "" */
     const Trial *trial;
 } CaseReport;
 

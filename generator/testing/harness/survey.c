@@ -82,6 +82,7 @@ static void visit(Surveyor *surveyor, const Expr *expr, bool steers) {
     if (steers && (expr->kind == EXPR_LOCAL || expr->kind == EXPR_LOAD))
         mark(&surveyor->steering, expr->local ? (const void *)expr->local : expr->access->tensor,
              true);
+    surveyor->survey.has_e4m3 |= expr->type == TYPE_E4M3;
     if (expr->kind == EXPR_LOAD)
         visit_access(surveyor, expr->access);
     FOR_EACH (const Binder, binder, expr->binders)

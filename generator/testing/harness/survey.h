@@ -15,7 +15,8 @@ typedef struct Cut {
 
 typedef struct Survey {
     VEC(Cut) cuts;
-    bool *steers; /* by Param.index: its values reach a subscript or a range */
+    bool *steers;  /* by Param.index: its values reach a subscript or a range */
+    bool has_e4m3; /* some value is of the float type with the least range */
 } Survey;
 
 Survey survey_program(Arena *arena, const Kernel *kernel, const Program *program);

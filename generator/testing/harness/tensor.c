@@ -50,6 +50,9 @@ bool same_extents(const Extents *a, const Extents *b) {
 
 void tensor_allocate(Arena *arena, Tensor *tensor) {
     tensor->bytes = arena_alloc(arena, (size_t)tensor->size + 1);
+}
+
+void tensor_poison_gaps(Tensor *tensor) {
     int64_t run = tensor_run(tensor);
     if (run == tensor->count)
         return;
@@ -57,6 +60,28 @@ void tensor_allocate(Arena *arena, Tensor *tensor) {
     for (int64_t i = 0; i < tensor->count; i += run)
         memset(tensor->bytes + tensor_offset(tensor, i), 0,
                (size_t)(run * tensor->param->type.bytes));
+}
+
+/* A piece takes in each dimension whose steps leave no more than a page between its elements. */
+Pieces tensor_pieces(Arena *arena, const Tensor *tensor) {
+    enum { PAGE = 4096 };
+    int rank = tensor->shape.count;
+    int64_t element = tensor->param->type.bytes;
+    Pieces pieces = {*tensor, element};
+    int64_t *extents = arena_copy(arena, tensor->shape.items, sizeof *extents * (size_t)rank);
+    pieces.starts.shape.items = extents;
+    for (bool grew = tensor->count; grew;) {
+        grew = false;
+        for (int i = 0; i < rank; i++) {
+            if (extents[i] == 1 || tensor->strides.items[i] * element > pieces.bytes + PAGE)
+                continue;
+            pieces.bytes += (extents[i] - 1) * tensor->strides.items[i] * element;
+            pieces.starts.count /= extents[i];
+            extents[i] = 1;
+            grew = true;
+        }
+    }
+    return pieces;
 }
 
 bool tensor_may_overlap(const Tensor *tensor) {
@@ -149,14 +174,35 @@ static void put_element(ElementType type, const Array *array, int64_t index, uin
         memcpy(to, array->data + index * type.bytes, (size_t)type.bytes);
 }
 
+/* How to get an array of the right dtype in NumPy. */
+static const char *conversion(Arena *arena, const Param *param, const Array *array) {
+    if (param->type.record)
+        return string_format(arena,
+                             "; a record travels as its bytes, so save the array as "
+                             "`array.view(numpy.uint8).reshape(..., %lld)`",
+                             (long long)param->type.bytes);
+    const char *dtype = npy_dtype(array_type_of(param->type));
+    if (!travels_wider(param->type))
+        return string_format(arena, "; convert it with `numpy.save(path, array.astype(\"%s\"))`",
+                             dtype);
+    bool holds_bits = array->type != TYPE_COUNT && type_is_integer(array->type) &&
+                      type_bytes(array->type) == param->type.bytes;
+    return string_format(arena,
+                         "; %s travels as %s values, so %sconvert it with "
+                         "`numpy.save(path, array.astype(\"%s\"))`",
+                         type_name(param->type.scalar), dtype,
+                         holds_bits ? "view its bits as that type first, and " : "", dtype);
+}
+
 const char *tensor_from_array(Arena *arena, Tensor *tensor, const Array *array) {
     const Param *param = tensor->param;
     Array wanted = array_for(arena, tensor);
     const char *shape = extents_text(arena, &array->shape);
     const char *wanted_shape = extents_text(arena, &wanted.shape);
     if (array->type != wanted.type || strcmp(shape, wanted_shape) != 0)
-        return string_format(arena, "holds %s%s, but `%s: %s` needs %s%s", array->dtype, shape,
-                             param->name, param->declaration, wanted.dtype, wanted_shape);
+        return string_format(arena, "holds %s%s, but `%s: %s` needs %s%s%s", array->dtype, shape,
+                             param->name, param->declaration, wanted.dtype, wanted_shape,
+                             array->type == wanted.type ? "" : conversion(arena, param, array));
     for (int64_t i = 0; i < tensor->count; i++)
         put_element(param->type, array, i, tensor->bytes + tensor_offset(tensor, i));
     uint8_t *element = arena_alloc(arena, (size_t)param->type.bytes);

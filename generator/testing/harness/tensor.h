@@ -23,14 +23,47 @@ bool tensor_measure(Arena *arena, const Param *param, const Argument *arguments,
 
 bool same_extents(const Extents *a, const Extents *b);
 
-/* Makes the bytes: zeros in the elements, and POISON between them. */
+/* Makes the bytes, which are zeros. It touches none of them. */
 void tensor_allocate(Arena *arena, Tensor *tensor);
+
+/* Puts POISON between the elements, and zeros in them. */
+void tensor_poison_gaps(Tensor *tensor);
 
 /* Where an element starts, by its place in row-major order. */
 int64_t tensor_offset(const Tensor *tensor, int64_t index);
 
 /* How many elements, starting at each multiple of that, lie side by side. */
 int64_t tensor_run(const Tensor *tensor);
+
+/* Walks the elements in row-major order, faster than tensor_offset can find them.
+ *
+ *     for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at))
+ */
+typedef struct Element {
+    int64_t index, offset;
+    int64_t left; /* along the last dimension, counting this one */
+} Element;
+
+static inline Element tensor_first(const Tensor *tensor) {
+    return (Element){.left = VEC_LAST(tensor->shape)};
+}
+
+static inline void tensor_next(const Tensor *tensor, Element *at) {
+    if (++at->index == tensor->count)
+        return;
+    if (--at->left)
+        at->offset += VEC_LAST(tensor->strides) * tensor->param->type.bytes;
+    else
+        *at = (Element){at->index, tensor_offset(tensor, at->index), VEC_LAST(tensor->shape)};
+}
+
+/* The stretches of a tensor's memory that hold its elements, without the wide gaps between them. */
+typedef struct Pieces {
+    Tensor starts; /* its elements are the first of each piece */
+    int64_t bytes; /* in each */
+} Pieces;
+
+Pieces tensor_pieces(Arena *arena, const Tensor *tensor);
 
 /* False if each dimension steps over all of those with shorter strides. */
 bool tensor_may_overlap(const Tensor *tensor);

@@ -44,14 +44,14 @@ static void place_tensors(Launch *launch, const Case *test) {
 
 static const char *run_and_judge(Launch *launch, const Kernel *written, const Case *test,
                                  Trial *trial) {
-    const Row *row = launch->plan->row;
-    EvaluationOptions options = {.fast_fp8 = row->fast_fp8,
+    const Row *schedule = launch->plan->row;
+    EvaluationOptions options = {.counts_loads = test->typical,
+                                 .fast_fp8 = schedule->fast_fp8,
                                  .work_limit = test->purpose ? ADDED_CASE_WORK : WRITTEN_CASE_WORK};
     const Evaluation *body = evaluate(launch->arena, launch->runnable->compiled->kernel,
-                                      &row->program, launch->arguments, &options);
+                                      &schedule->program, launch->arguments, &options);
     trial->plan = launch->plan;
-    FOR_EACH (const DroppedStore, dropped, body->dropped)
-        VEC_PUSH(launch->arena, &trial->dropped, *dropped);
+    trial->body = body;
     if (body->status == EVALUATION_TOO_LARGE ||
         (body->status != EVALUATION_DONE && test->purpose)) {
         trial->verdict = VERDICT_SKIPPED;

@@ -10,19 +10,33 @@ typedef enum Verdict {
     VERDICT_SKIPPED /* the host could not work out what is right */
 } Verdict;
 
+/* The largest difference between an output and something that it was compared with. */
+typedef struct WorstError {
+    double absolute;
+    double relative;              /* to the largest magnitude that the output should have */
+    const char *tensor, *against; /* NULL if nothing differed */
+} WorstError;
+
 typedef struct Trial {
     Verdict verdict;
-    const char *message; /* why, unless it passed */
-    const char *hint;    /* or NULL */
-    const Plan *plan;    /* NULL if it got no further than that */
-    int64_t compared;    /* scalars that the kernel had to store, or may have */
-    int64_t unchecked;   /* those of them for which any value is right */
-    VEC(DroppedStore) dropped;
+    const char *message;  /* why, unless it passed */
+    const char *hint;     /* or NULL */
+    const Plan *plan;     /* NULL if it got no further than that */
+    int64_t compared;     /* scalars that the kernel had to store, or may have */
+    int64_t unchecked;    /* those of them for which any value is right */
+    int64_t floats, nans; /* those of them that are floats, and that came out as NaN */
+    WorstError worst;
+    const Evaluation *body; /* or NULL */
+    Place cause;            /* the part of the spec that is at fault, if its `source` is set */
 } Trial;
 
 /* `written` is the kernel with the spec's own tile sizes, which the runnable's need not have. */
 Trial run_trial(Arena *arena, const Runnable *runnable, const Kernel *written, const Case *test,
                 uint64_t seed);
+
+/* Fails a trial whose kernel may do just what the spec says, where the spec races or the case
+ * shows nothing. */
+void vet_trial(Arena *arena, const Kernel *kernel, const Case *test, Trial *trial);
 
 /* ---- What trial.c, fill.c and judge.c share ---- */
 
