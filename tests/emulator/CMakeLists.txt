@@ -9,18 +9,24 @@ ptxloom_add_unit_test(ptx.reader SOURCES reader_test.c LIBRARIES ptxloom_ptx)
 foreach(part fences shortcuts sums)
   ptxloom_add_unit_test(emulator.${part} SOURCES ${part}_test.c LIBRARIES ptxloom_emulator_objects)
 endforeach()
-foreach(part instructions sanitizer global_races asynchronous driver streams tensor_cores)
+foreach(part instructions spellings sanitizer global_races asynchronous pipeline driver streams
+    tensor_cores)
   ptxloom_add_unit_test(emulator.${part} SOURCES ${part}_test.c
-    LIBRARIES emulator_test_support Threads::Threads)
+    LIBRARIES emulator_test_support ptxloom_check Threads::Threads)
+endforeach()
+
+foreach(arch sm_100 sm_120)
+  add_test(NAME emulator.pipeline.${arch} COMMAND test_emulator_pipeline ${arch})
 endforeach()
 
 # The recorded results are not ours to ship, so they are read where they lie.
 set(PTXLOOM_TENSOR_CORE_RESULTS "${ptxloom_SOURCE_DIR}/../shared/tensor-core-results"
   CACHE PATH "Dot products recorded on GPUs, which the emulator must reproduce")
-foreach(arch sm_80 sm_89)
+foreach(arch sm_80 sm_89 sm_100)
   add_test(NAME emulator.tensor_cores.${arch} COMMAND test_emulator_tensor_cores ${arch})
 endforeach()
 set_tests_properties(emulator.tensor_cores emulator.tensor_cores.sm_80 emulator.tensor_cores.sm_89
+  emulator.tensor_cores.sm_100
   PROPERTIES LABELS "unit;may_skip" SKIP_RETURN_CODE 77
   ENVIRONMENT "TENSOR_CORE_RESULTS=${PTXLOOM_TENSOR_CORE_RESULTS}")
 

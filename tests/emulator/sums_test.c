@@ -121,7 +121,7 @@ static bool check_tile(const Product *product, Format format) {
 
 TEST(sums_follow_the_rule) {
     enum { ROUNDS = 300 };
-    static const char *const archs[] = {"sm_89", "sm_90"};
+    static const char *const archs[] = {"sm_89", "sm_90", "sm_120"};
     for (int i = 0; i < COUNT_OF(archs) * COUNT_OF(formats); i++) {
         const Model *model = model_named(archs[i % COUNT_OF(archs)]);
         Format format = formats[i / COUNT_OF(archs)];

@@ -12,12 +12,14 @@ typedef struct Recording {
 } Recording;
 
 static const Recording recordings[] = {
-    {"sm_80", "a100_f16", "f16", 16, 8},   {"sm_80", "a100_bf16", "bf16", 16, 8},
-    {"sm_80", "a100_tf32", "tf32", 32, 4}, {"sm_89", "a100_f16", "f16", 16, 8},
-    {"sm_89", "ada_e4m3", "e4m3", 8, 32},  {"sm_89", "ada_e5m2", "e5m2", 8, 32},
-    {"sm_90", "h100_f16", "f16", 16, 16},  {"sm_90", "h100_bf16", "bf16", 16, 16},
-    {"sm_90", "h100_tf32", "tf32", 32, 4}, {"sm_90", "h100_e4m3", "e4m3", 8, 32},
-    {"sm_90", "h100_e5m2", "e5m2", 8, 32},
+    {"sm_80", "a100_f16", "f16", 16, 8},     {"sm_80", "a100_bf16", "bf16", 16, 8},
+    {"sm_80", "a100_tf32", "tf32", 32, 4},   {"sm_89", "a100_f16", "f16", 16, 8},
+    {"sm_89", "ada_e4m3", "e4m3", 8, 32},    {"sm_89", "ada_e5m2", "e5m2", 8, 32},
+    {"sm_90", "h100_f16", "f16", 16, 16},    {"sm_90", "h100_bf16", "bf16", 16, 16},
+    {"sm_90", "h100_tf32", "tf32", 32, 4},   {"sm_90", "h100_e4m3", "e4m3", 8, 32},
+    {"sm_90", "h100_e5m2", "e5m2", 8, 32},   {"sm_100", "b200_f16", "f16", 16, 16},
+    {"sm_100", "b200_bf16", "bf16", 16, 16}, {"sm_100", "b200_tf32", "tf32", 32, 4},
+    {"sm_100", "b200_e4m3", "e4m3", 8, 32},  {"sm_100", "b200_e5m2", "e5m2", 8, 32},
 };
 
 static const char *arch = "sm_90", *folder;
@@ -95,9 +97,12 @@ static void replay(const Recording *recording, bool by_warpgroup) {
 
 TEST(recorded_results_are_reproduced) {
     for (const Recording *each = recordings; each < recordings + COUNT_OF(recordings); each++) {
-        if (!strcmp(each->arch, arch))
+        /* The H100's fp8 results are wgmma's: its mma.sync multiplies fp8 as f16, as a B200's does.
+         */
+        bool is_hopper = !strcmp(arch, "sm_90"), is_fp8 = each->bits == 8;
+        if (!strcmp(each->arch, is_hopper && is_fp8 ? "sm_100" : arch))
             replay(each, false);
-        if (!strcmp(each->arch, arch) && !strcmp(arch, "sm_90"))
+        if (is_hopper && !strcmp(each->arch, arch))
             replay(each, true);
     }
 }

@@ -2,7 +2,10 @@
  * that parts the threads and the place where its sides meet again, its post-dominator.
  *
  * Two kinds of barrier are meant for parted threads. One with a count of threads needs only whole
- * warps. One that is not `.aligned` may be reached at different instructions, one on each side. */
+ * warps. One that is not `.aligned` may be reached at different instructions, one on each side.
+ *
+ * Inside such sides the warps have roles, and may be told what to do next through memory, as in
+ * Triton's warp specialisation. How many barriers each then passes is for the sanitizer to see. */
 #include "verifier/check/checker.h"
 
 typedef struct Side {
@@ -16,7 +19,8 @@ typedef struct Walker {
     int *visited; /* by block, the latest walk that came to it */
     int walks;
     CfgBlocks found;
-    bool *blamed; /* by instruction: a barrier that has had its finding */
+    bool *blamed;   /* by instruction: a barrier that has had its finding */
+    bool *has_role; /* by block: other warps may be at barriers elsewhere */
 } Walker;
 
 /* Finds the blocks that can be reached from `start` without entering `stop`. */
@@ -57,6 +61,14 @@ static bool is_at_risk(const Checker *checker, const Step *step, const Step *dec
                                       parts_a_warp(checker, decider, condition));
 }
 
+static bool is_told_by_role(const Walker *walker, const Step *step, const Step *branch) {
+    const Checker *checker = walker->checker;
+    return walker->has_role[branch->block->index] && !is_aligned(step) &&
+           !(checker->conditions[branch - checker->flow->steps] & BY_LANE) &&
+           sample_value(checker->threads, branch_condition(branch), branch->block, (Turn){0})
+                   .trust == TRUST_NONE;
+}
+
 static Side survey_side(Walker *walker, const Step *branch, const CfgBlock *start) {
     const Checker *checker = walker->checker;
     Side side = {.start = start};
@@ -66,7 +78,8 @@ static Side survey_side(Walker *walker, const Step *branch, const CfgBlock *star
             const Step *step = &checker->flow->steps[i];
             side.has_barrier |= checker->meetings[i] == MEETS_BLOCK;
             if (!side.barrier && checker->meetings[i] &&
-                is_at_risk(checker, step, branch, branch_condition(branch)))
+                is_at_risk(checker, step, branch, branch_condition(branch)) &&
+                !is_told_by_role(walker, step, branch))
                 side.barrier = step;
         }
     }
@@ -135,6 +148,20 @@ static void check_branch(Walker *walker, const Step *branch) {
     }
 }
 
+/* Marks the sides of a branch if each has a barrier of the whole block that is not `.aligned`. */
+static void find_roles(Walker *walker, const Step *branch) {
+    FOR_EACH (CfgBlock *, next, branch->block->successors) {
+        Side side = survey_side(walker, branch, *next);
+        if (!side.has_barrier || (side.barrier && is_aligned(side.barrier)))
+            return;
+    }
+    FOR_EACH (CfgBlock *, next, branch->block->successors) {
+        walk(walker, *next, branch->block->post_dominator);
+        FOR_EACH (CfgBlock *, block, walker->found)
+            walker->has_role[(*block)->index] |= *block != branch->block;
+    }
+}
+
 static void check_guard(Checker *checker, const Step *barrier) {
     if (!is_at_risk(checker, barrier, barrier, barrier->guard))
         return;
@@ -149,7 +176,12 @@ void check_barriers(Checker *checker) {
         .checker = checker,
         .visited = NEW_ARRAY(checker->scratch, int, flow->cfg->blocks.count),
         .blamed = NEW_ARRAY(checker->scratch, bool, flow->function->instructions.count),
+        .has_role = NEW_ARRAY(checker->scratch, bool, flow->cfg->blocks.count),
     };
+    FOR_EACH_STEP (step, flow)
+        if (checker->conditions[step - flow->steps] && !step->block->dead &&
+            step == flow_branch(flow, step->block) && step->block->post_dominator)
+            find_roles(&walker, step);
     FOR_EACH_STEP (step, flow) {
         if (!checker->conditions[step - flow->steps] || step->block->dead)
             continue;

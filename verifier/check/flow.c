@@ -197,8 +197,9 @@ static void name_values(Builder *builder) {
     int *marks = NEW_ARRAY(arena, int, cfg->blocks.count);
     CfgBlock *block = cfg->blocks.items[0];
     FOR_EACH (PtxVariable *, param, cfg->function->params)
-        if ((*param)->register_index >= 0)
-            define(builder, new_value(arena, VALUE_ARGUMENT, (*param)->register_index, block, 0));
+        for (int i = 0; i < (*param)->register_count; i++)
+            define(builder,
+                   new_value(arena, VALUE_ARGUMENT, (*param)->register_index + i, block, 0));
     name_block(builder, block);
     while (block) {
         CfgBlocks *waiting = &children[block->index];

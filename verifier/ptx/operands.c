@@ -94,20 +94,28 @@ static Symbol *add_register(Reader *reader, Scope *scope, const char *name, PtxT
 }
 
 /* A vector register is a vector of scalar ones. */
-void reader_declare_register(Reader *reader, const char *name, PtxType type, int vector_length) {
+static PtxOperand new_register(Reader *reader, Scope *scope, const char *name, PtxType type,
+                               int vector_length) {
     PtxOperand operand = {.kind = vector_length > 1 ? PTX_VECTOR : PTX_REGISTER};
     operand.index = UNRESOLVED;
     for (int i = 0; vector_length > 1 && i < vector_length; i++) {
         const char *part = string_format(reader->arena, "%s.%d", name, i);
-        PtxOperand element = use_symbol(reader, add_register(reader, reader->scope, part, type));
+        PtxOperand element = use_symbol(reader, add_register(reader, scope, part, type));
         VEC_PUSH(reader->arena, &operand.elements, element);
     }
-    reader_declare(reader, name, operand)->type = type;
+    return operand;
 }
 
-void reader_declare_range(Reader *reader, const char *prefix, PtxType type, int count) {
+void reader_declare_register(Reader *reader, const char *name, PtxType type, int vector_length) {
+    Symbol *symbol = reader_declare(reader, name,
+                                    new_register(reader, reader->scope, name, type, vector_length));
+    symbol->type = type;
+}
+
+void reader_declare_range(Reader *reader, const char *prefix, PtxType type, int vector_length,
+                          int count) {
     Symbol *symbol = NEW(reader->arena, Symbol);
-    *symbol = (Symbol){.type = type, .range = count};
+    *symbol = (Symbol){.type = type, .range = count, .vector_length = vector_length};
     map_put(&reader->scope->ranges, prefix, symbol);
 }
 
@@ -133,8 +141,13 @@ static Symbol *find_symbol(Reader *reader, Scope *scope, const char *name) {
         /* A range's prefix may itself end in digits. */
         for (size_t length = length_without_number(name); name[length]; length++) {
             const Symbol *range = map_get_bytes(&scope->ranges, name, length);
-            if (range && strtoll(name + length, NULL, 10) < range->range)
-                return add_register(reader, scope, name, range->type);
+            if (!range || strtoll(name + length, NULL, 10) >= range->range)
+                continue;
+            symbol =
+                add_symbol(reader, scope, name,
+                           new_register(reader, scope, name, range->type, range->vector_length));
+            symbol->type = range->type;
+            return symbol;
         }
     }
     return NULL;
@@ -277,6 +290,8 @@ static PtxOperand sequence(Reader *reader, PtxOperand whole, const char *closer)
         if (whole.elements.count)
             reader_expect(reader, ",");
         PtxOperand element = reader_operand(reader);
+        if (element.kind == PTX_REGISTER && element.integer)
+            reader_fail(reader, "nothing can be added to the register '%s' here", element.name);
         VEC_PUSH(reader->arena, &whole.elements, element);
     }
     return whole;
@@ -308,7 +323,8 @@ static PtxOperand name_with_suffix(Reader *reader) {
         uint64_t element_bytes = (uint64_t)ptx_type_bits(operand.variable->type) / 8;
         operand.integer = (int64_t)((uint64_t)reader_constant(reader) * element_bytes);
         reader_expect(reader, "]");
-    } else if (operand.kind == PTX_VARIABLE || operand.kind == PTX_LABEL) {
+    } else if (operand.kind == PTX_VARIABLE || operand.kind == PTX_LABEL ||
+               (operand.kind == PTX_REGISTER && reader_at(reader, "+"))) {
         operand.integer = optional_offset(reader);
     } else if (reader_accept(reader, "|")) {
         PtxOperand pair = {.kind = PTX_PAIR}, second = reader_operand(reader);

@@ -4,7 +4,8 @@
  * never seen reads like any other. What comes out is flat: a function is one array of instructions,
  * its nested { } scopes are gone, and every name is resolved. A register is an index into the
  * function's registers, a label is the index of an instruction, and a variable or function is a
- * pointer. Comments, pragmas and debug sections are dropped.
+ * pointer. Comments, pragmas and debug sections are dropped, and an operand such as `%r + 1`
+ * becomes an add before its instruction.
  *
  *     @!%p1 ld.global.v2.f32 {%f1, %f2}, [%rd3+8];
  *
@@ -114,8 +115,8 @@ typedef struct PtxVariable {
     int line;
     int id; /* from 0, and unique in the module */
     bool is_extern, is_array;
-    int register_index;          /* for a function's .reg parameter, its register; otherwise -1 */
-    VEC(PtxOperand) initialiser; /* one for each element, with braces flattened */
+    int register_index, register_count; /* of a function's .reg parameter; otherwise -1 and 0 */
+    VEC(PtxOperand) initialiser;        /* one for each element, with braces flattened */
 } PtxVariable;
 
 typedef struct PtxInstruction {

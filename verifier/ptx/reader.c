@@ -102,8 +102,10 @@ static PtxVariable *variable_declarator(Reader *reader, const Specifiers *given)
         reader_expect(reader, "]");
     }
     if (given->is_register) {
-        reader_declare_register(reader, variable->name, given->type, 1);
-        variable->register_index = reader_named_operand(reader, variable->name).index;
+        reader_declare_register(reader, variable->name, given->type, given->vector_length);
+        PtxOperand held = reader_named_operand(reader, variable->name);
+        variable->register_index = held.elements.count ? held.elements.items[0].index : held.index;
+        variable->register_count = given->vector_length;
         return variable;
     }
     PtxOperand operand = {.kind = PTX_VARIABLE, .variable = variable, .name = variable->name};
@@ -124,7 +126,8 @@ static PtxVariable *variable_declarator(Reader *reader, const Specifiers *given)
 static void register_declarator(Reader *reader, const Specifiers *given) {
     const char *name = reader_take(reader, TOKEN_NAME, "a register's name");
     if (reader_accept(reader, "<")) {
-        reader_declare_range(reader, name, given->type, reader_take_count(reader));
+        reader_declare_range(reader, name, given->type, given->vector_length,
+                             reader_take_count(reader));
         reader_expect(reader, ">");
     } else {
         reader_declare_register(reader, name, given->type, given->vector_length);
@@ -195,6 +198,42 @@ static bool operands_follow(const Reader *reader) {
                                 reader->token.kind != TOKEN_END && !reader_at(reader, "}"));
 }
 
+static void append_instruction(Reader *reader, PtxInstruction whole) {
+    whole.source_line = reader->source_line;
+    whole.source_column = reader->source_column;
+    VEC_PUSH(reader->arena, &reader->function->instructions, whole);
+    VEC_PUSH(reader->arena, &reader->instruction_scopes, reader->scope);
+    VEC_PUSH(reader->arena, &reader->instruction_files, reader->source_file);
+}
+
+/* Appends the add that `register + constant` stands for, and gives the register that holds it. */
+static PtxOperand sum_operand(Reader *reader, const PtxInstruction *user, PtxOperand operand) {
+    PtxFunction *function = reader->function;
+    PtxType type = function->registers.items[operand.index].type;
+    int bits = type ? ptx_type_bits(type) : 32;
+    bool is_result = user->operands.items[0].kind == PTX_REGISTER &&
+                     user->operands.items[0].integer && ptx_writes_first_operand(user);
+    if (is_result || bits < 16 || bits > 64 || ptx_type_class(type) == 'f')
+        reader_fail_at(reader, user->line, user->column,
+                       "nothing can be added to the register '%s' here", operand.name);
+    PtxOperand parts[] = {{.kind = PTX_REGISTER, .index = function->registers.count},
+                          operand,
+                          {.kind = PTX_INTEGER, .integer = operand.integer}};
+    parts[0].name = operand.name;
+    parts[1].integer = 0;
+    VEC_PUSH(reader->arena, &function->registers, (PtxRegister){operand.name, type});
+    PtxInstruction sum = {.name = string_format(reader->arena, "add.u%d", bits),
+                          .opcode = "add",
+                          .guard = -1,
+                          .line = user->line,
+                          .column = user->column};
+    VEC_PUSH(reader->arena, &sum.modifiers, sum.name + strlen("add."));
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        VEC_PUSH(reader->arena, &sum.operands, parts[i]);
+    append_instruction(reader, sum);
+    return parts[0];
+}
+
 static void instruction(Reader *reader, PtxInstruction result) {
     Text name = {.arena = reader->arena};
     text_append(&name, result.opcode);
@@ -214,11 +253,10 @@ static void instruction(Reader *reader, PtxInstruction result) {
         VEC_PUSH(reader->arena, &result.operands, operand);
     }
     semicolon(reader);
-    result.source_line = reader->source_line;
-    result.source_column = reader->source_column;
-    VEC_PUSH(reader->arena, &reader->function->instructions, result);
-    VEC_PUSH(reader->arena, &reader->instruction_scopes, reader->scope);
-    VEC_PUSH(reader->arena, &reader->instruction_files, reader->source_file);
+    FOR_EACH (PtxOperand, operand, result.operands)
+        if (operand->kind == PTX_REGISTER && operand->integer)
+            *operand = sum_operand(reader, &result, *operand);
+    append_instruction(reader, result);
 }
 
 static void label(Reader *reader, const char *name) {

@@ -35,7 +35,8 @@ typedef struct Token {
 typedef struct Symbol {
     PtxOperand operand; /* a register's index is -1 until its first use */
     PtxType type;
-    int64_t range; /* N, for the declaration name<N> */
+    int64_t range;     /* N, for the declaration name<N> */
+    int vector_length; /* of each of those */
 } Symbol;
 
 typedef struct Scope {
@@ -85,7 +86,8 @@ void reader_open_scope(Reader *reader);
 void reader_close_scope(Reader *reader);
 Symbol *reader_declare(Reader *reader, const char *name, PtxOperand operand);
 void reader_declare_register(Reader *reader, const char *name, PtxType type, int vector_length);
-void reader_declare_range(Reader *reader, const char *prefix, PtxType type, int count);
+void reader_declare_range(Reader *reader, const char *prefix, PtxType type, int vector_length,
+                          int count);
 PtxVariable *reader_new_variable(Reader *reader, const char *name);
 PtxOperand reader_named_operand(Reader *reader, const char *name);
 PtxOperand reader_operand(Reader *reader);

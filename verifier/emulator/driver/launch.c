@@ -190,9 +190,14 @@ static void choose_cluster(Launch *launch, const Function *function, const CUlau
     int largest = driver.model->capability < 90     ? 1
                   : function->allows_large_clusters ? LARGEST_CLUSTER
                                                     : PORTABLE_CLUSTER;
+    int stated = function->program->entry->max_cluster_rank;
+    largest = stated ? least(largest, stated) : largest;
     if (size < 1 || size > largest)
-        refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE, "a cluster of %.0f blocks is not from 1 to %d",
-               size, largest);
+        refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE, "a cluster of %.0f blocks is not from 1 to %d%s",
+               size, largest,
+               largest == PORTABLE_CLUSTER && !stated
+                   ? "; CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED allows more"
+                   : "");
     if (required ? memcmp(required, launch->cluster, sizeof launch->cluster) != 0
                  : !chosen && function->program->entry->explicit_cluster)
         refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,

@@ -90,7 +90,7 @@ static void *prepare_cluster(Cluster *cluster, const Launch *launch) {
     cluster->block_count = (int)(launch->cluster[0] * launch->cluster[1] * launch->cluster[2]);
     cluster->warps_per_block =
         (int)(launch->block[0] * launch->block[1] * launch->block[2] + WARP_SIZE - 1) / WARP_SIZE;
-    cluster->shared_start = (uint32_t)launch->model->shared_start;
+    cluster->shared_start = (uint32_t)launch->program->shared_start;
     cluster->shared_end = cluster->shared_start + (uint32_t)launch->program->static_shared_bytes +
                           launch->dynamic_shared_bytes;
     cluster->shared_shadow = (cluster->shared_end | 63) + 1;

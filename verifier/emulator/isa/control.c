@@ -173,6 +173,11 @@ static void run_return(Warp *warp, const Op *op, LaneMask mask) {
     }
 }
 
+/* A predicate takes a byte. */
+static int64_t bytes_in_frame(PtxType type) {
+    return (ptx_type_bits(type) + 7) / 8;
+}
+
 /* Moves a register to or from a place in the frame. */
 static void emit_register_move(Decoder *decoder, const PtxOperand *given, PtxType type,
                                int64_t offset, bool is_store) {
@@ -181,17 +186,21 @@ static void emit_register_move(Decoder *decoder, const PtxOperand *given, PtxTyp
         add_input(decoder, given, type, PLAIN);
     else
         add_output(decoder, given, type, PLAIN);
-    emit_frame_access(decoder, type, is_store);
+    if (type == PTX_PRED)
+        (is_store ? &VEC_LAST(decoder->in) : &VEC_LAST(decoder->out))->bits = 8;
+    emit_frame_access(decoder, (int)bytes_in_frame(type), is_store);
 }
 
 static void emit_own_arguments(Decoder *decoder, PtxVariable **variables, int count,
                                bool is_store) {
     for (int i = 0; i < count; i++) {
         const PtxVariable *variable = variables[i];
-        PtxOperand given = {.kind = PTX_REGISTER, .index = variable->register_index};
-        if (given.index >= 0)
-            emit_register_move(decoder, &given, variable->type, decoder->offsets[variable->id],
-                               is_store);
+        for (int part = 0; part < variable->register_count; part++) {
+            PtxOperand given = {.kind = PTX_REGISTER, .index = variable->register_index + part};
+            emit_register_move(
+                decoder, &given, variable->type,
+                decoder->offsets[variable->id] + part * bytes_in_frame(variable->type), is_store);
+        }
     }
 }
 
@@ -219,12 +228,21 @@ static PtxType argument_type(Decoder *decoder, const PtxOperand *given, const Pt
 }
 
 static int64_t argument_bytes(Decoder *decoder, const PtxOperand *given) {
+    if (given->kind == PTX_VECTOR && given->elements.count)
+        return given->elements.count * argument_bytes(decoder, given->elements.items);
     return given->kind == PTX_VARIABLE ? given->variable->bytes
-                                       : ptx_type_bits(argument_type(decoder, given, NULL)) / 8;
+                                       : bytes_in_frame(argument_type(decoder, given, NULL));
 }
 
 static void emit_argument(Decoder *decoder, const PtxOperand *given, const PtxVariable *formal,
                           int64_t offset, bool is_result) {
+    if (given->kind == PTX_VECTOR && given->elements.count) {
+        FOR_EACH (PtxOperand, element, given->elements) {
+            emit_argument(decoder, element, formal, offset, is_result);
+            offset += argument_bytes(decoder, element);
+        }
+        return;
+    }
     if (given->kind != PTX_VARIABLE) {
         emit_register_move(decoder, given, argument_type(decoder, given, formal), offset,
                            !is_result);

@@ -175,6 +175,6 @@ Family decode_bulk_copy, decode_copy_arrive, decode_remote_store, decode_tensorm
 void decode_prologue(Decoder *decoder);
 
 /* Emits a move between registers and the frame, for the operands in hand. */
-void emit_frame_access(Decoder *decoder, PtxType type, bool is_store);
+void emit_frame_access(Decoder *decoder, int bytes, bool is_store);
 
 #endif

@@ -5,7 +5,7 @@
  * does for anything if both go in the same direction. That leaves only fma to nearest.
  *
  * The .approx instructions give the nearest value, which is inside every bound in the ISA, but is
- * not always the bits that hardware gives. */
+ * not always the bits that hardware gives. ex2 on f32 is as far off as the ISA allows. */
 #include "verifier/emulator/isa/decoder.h"
 
 #include "verifier/emulator/isa/reals.h"
@@ -56,6 +56,7 @@ static uint64_t on_elements(const Op *op, const uint64_t *x) {
     X(cosine, cos(x[0]))                                                          \
     X(logarithm, log2(x[0]))                                                      \
     X(power, real_exp2(x[0]))                                                     \
+    X(rough_power, approximate_exp2((float)x[0]))                                 \
     X(tangent, tanh(x[0]))
 
 #define X(name, result)                                 \
@@ -172,7 +173,7 @@ const Form float_forms[] = {
     REAL("sin", "approx ftz?", "f32", "tt", sine),
     REAL("cos", "approx ftz?", "f32", "tt", cosine),
     REAL("lg2", "approx ftz?", "f32", "tt", logarithm),
-    REAL("ex2", "approx ftz?", "f32", "tt", power),
+    REAL("ex2", "approx ftz?", "f32", "tt", rough_power),
     REAL("ex2", "approx", HALVES, "tt", power),
     REAL("ex2", "approx ftz", BRAINS, "tt", power),
     REAL("tanh", "approx", "f32|" HALVES "|" BRAINS, "tt", tangent),

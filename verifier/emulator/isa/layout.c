@@ -94,11 +94,11 @@ static void find_temporaries(Allocator *allocator) {
                              labels_up_to[life->first] == labels_up_to[life->last];
     }
     FOR_EACH (PtxVariable *, result, function->results)
-        if ((*result)->register_index >= 0)
-            allocator->lives[(*result)->register_index].is_temporary = false;
+        for (int i = 0; i < (*result)->register_count; i++)
+            allocator->lives[(*result)->register_index + i].is_temporary = false;
     FOR_EACH (PtxVariable *, parameter, function->params)
-        if ((*parameter)->register_index >= 0)
-            allocator->lives[(*parameter)->register_index].is_temporary = false;
+        for (int i = 0; i < (*parameter)->register_count; i++)
+            allocator->lives[(*parameter)->register_index + i].is_temporary = false;
 }
 
 static int slots_for(const Allocator *allocator, int index) {
@@ -260,11 +260,8 @@ typedef struct SharedLayout {
     VEC(const PtxVariable *) dynamic;
 } SharedLayout;
 
-static void place_if_shared(void *context, const PtxOperand *leaf) {
-    SharedLayout *layout = context;
-    const PtxVariable *variable = leaf->variable;
-    if (leaf->kind != PTX_VARIABLE || variable->space != PTX_SHARED ||
-        layout->is_placed[variable->id])
+static void place_shared_variable(SharedLayout *layout, const PtxVariable *variable) {
+    if (variable->space != PTX_SHARED || layout->is_placed[variable->id])
         return;
     layout->is_placed[variable->id] = true;
     if (variable->bytes)
@@ -274,13 +271,24 @@ static void place_if_shared(void *context, const PtxOperand *leaf) {
         VEC_PUSH(layout->decoder->arena, &layout->dynamic, variable);
 }
 
-/* Only the shared variables that the kernel uses take room. */
+static void place_if_shared(void *context, const PtxOperand *leaf) {
+    if (leaf->kind == PTX_VARIABLE)
+        place_shared_variable(context, leaf->variable);
+}
+
+/* As in ptxas, the variables that the kernel names come first, and then the rest that its functions
+ * declare. A kernel that names none can only count its addresses from 0, which hardware allows. */
 static void place_shared(Decoder *decoder) {
     SharedLayout layout = {.decoder = decoder};
     layout.is_placed = NEW_ARRAY(decoder->arena, bool, decoder->image->ptx->variable_count);
     FOR_EACH (Routine *, routine, decoder->routines)
         FOR_EACH (PtxInstruction, instruction, (*routine)->function->instructions)
             visit_operands(instruction, place_if_shared, &layout);
+    bool names_any = layout.end || layout.dynamic.count;
+    FOR_EACH (Routine *, routine, decoder->routines)
+        FOR_EACH (PtxVariable *, variable, (*routine)->function->variables)
+            place_shared_variable(&layout, *variable);
+    decoder->program->shared_start = names_any ? decoder->image->model->shared_start : 0;
     FOR_EACH (const PtxVariable *, variable, layout.dynamic)
         layout.end =
             align_up(layout.end, (*variable)->alignment > 16 ? (*variable)->alignment : 16);

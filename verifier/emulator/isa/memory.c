@@ -236,10 +236,8 @@ void decode_st(Decoder *decoder) {
     emit(decoder, run_store);
 }
 
-void emit_frame_access(Decoder *decoder, PtxType type, bool is_store) {
-    if (type == PTX_PRED)
-        decode_fail(decoder, "the emulator cannot pass a predicate to or from a function");
-    decoder->op.bytes = ptx_type_bits(type) / 8;
+void emit_frame_access(Decoder *decoder, int bytes, bool is_store) {
+    decoder->op.bytes = bytes;
     decoder->op.space = PTX_LOCAL;
     decoder->op.spread = SPREAD_BY_HANDLER;
     emit(decoder, is_store ? run_store : run_load);

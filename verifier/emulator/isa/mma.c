@@ -6,6 +6,55 @@
 
 #include <math.h>
 
+/* e4m3's bits are those of an f16 that is 2^8 times smaller, but for its subnormals and its NaN. */
+static uint32_t fp8_to_half(PtxType type, uint32_t bits) {
+    static const uint16_t subnormals[8] = {0,      0x1800, 0x1c00, 0x1e00,
+                                           0x2000, 0x2100, 0x2200, 0x2300};
+    uint32_t size = bits & 0x7f, sign = (bits & 0x80) << 8;
+    if (type == PTX_E5M2)
+        return sign | size << 8;
+    return sign | (size < 8 ? subnormals[size] : size == 0x7f ? 0x7fff : (size << 7) + (8 << 10));
+}
+
+/* One half of each word of a panel of fp8, as f16. */
+static void widen_panel(Panel *wide, const Panel *panel, PtxType type, int half, int lines,
+                        int depth) {
+    wide->is_tainted = panel->is_tainted;
+    wide->is_negated = false;
+    for (int word = 0; word < depth / 2; word++) {
+        for (int line = 0; line < TILE; line++) {
+            uint32_t pair = line < lines ? panel->words[word][line] >> 16 * half : 0;
+            uint32_t bad = panel->is_tainted ? panel->poison[word][line] >> 16 * half : 0;
+            wide->words[word][line] = fp8_to_half(type, pair) | fp8_to_half(type, pair >> 8) << 16;
+            wide->poison[word][line] = (bad & 0xff) | (bad & 0xff00) << 8;
+        }
+    }
+    panel_unpack(wide, PTX_F16, lines, depth);
+}
+
+/* Two chained products from zero, of the terms with k % 4 < 2 and then the rest; C comes last. */
+static void multiply_as_halves(Tile *tile, const Product *product, const Panel *a, const Panel *b) {
+    Product wide = *product;
+    wide.a = wide.b = PTX_F16;
+    wide.k /= 2;
+    Tile sum = *tile;
+    memset(sum.sums, 0, sizeof sum.sums);
+    for (int half = 0; half < 2; half++) {
+        Panel wide_a, wide_b;
+        widen_panel(&wide_a, a, product->a, half, TILE, wide.k);
+        widen_panel(&wide_b, b, product->b, half, tile->columns, wide.k);
+        tile_multiply(&sum, &wide, &wide_a, &wide_b);
+    }
+    for (int column = 0; column < tile->columns; column++) {
+        for (int row = 0; row < TILE; row++) {
+            float total =
+                f32_from_bits(sum.sums[column][row]) + f32_from_bits(tile->sums[column][row]);
+            sum.sums[column][row] = isnan(total) ? 0x7fffffff : f32_to_bits(total);
+        }
+    }
+    *tile = sum;
+}
+
 /* The op's inputs are A's registers, then B's, then C's. */
 static void run_mma(Warp *warp, const Op *op, LaneMask mask) {
     const Product *product = op->detail;
@@ -20,7 +69,10 @@ static void run_mma(Warp *warp, const Op *op, LaneMask mask) {
     panel_unpack(&a, product->a, TILE, product->k);
     panel_unpack(&b, product->b, product->n, product->k);
     tile_read(&tile, warp, op->in + a_count + b_count, product->c, product->m);
-    tile_multiply(&tile, product, &a, &b);
+    if (product->is_widened)
+        multiply_as_halves(&tile, product, &a, &b);
+    else
+        tile_multiply(&tile, product, &a, &b);
     tile_write(&tile, warp, op->out, product->d, product->m);
 }
 
@@ -99,8 +151,11 @@ void decode_mma(Decoder *decoder) {
     if (!has_shape(product))
         decode_fail(decoder, "the emulator does not know this shape for .%s",
                     ptx_type_name(product->a));
-    if (product->a == PTX_E4M3 || product->a == PTX_E5M2)
-        need_target(decoder, 89, 84);
+    if (product->a == PTX_E4M3 || product->a == PTX_E5M2) {
+        need_target(decoder, 89, product->k == 32 && product->d == PTX_F32 ? 84 : 87);
+        product->is_widened = decoder->image->model->widens_fp8_mma;
+        product->rule = product->is_widened ? decoder->image->model->sum_16_bit : product->rule;
+    }
     if (product->a == PTX_F64 && product->m == 16)
         need_target(decoder, 90, 78);
     if (product->a == PTX_F64)

@@ -15,6 +15,7 @@ enum {
     PARTS = 2 * HALVES,
     FACTOR_RANGE = 48, /* a moderate factor's exponent is at most this far from 0, */
     SUM_RANGE = 100,   /* and a sum's this far */
+    SAFE_TERMS = 16,   /* that 32 bits hold, once they are aligned */
     BIAS = 127,
     SIGN = INT32_MIN,
 };
@@ -164,10 +165,20 @@ ALWAYS_INLINE void add_terms(const Panel *a, const Panel *b, size_t column, Grou
     Words totals[PARTS];
     FOR_PARTS (part)
         totals[part] = truncated(before[part] * scales[part]);
-    for (size_t k = group.first; k < group.end; k++)
-        FOR_PARTS (part)
-            totals[part] += truncated(((const Floats *)a->values[k])[part % HALVES] *
-                                      b->values[k][column + part / HALVES] * scales[part]);
+    for (size_t first = group.first; first < group.end; first += SAFE_TERMS) {
+        Words earlier[PARTS];
+        memcpy(earlier, totals, sizeof earlier);
+        for (size_t k = first; k < group.end && k < first + SAFE_TERMS; k++)
+            FOR_PARTS (part)
+                totals[part] += truncated(((const Floats *)a->values[k])[part % HALVES] *
+                                          b->values[k][column + part / HALVES] * scales[part]);
+        /* Only fp8 has longer groups. Those terms' sum fits, so only adding it can overflow. */
+        if (first > group.first)
+            FOR_PARTS (part) {
+                Words added = totals[part] - earlier[part];
+                *largest |= (totals[part] ^ added) & (totals[part] ^ earlier[part]) & 0x80000000;
+            }
+    }
     FOR_PARTS (part)
         after[part] = finish(totals[part], scales[part], group.rule.kept_bits, largest);
 }

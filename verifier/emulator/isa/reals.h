@@ -32,6 +32,17 @@ static inline __attribute__((always_inline)) double real_exp2(double x) {
     return (even + z * odd) * f64_from_bits((f64_to_bits(shifted) + 1023) << 52);
 }
 
+/* ex2.approx.f32, which the ISA lets be 2 ulp from the nearest value. A hash of the argument picks
+ * an error up to that, so that no test passes only because the emulator is exact. Powers of two
+ * stay exact, and no result leaves its binade. */
+static inline __attribute__((always_inline)) float approximate_exp2(float x) {
+    uint32_t nearest = f32_to_bits((float)real_exp2(x));
+    uint32_t spoilt = nearest + ((f32_to_bits(x) * 0x9e3779b1U >> 16) * 5 >> 16) - 2;
+    bool stays = !(nearest << 9) | !(nearest & (nearest - 1)) | ((nearest ^ spoilt) >> 23 != 0) |
+                 (nearest << 1 >= 0xff000000U);
+    return f32_from_bits(stays ? nearest : spoilt);
+}
+
 /* Applies .sat and .relu. */
 double real_clamp(double value, uint32_t flags);
 

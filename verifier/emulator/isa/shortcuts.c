@@ -129,8 +129,8 @@ ALWAYS_INLINE uint32_t signed_field(uint32_t a, uint32_t position, uint32_t leng
     X(float_maximum, "max", "f32", "", 0, larger(x, y))                                        \
     X(nan_minimum, "min", "f32", "", FLAG_NAN, isunordered(x, y) ? 0x7fffffff : smaller(x, y)) \
     X(nan_maximum, "max", "f32", "", FLAG_NAN, isunordered(x, y) ? 0x7fffffff : larger(x, y))  \
-    X(power, "ex2", "f32", "", FLAG_APPROX | FLAG_FTZ, flush(from_float((float)real_exp2(x)))) \
-    X(exact_power, "ex2", "f32", "", FLAG_APPROX, from_float((float)real_exp2(x)))             \
+    X(power, "ex2", "f32", "", FLAG_APPROX | FLAG_FTZ, flush(from_float(approximate_exp2(x)))) \
+    X(exact_power, "ex2", "f32", "", FLAG_APPROX, from_float(approximate_exp2(x)))             \
     X(reciprocal, "rcp", "f32", "", FLAG_APPROX | FLAG_FTZ,                                    \
       flush(from_float(1 / f32_from_bits(flush(a)))))                                          \
     X(inverse_root, "rsqrt", "f32", "", FLAG_APPROX | FLAG_FTZ,                                \

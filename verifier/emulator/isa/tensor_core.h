@@ -12,6 +12,7 @@ typedef struct Product {
     PtxType a, b, c, d;
     SumRule rule;
     bool saturates;
+    bool is_widened; /* fp8 that is multiplied as f16 */
 } Product;
 
 /* Rows of A, or columns of B, which are both called lines here. */

@@ -1,28 +1,25 @@
 /* One row for each device: an A100, an RTX 3090, an RTX 4090, an H100, a B200 and an RTX 5090.
- * Results recorded on hardware back the sum rules of sm_80, sm_89 and sm_90. The other devices
- * borrow those of the nearest of the three. */
+ * Results recorded on hardware back the sum rules of sm_80, sm_89 and sm_90, and those of sm_100's
+ * mma.sync. The rest are the nearest of those, or those of published models (MMA-Sim). */
 #include "verifier/emulator/machine/model.h"
 
 #include "base/arena.h"
 
 #include <string.h>
 
-#define AMPERE_SUMS             \
-    {8, 24, 23}, {4, 24, 23}, { \
-        16, 13, 13              \
-    }
-#define HOPPER_SUMS              \
-    {16, 25, 23}, {8, 25, 23}, { \
-        32, 13, 13               \
-    }
+/* clang-format off */
+#define AMPERE_SUMS    {8, 24, 23}, {4, 24, 23}, {16, 13, 13}
+#define HOPPER_SUMS    {16, 25, 23}, {8, 25, 23}, {32, 13, 13}
+#define BLACKWELL_SUMS {16, 25, 23}, {8, 25, 23}, {32, 25, 23}
+/* clang-format on */
 
 static const Model models[] = {
-    {"sm_80", 80, 108, 2048, 32, 163, 0, 80, 40, 5120, 1593, 1410, AMPERE_SUMS},
-    {"sm_86", 86, 82, 1536, 16, 99, 0, 24, 6, 384, 9751, 1695, AMPERE_SUMS},
-    {"sm_89", 89, 128, 1536, 24, 99, 0, 24, 72, 384, 10501, 2520, AMPERE_SUMS},
-    {"sm_90", 90, 132, 2048, 32, 227, 1024, 80, 50, 5120, 2619, 1980, HOPPER_SUMS},
-    {"sm_100", 100, 148, 2048, 32, 227, 1024, 180, 126, 7680, 3996, 1965, HOPPER_SUMS},
-    {"sm_120", 120, 170, 1536, 24, 99, 1024, 32, 96, 512, 14001, 2407, HOPPER_SUMS},
+    {"sm_80", 80, 108, 2048, 32, 163, 0, 80, 40, 5120, 1593, 1410, AMPERE_SUMS, false},
+    {"sm_86", 86, 82, 1536, 16, 99, 0, 24, 6, 384, 9751, 1695, AMPERE_SUMS, false},
+    {"sm_89", 89, 128, 1536, 24, 99, 0, 24, 72, 384, 10501, 2520, AMPERE_SUMS, false},
+    {"sm_90", 90, 132, 2048, 32, 227, 1024, 80, 50, 5120, 2619, 1980, HOPPER_SUMS, true},
+    {"sm_100", 100, 148, 2048, 32, 227, 1024, 180, 126, 7680, 3996, 1965, BLACKWELL_SUMS, true},
+    {"sm_120", 120, 170, 1536, 24, 99, 1024, 32, 96, 512, 14001, 2407, BLACKWELL_SUMS, false},
 };
 
 const Model *model_named(const char *name) {

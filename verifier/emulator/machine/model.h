@@ -2,6 +2,8 @@
 #ifndef PTXLOOM_VERIFIER_EMULATOR_MACHINE_MODEL_H
 #define PTXLOOM_VERIFIER_EMULATOR_MACHINE_MODEL_H
 
+#include <stdbool.h>
+
 /* How a tensor core sums. It takes `group` exact products at a time with the running sum, truncates
  * each to `aligned_bits` fraction bits below the largest exponent among them, adds them exactly,
  * and truncates the result to `kept_bits` fraction bits. */
@@ -17,6 +19,7 @@ typedef struct Model {
     int shared_start; /* the address of a block's first byte of shared memory */
     int memory_gib, l2_mib, bus_bits, memory_mhz, clock_mhz;
     SumRule sum_16_bit, sum_tf32, sum_fp8;
+    bool widens_fp8_mma; /* ptxas turns mma.sync on fp8 into two products of f16, and an add */
 } Model;
 
 /* NULL if there is none. */

@@ -137,6 +137,7 @@ typedef struct Program {
     VEC(Slot) unwritten; /* slots that may be read before they are written */
     VEC(Parameter) parameters;
     int parameter_bytes;
+    int shared_start;             /* the address of its first byte of shared memory */
     int static_shared_bytes;      /* with the padding before dynamic shared memory */
     int frame_bytes, stack_bytes; /* local memory: the entry's own, and with all its calls */
     int registers;                /* for each thread, where the kernel says; otherwise 0 */
