@@ -2,8 +2,8 @@ kernel: attention_decode
 doc: >-
   Attention of one new query in each of B sequences, to the keys from 0 through positions[b] in
   caches that kv_scatter fills. Blocks share out each sequence's keys, and a second pass joins
-  their results. A negative position gives zeros. A variant names the head size, the type of the
-  caches, and that of q and o if it differs.
+  their results. A negative position gives zeros, as do scores that are all -inf. A variant names
+  the head size, the type of the caches, and that of q and o if it differs.
 include: [../parts/online_softmax.yaml]
 
 define:
@@ -12,7 +12,7 @@ define:
   GROUP: H / G
   PARTS: max(1, min(L / 128, 512 / (B * G)))
   h: g * GROUP + member
-tiles: {BH: 16, BN: 64}
+tiles: {BH: 16, BN: fitted_tile(64)}
 
 params:
   q: in T[B, H, D] strides [q_batch, D, 1]
@@ -34,7 +34,7 @@ passes:
     body:
       - length = max(0, min(L, i64(positions[b]) + 1))
       - span = ceil_div(length, PARTS * 64) * 64
-      - top[member] = -inf
+      - top[member] = F32_LOWEST
       - total[member] = 0.0
       - acc[member, d] = 0.0
       - for: n in part * span..min(length, (part + 1) * span) by BN
@@ -56,7 +56,7 @@ passes:
       - peak = max[part in PARTS by 32](tops[b, head, part])
       - total = sum[part in PARTS by 32](exp2(tops[b, head, part] - peak) * totals[b, head, part])
       - acc[d] = sum[part in PARTS by 4](exp2(tops[b, head, part] - peak) * sums[b, head, part, d])
-      - o[b, head, d] = where(positions[b] < 0 or L == 0, 0, acc[d] / total)
+      - o[b, head, d] = where(peak == F32_LOWEST, 0, acc[d] / total)
 
 variants:
   - d64: {D: 64}
@@ -67,8 +67,8 @@ variants:
     f16_f32: {STORED: f16, T: f32}
 
 schedules:
-  - {when: T == f32, BH: 4, BN: 32, engine: direct, warps: 4, registers: 255}
+  - {when: T == f32, BH: 4, BN: fitted_tile(32), engine: direct, warps: 4, registers: 255}
   - {warps: 4, stages: 2}
 
 tests:
-  - {B: 3, L: 260, H: 2, G: 1, q_batch: 384, scale: 0.125, positions: [150, 0, -1]}
+  - {B: 3, L: 260, H: 2, G: 1, q_batch: 3 * D, scale: 0.125, positions: [150, 0, -1]}

@@ -1,8 +1,8 @@
 kernel: kv_scatter
 doc: >-
   Writes S new keys or values of each of B sequences into a cache with room for L, from position on.
-  pitch is the distance in elements from one token of fresh to the next. What would fall outside
-  the cache is dropped.
+  pitch is the distance in elements from one token of fresh to the next. What would fall past the
+  end of the cache is dropped. A negative position means an idle sequence, and writes nothing.
 include: [../parts/stored_types.yaml]
 
 define:
@@ -17,7 +17,7 @@ params:
 
 grid: {d: D by WIDTH, h: H by BH, s: S, b: B}
 body:
-  - cache[b, h, start + s, d] = fresh[b, s, h, d]
+  - cache[b, h, start + s, d] = fresh[b, s, h, d] if start >= 0 and start + s < L
 
 schedules:
   - {warps: 2}

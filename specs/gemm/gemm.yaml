@@ -1,8 +1,8 @@
 kernel: gemm
 doc: >-
-  c = alpha a b + beta c. Where beta is 0, c is not read. A variant names the operands' type, then
-  the result's if that differs, then the order of a, b and c: r for row-major, c for column-major.
-  Sums are in f32, or else f64 or i32.
+  c = alpha a b + beta c. Where beta is 0, c is not read, and where alpha is 0, a and b have no
+  effect. A variant names the operands' type, then the result's if that differs, then the order of
+  a, b and c: r for row-major, c for column-major. Sums are in f32, or else f64 or i32.
 include: [../parts/product.yaml, ../parts/orders.yaml]
 
 define:
@@ -21,7 +21,7 @@ require:
 
 grid: {m: M by BM, n: N by BN}
 body:
-  - result[m, n] = alpha * product(a, b)
+  - result[m, n] = times_alpha(product(a, b))
   - if: beta != 0
     then:
       - result[m, n] += beta * c[m, n]

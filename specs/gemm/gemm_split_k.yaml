@@ -22,7 +22,7 @@ passes:
   add:
     grid: {n: N by 128, m: M by 4}
     body:
-      - result[m, n] = alpha * sum[part in PARTS](partial[part, m, n])
+      - result[m, n] = times_alpha(sum[part in PARTS](partial[part, m, n]))
       - if: beta != 0
         then:
           - result[m, n] += beta * c[m, n]

@@ -11,7 +11,8 @@ define:
   sum_at(s, run): sums[s, run]
   element: x_at(s, run * 32 + word * 4 + byte)
   peak: max[word, byte](abs(element))
-  code: i8(round(element * (127 / peak)))
+  # 127 / peak would overflow for a peak under 4e-37.
+  code: i8(round(127 * divide(element, peak)))
   packed_codes: sum[byte]((code & 255) << 8 * byte)
   step: peak * (1 / 127.0)
 

@@ -3,17 +3,18 @@
 #     c[m, n] = quantize_i8(relu(add_bias(product(a, b), bias)), scale[n])
 #
 # Those that take a tensor use the axes m and n. For a second output, see reductions.yaml.
+include: [limits.yaml]
 
 define:
-  linear_combination(alpha, x, beta, source): alpha * x + where(beta == 0, 0, beta * source[m, n])
+  linear_combination(alpha, x, beta, source): where(alpha == 0, 0, alpha * x) + where(beta == 0, 0, beta * source[m, n])
   add_bias(x, bias): x + bias[n]
   add_residual(x, residual): x + residual[m, n]
 
-  # `tanh` is built in.
+  # `tanh` is built in. F32_LOWEST makes the others 0 at -inf, and not NaN.
   relu(x): max(x, 0)
-  gelu(x): 0.5 * x * (1 + erf(x * 0.7071067811865476))
-  gelu_tanh(x): x / (1 + exp(-1.5957691216057308 * x * (1 + 0.044715 * x * x)))
-  silu(x): x / (1 + exp(-x))
+  gelu(x): 0.5 * max(x, F32_LOWEST) * (1 + erf(x * 0.7071067811865476))
+  gelu_tanh(x): max(x, F32_LOWEST) / (1 + exp(-1.5957691216057308 * x * (1 + 0.044715 * x * x)))
+  silu(x): max(x, F32_LOWEST) / (1 + exp(-x))
 
   # These round to nearest even, and saturate.
   quantize_i8(x, scale): i8(round(x * scale))

@@ -9,8 +9,10 @@ define:
   operand(x): x # `operand: tf32` sends f32 to the tensor cores
   product(a, b): sum[k in K by BK](operand(a[m, k]) * operand(b[k, n]))
   product_transposed(a, b): sum[k in K by BK](operand(a[m, k]) * operand(b[n, k]))
+  # As in BLAS, an alpha of 0 leaves the product out whatever it holds, as does an empty sum.
+  times_alpha(product): where(alpha == 0 or K == 0, 0, alpha * product)
 
-# DEPTH counts bytes along K, so that a row needs the same shared memory for every type.
+# DEPTH counts bytes along K, so that a schedule needs the same shared memory for every type.
 tiles: {BM: 128, BN: 128, DEPTH: 64}
 
 schedules:

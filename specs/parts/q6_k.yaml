@@ -27,7 +27,7 @@ define:
   # A part takes one word of ql, or four. A warp then covers four blocks at once, which are free of
   # bank conflicts only if it takes every second one of 8.
   BLOCK: q6_k
-  TURN: min(128 / PARTS, 8)
+  AT_ONCE: min(128 / PARTS, 8)
 
   PARTS_F32: 32
   part_dot(b, s, part): b.d * sum[high in 2 by 2](q6_k_scale(b, part, high) * sum[j in 4 by 4](

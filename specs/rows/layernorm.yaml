@@ -1,8 +1,8 @@
 kernel: layernorm
 doc: >-
   y = gamma (x - mean) / sqrt(variance + eps) + beta, along each row. The variance is taken about
-  the mean, so a large mean does not spoil it. y may be x itself.
-include: [../parts/row.yaml]
+  the mean, so a large mean does not spoil it, and a constant row gives beta. y may be x itself.
+include: [../parts/norm.yaml]
 
 params:
   x: in T[ROWS, N]
@@ -13,11 +13,23 @@ params:
 
 grid: {r: ROWS}
 body:
-  - mean = sum[i in N by WIDTH](x[r, i]) / N
-  - scale = rsqrt(sum[i in N by WIDTH]((x[r, i] - mean) * (x[r, i] - mean)) / N + eps)
-  - for: i in N by WIDTH
-    do:
-      - y[r, i] = (x[r, i] - mean) * scale * gamma[i] + beta[i]
+  # The first sum rounds. The distances from it add up to its error, which is then taken off.
+  - rough = sum[i in N by WIDTH](x[r, i]) / N
+  - error = sum[i in N by WIDTH](x[r, i] - rough) / N
+  - spread = sum[i in N by WIDTH]((x[r, i] - rough) * (x[r, i] - rough)) / N
+  - mean = rough + error
+  - square = max(spread - error * error, 0) + eps
+  - if: fits_f32(square)
+    then:
+      - for: i in N by WIDTH
+        do:
+          - y[r, i] = (x[r, i] - mean) * inverse_root(square) * gamma[i] + beta[i]
+    else:
+      - wide_mean = divide(sum[i in N by SLOW_WIDTH](f64(x[r, i])), N)
+      - wide_square = sum[i in N by SLOW_WIDTH]((x[r, i] - wide_mean) * (x[r, i] - wide_mean)) / N + eps
+      - for: i in N by SLOW_WIDTH
+        do:
+          - y[r, i] = (x[r, i] - wide_mean) * inverse_root(wide_square) * gamma[i] + beta[i]
 
 # Left to itself, ptxas spills a few registers of the longer rows to fit one more block.
 schedules:

@@ -1,6 +1,6 @@
 kernel: rmsnorm
 doc: y = gamma x / sqrt(mean(x x) + eps). y may be x itself.
-include: [../parts/row.yaml]
+include: [../parts/norm.yaml]
 
 params:
   x: in T[N]
@@ -10,10 +10,24 @@ params:
   eps: f32
 
 body:
-  - scale = rsqrt(sum[i in N by WIDTH](x[i] * x[i]) / N + eps)
-  - for: i in N by WIDTH
-    do:
-      - y[i] = x[i] * scale * gamma[i]
+  - square = sum[i in N by WIDTH](x[i] * x[i]) / N + eps
+  - if: fits_f32(square)
+    then:
+      - for: i in N by WIDTH
+        do:
+          - y[i] = x[i] * inverse_root(square) * gamma[i]
+    else:
+      - wide_square = sum[i in N by SLOW_WIDTH](f64(x[i]) * x[i]) / N + eps
+      - for: i in N by SLOW_WIDTH
+        do:
+          - y[i] = x[i] * inverse_root(wide_square) * gamma[i]
+
+# Left to itself, ptxas spills a register of the second schedule to fit more blocks.
+schedules:
+  - {when: N <= 1024, WIDTH: 1024, warps: 4}
+  - {when: N <= 4096, warps: 8, registers: 40}
+  - {when: N <= 8192, WIDTH: 8192, warps: 8}
+  - {WIDTH: 8192, warps: 16}
 
 tests:
   - {N: 896, eps: 1e-6}

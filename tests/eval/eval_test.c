@@ -221,6 +221,12 @@ TEST(an_infinite_factor_may_move_out_of_a_product) {
     assert_true(may_be(1, NAN) && !may_be(1, INFINITY));
 }
 
+TEST(a_stand_in_for_minus_infinity_cancels_exactly) {
+    x[0] = x[1] = -3e38F;
+    run("body:\n  - y[0] = exp(x[0] - max(x[0], x[1]))\n");
+    assert_true(may_be(0, 1) && !may_be(0, 1.001) && !may_be(0, 0));
+}
+
 TEST(a_remainder_is_exact_however_large_the_quotient) {
     run("body:\n  - y[0] = y[0] % 1e-30\n");
     assert_true(may_be(0, fmodf(100, 1e-30F)) && !may_be(0, 0));
@@ -250,6 +256,9 @@ TEST(a_load_races_with_another_blocks_store) {
     run("grid: {b: 2}\nbody:\n  - y[b] = y[b + 1]\n");
     assert_true(may_be(0, 101) && may_be(0, 102));
     assert_true(may_be(1, 102) && !may_be(1, 101));
+    assert_string_equal(evaluation->race.element, "y[1]");
+    run("grid: {b: 2}\nbody:\n  - y[b] = where(b == 1, y[b + 1], 7)\n");
+    assert_null(evaluation->race.element);
 }
 
 TEST(atomics_add_once_for_each_position) {
@@ -279,6 +288,7 @@ int main(void) {
         CASE(f32_overflows_where_f64_would_not),
         CASE(a_fused_product_need_not_overflow),
         CASE(an_infinite_factor_may_move_out_of_a_product),
+        CASE(a_stand_in_for_minus_infinity_cancels_exactly),
         CASE(a_remainder_is_exact_however_large_the_quotient),
         CASE(a_close_call_goes_either_way),
         CASE(any_rival_may_win_but_not_a_store_that_was_replaced),

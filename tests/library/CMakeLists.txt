@@ -30,6 +30,16 @@ else()
   ptxloom_skip_test(library.traffic "Python 3")
 endif()
 
+# ---- Other head sizes and masks, made as the manual says ----
+
+add_test(NAME library.head_sizes COMMAND ptxloom_cli test --written
+  "${CMAKE_CURRENT_SOURCE_DIR}/head_sizes.yaml" "${CMAKE_CURRENT_SOURCE_DIR}/decode_head_sizes.yaml")
+add_test(NAME library.windowed COMMAND ptxloom_cli test --written
+  "${CMAKE_CURRENT_SOURCE_DIR}/windowed.yaml")
+add_test(NAME library.head_sizes.sm_86 COMMAND ptxloom_cli test --written --target sm_86
+  "${CMAKE_CURRENT_SOURCE_DIR}/head_sizes.yaml")
+set_tests_properties(library.head_sizes.sm_86 PROPERTIES ENVIRONMENT PTXLOOM_DRIVER=emulator)
+
 # ---- The catalogue ----
 
 add_executable(print_catalogue catalogue.c)
@@ -70,7 +80,7 @@ set_target_properties(all_kernels PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_C
 target_link_libraries(all_kernels PRIVATE
   -Wl,--whole-archive ptxloom::kernels ptxloom::runtime -Wl,--no-whole-archive)
 
-foreach(name numpy llama)
+foreach(name numpy extremes llama)
   add_test(NAME library.${name}
     COMMAND ${on_any_device}
       sh -c "\"$0\" -c 'import numpy, gguf' || exit 77; exec \"$0\" -B -m unittest $1"
@@ -81,11 +91,12 @@ endforeach()
 set(environment PTXLOOM_EMULATOR_SANITIZE=1 OMP_NUM_THREADS=1
   LLAMA=$<TARGET_FILE:llama> LOOM_LIBRARY=$<TARGET_FILE:all_kernels>
   "LOOM_HEADERS=${PROJECT_SOURCE_DIR}/generated/include/loom")
-set_tests_properties(library.faults library.numpy library.llama PROPERTIES
+set_tests_properties(library.faults library.numpy library.extremes library.llama PROPERTIES
   ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 # The specs' own tests run on sm_90, so this covers the code for earlier devices.
 set_property(TEST library.numpy APPEND PROPERTY ENVIRONMENT PTXLOOM_EMULATOR_ARCH=sm_89)
 if(PTXLOOM_SANITIZE)
   # Python cannot load a sanitized library, and instrumented code is larger.
-  set_tests_properties(library.numpy library.size PROPERTIES DISABLED ON LABELS unsanitized)
+  set_tests_properties(library.numpy library.extremes library.size PROPERTIES
+    DISABLED ON LABELS unsanitized)
 endif()

@@ -66,7 +66,7 @@ def measure(ptxloom: str, stem: str, variant: str, target: str, arguments: str) 
     loop = code["hot_loop"]
     wasted = 1 - entry["least_sectors"] / entry["sectors"] if entry["sectors"] else 0
     return [
-        f"{loop['instructions']} a turn" if loop else code["instructions"],
+        f"{loop['instructions']} an iteration" if loop else code["instructions"],
         entry["registers"],
         entry["spill_bytes"],
         f"{entry['bank_conflicts'] / max(entry['wavefronts'], 1):.0%}",

@@ -95,6 +95,15 @@ class Examples(CommandTest):
             o = self.example("attention", q=large_q, k=large_k, v=v, scale=0.3)["o"]
             assert_allclose(o[0, 0], v[0, 0, best], rtol=2 * F16)
 
+    def test_attention_with_whole_tiles_of_minus_infinity(self):
+        """The first 128 queries see only such keys, and the next sees one more."""
+        q = np.ones((1, 1, 129, 128), np.float16)
+        k, v = (self.uniform(1, 1, 129, 128, dtype=np.float16) for _ in range(2))
+        k[0, 0, :128] = -np.inf
+        o = self.example("attention", q=q, k=k, v=v, scale=0.3)["o"]
+        assert_array_equal(o[0, 0, :128], 0)
+        assert_allclose(o[0, 0, 128], v[0, 0, 128], rtol=2 * F16)
+
     def test_rmsnorm(self):
         for variant, dtype, rtol in (("f32", np.float32, 2e-6), ("f16", np.float16, F16)):
             for n in (896, 4096, 5003):

@@ -3,7 +3,8 @@
  * o = softmax(scale q k^T) v, for S queries and L keys in each of B sequences, with H query heads
  * sharing G key heads. Where causal is not 0, the queries are the last S of the L positions, and
  * none sees a later key. Strides are in elements, so q, k and v may lie in a fused projection or in
- * a cache. A variant names the head size and the type.
+ * a cache. A query whose scores are all -inf gets zeros. A variant names the head size and the
+ * type.
  */
 #ifndef PTXLOOM_HEADER_loom_attention_d64_f16
 #define PTXLOOM_HEADER_loom_attention_d64_f16

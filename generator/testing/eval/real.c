@@ -88,6 +88,9 @@ Number real_add(const Arithmetic *arithmetic, const Number *a, const Number *b, 
         return waived > 0 ? real_widen(type, sum, waived) : sum;
     if (!(a_size + b_size < INFINITY))
         return widen_relative(type, sum, unit, 0);
+    /* No sum is exact at this size, so these are a stand-in for -inf and the maximum of such. */
+    if (sum.low.real == 0 && sum.high.real == 0 && a_size * unit >= 2)
+        return sum;
     return real_widen(type, sum,
                       a_size * (unit + origins[1].drift) + b_size * (unit + origins[0].drift) +
                           waived);
