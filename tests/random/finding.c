@@ -1,6 +1,7 @@
 #include "tests/random/finding.h"
 
 #include <ctype.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -14,15 +15,14 @@ void conclude(Finding *finding, Result result, const char *message) {
     snprintf(finding->message, sizeof finding->message, "%s", message);
 }
 
-void run_case(Arena *arena, const Runnable *runnable, Case test, int number, Finding *finding) {
-    if (finding->result)
-        return;
+static void try_case(Arena *arena, const Runnable *runnable, Case test, int number,
+                     Finding *finding) {
     test.purpose = "a random spec";
-    Trial trial = run_trial(arena, runnable, runnable->compiled->kernel, &test, (uint64_t)number);
-    /* Blocks run in no order, so a spec in which one reads what another writes has no one result.
-     */
-    bool races = trial.verdict == VERDICT_FAILED && strstr(trial.message, "race between blocks");
-    if (trial.verdict == VERDICT_SKIPPED || races ||
+    /* The reference checks the front end, for which one case is enough. */
+    Kernel written = *runnable->compiled->kernel;
+    written.reference = finding->cases ? NULL : written.reference;
+    Trial trial = run_trial(arena, runnable, &written, &test, (uint64_t)number);
+    if (trial.verdict == VERDICT_SKIPPED ||
         (!trial.plan && strstr(trial.message, "there is room for"))) {
         conclude(finding, RIGHT, trial.message);
         return;
@@ -31,6 +31,7 @@ void run_case(Arena *arena, const Runnable *runnable, Case test, int number, Fin
     for (int j = 0; trial.plan && j < trial.plan->entries.count; j++) {
         finding->on_tensor_cores |= strstr(trial.plan->entries.items[j].ptx, "mma.") != NULL;
         finding->on_wgmma |= strstr(trial.plan->entries.items[j].ptx, "wgmma.") != NULL;
+        finding->in_clusters |= trial.plan->entries.items[j].cluster > 1;
         FOR_EACH (const Remark, remark, trial.plan->entries.items[j].remarks)
             finding->with_windows |= strcmp(remark->topic, "window") == 0;
     }
@@ -40,6 +41,13 @@ void run_case(Arena *arena, const Runnable *runnable, Case test, int number, Fin
         conclude(finding, WRONG,
                  string_format(arena, "case %d%s%s: %s", number, test.shift ? ", unaligned" : "",
                                test.aliased ? ", aliased" : "", trial.message));
+}
+
+void run_case(const Runnable *runnable, Case test, int number, Finding *finding) {
+    Arena arena = {0};
+    if (!finding->result)
+        try_case(&arena, runnable, test, number, finding);
+    arena_release(&arena);
 }
 
 Finding examine_in_child(Examination *examine, const void *context) {
@@ -54,6 +62,9 @@ Finding examine_in_child(Examination *examine, const void *context) {
     Finding finding = {0};
     if (child == 0) {
         setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS, CPU_SECONDS});
+        /* Each case then reuses the last one's pages, which the system is slow to hand out. */
+        mallopt(M_MMAP_THRESHOLD, 32 << 20);
+        mallopt(M_TRIM_THRESHOLD, 1 << 30);
         dup2(fileno(errors), STDERR_FILENO);
         static Arena arena; /* The driver may use it until the child exits. */
         examine(&arena, context, &finding);

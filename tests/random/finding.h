@@ -20,7 +20,7 @@ typedef enum Result {
 /* What a child tells its parent. */
 typedef struct Finding {
     Result result;
-    int cases, assembled, on_tensor_cores, on_wgmma, with_windows;
+    int cases, assembled, on_tensor_cores, on_wgmma, in_clusters, with_windows;
     long long compared, unchecked;
     char message[MESSAGE_BYTES];
 } Finding;
@@ -32,7 +32,7 @@ Finding examine_in_child(Examination *examine, const void *context);
 void conclude(Finding *finding, Result result, const char *message);
 
 /* Runs one case on the open device, unless something has been found already. */
-void run_case(Arena *arena, const Runnable *runnable, Case test, int number, Finding *finding);
+void run_case(const Runnable *runnable, Case test, int number, Finding *finding);
 
 /* Crashes and refusals must keep their first words, numbers apart, so that shrinking cannot turn
  * one into another. */

@@ -48,16 +48,16 @@ static void run_cases(Arena *arena, const Job *job, const Runnable *runnable,
     for (int i = 0; i < CASE_COUNT; i++) {
         cases[i] = written_case(arena, kernel, &written->items[i]);
         if (i != CASE_SMALL || !finding->cases)
-            run_case(arena, runnable, cases[i], i + 1, finding);
+            run_case(runnable, cases[i], i + 1, finding);
     }
     int kind = job->seed % 2 ? CASE_RAGGED : CASE_ALIGNED;
     FOR_EACH (const Param *const, param, kernel->params)
         cases[kind].aliased |= (*param)->aliases != NULL;
     if (cases[kind].aliased)
-        run_case(arena, runnable, cases[kind], kind + 1, finding);
+        run_case(runnable, cases[kind], kind + 1, finding);
     cases[CASE_ALIGNED].shift = (Shift)(SHIFT_ALL + job->seed % 3);
     if (job->seed % 4 == 0)
-        run_case(arena, runnable, cases[CASE_ALIGNED], CASE_ALIGNED + 1, finding);
+        run_case(runnable, cases[CASE_ALIGNED], CASE_ALIGNED + 1, finding);
 }
 
 static Spec *load(Arena *arena, const Job *job, Diagnostics *diagnostics) {
@@ -86,7 +86,8 @@ static void examine(Arena *arena, const void *context, Finding *finding) {
     Runnable runnable = runnable_for_testing(arena, compiled, &device, &diagnostics);
     if (!runnable.table) {
         const char *error = strstr(text_string(&diagnostics.text), "error: ");
-        bool excused = error && !job->modest && strstr(error, "KiB of shared memory");
+        bool excused = error && !job->modest &&
+                       (strstr(error, "KiB of shared memory") || strstr(error, "`registers`"));
         conclude(finding, excused ? TOO_LARGE : REFUSED, error ? error : "");
         return;
     }
@@ -190,6 +191,7 @@ static void run_seed(const Settings *settings, const char *folder, long seed, Ta
     tally->sums.assembled += finding->assembled;
     tally->sums.on_tensor_cores += finding->on_tensor_cores;
     tally->sums.on_wgmma += finding->on_wgmma;
+    tally->sums.in_clusters += finding->in_clusters;
     tally->sums.with_windows += finding->with_windows;
     tally->sums.compared += finding->compared;
     tally->sums.unchecked += finding->unchecked;
@@ -223,11 +225,12 @@ int main(int count, char **words) {
     remove(folder);
     printf("# %ld specs: %ld right, %ld failed, %ld that the host could not decide\n",
            settings.count, tally.right, tally.failed, tally.undecided);
-    printf("# %ld had a row that asked for too much shared memory, and ran without its `stages` "
-           "and `engine`\n",
+    printf("# %ld had a schedule that did not fit, and ran without its `stages`, `engine` and "
+           "`registers`\n",
            tally.modest);
-    printf("# %d ran on tensor cores, %d of them by wgmma, and %d were assembled\n",
-           tally.sums.on_tensor_cores, tally.sums.on_wgmma, tally.sums.assembled);
+    printf("# %d ran on tensor cores, %d of them by wgmma; %d in clusters; %d were assembled\n",
+           tally.sums.on_tensor_cores, tally.sums.on_wgmma, tally.sums.in_clusters,
+           tally.sums.assembled);
     printf("# %d read records through windows\n", tally.sums.with_windows);
     printf("# %d launches stored %lld values, of which %lld could have been anything\n",
            tally.sums.cases, tally.sums.compared, tally.sums.unchecked);

@@ -2,7 +2,7 @@
 #include "tests/random/writer.h"
 
 /* These keep a case to a few milliseconds, and its tiles within a block's registers. */
-enum { MOST_VOLUME = 4096, MOST_ITERATIONS = 30000 };
+enum { MOST_VOLUME = 4096, MOST_ITERATIONS = 30000, MOST_STEPS = 400 };
 
 const char *const dim_names[DIM_COUNT] = {"M", "N", "K", "L"};
 
@@ -25,9 +25,54 @@ static const char *loaded_end(Writer *writer, Scope scope, const char *extent) {
     return FORMAT(writer, "i64(%s) %% (%s + 1)", end.text, extent);
 }
 
-static const char *range(Writer *writer, const Scope *scope, const char *extent, bool grid) {
+/* About as long as the extent, by way of floats. None comes near a tie. */
+static const char *real_end(Writer *writer, const char *extent) {
+    static const char *const forms[] = {"i64(ceil(%s * 0.75 + 0.1))",
+                                        "i64(floor(%s * 1.25 + 0.1))",
+                                        "i64(round(%s / 1.5))",
+                                        "i32(f16(%s))",
+                                        "i64(bf16(%s))",
+                                        "u8(e4m3(%s))",
+                                        "i64(f64(%s) * 0.75 + 0.1)",
+                                        "i64(sqrt(%s + 0.3) * 4)",
+                                        "i64(30 * rsqrt(%s + 1.3))",
+                                        "i64(tf32(%s) + 0.5)",
+                                        "i64(f32(%s) %% 37.25 + 0.1)",
+                                        "dot4(i32(%s), i32(0x0101))",
+                                        "i64(divide(%s + 0.2, 1.5))",
+                                        "i16(%s)"};
+    return FORMAT(writer, PICK(writer, forms), extent);
+}
+
+/* A range near an end of i32 or i64: as long as the extent, or empty by a distance that wraps. */
+static const char *far_range(Writer *writer, RandomAxis *axis, bool grid) {
+    static const char *const starts[] = {"FAR",
+                                         "2147483640",
+                                         "(-2147483650)",
+                                         "(-9223372036854775807 - 1)",
+                                         "lowest",
+                                         "(highest - %s)",
+                                         "(9223372036854775807 - %s)"};
+    static const char *const empty[] = {"5..min(%s, lowest)", "highest..%s", "highest - %s..lowest",
+                                        "%s..min(16, lowest + 1)", "max(highest, %s)..-FAR"};
+    if (!grid && tape_chance(writer->tape, 3))
+        return FORMAT(writer, PICK(writer, empty), axis->extent);
+    const char *start = FORMAT(writer, PICK(writer, starts), axis->extent);
+    if (grid && strstr(start, "est"))
+        start = "FAR"; /* A grid takes no scalars. */
+    axis->index = FORMAT(writer, "(%s - %s)", axis->name, start);
+    return FORMAT(writer, "%s..%s + %s", start, start, axis->extent);
+}
+
+static const char *range(Writer *writer, const Scope *scope, RandomAxis *axis, bool grid) {
     static const char *const starts[] = {"1", "8", "-2", "3", "16"};
+    const char *extent = axis->extent;
+    if (writer->focused && !strays(writer, 4))
+        return extent;
     int kind = tape_choose(writer->tape, grid ? 12 : 16);
+    if (kind == 8 && !tape_chance(writer->tape, 2))
+        return grid && !tape_chance(writer->tape, 3) ? real_end(writer, extent)
+                                                     : far_range(writer, axis, grid);
     if (kind == 9)
         return FORMAT(writer, "%s..%s", PICK(writer, starts), extent);
     if (kind == 10 || kind == 11)
@@ -49,26 +94,35 @@ const char *add_axis(Writer *writer, Scope *scope, bool tiled, bool grid) {
     static const int product_tiles[] = {16, 32, 16, 32, 64, 8},
                      large_tiles[] = {64, 64, 128, 32, 64};
     int dim = (scope->axis_count + tape_choose(writer->tape, DIM_COUNT + 1)) % (DIM_COUNT + 1);
-    dim = writer->large && tiled ? dim % DIM_COUNT : dim;
+    dim = (writer->large || writer->focused) && tiled ? dim % DIM_COUNT : dim;
     int length = dim < DIM_COUNT ? writer->dims[dim] + 2 : PICK(writer, lengths);
     bool wide = writer->products && scope->tile_count < 3;
     int64_t most = (int64_t)MOST_ITERATIONS * (!wide ? 1 : writer->large ? 128 : 16);
-    if (scope->iterations * length > most || (!tiled && length > 24)) {
+    if (scope->iterations * length > most ||
+        (!tiled && (length > (writer->large ? 6 : 24) || scope->steps * length > MOST_STEPS))) {
         dim = DIM_COUNT;
         length = scope->iterations > MOST_ITERATIONS ? 1 : 2 + length % 2;
     }
     RandomAxis axis = {.extent = dim < DIM_COUNT ? dim_names[dim] : FORMAT(writer, "%d", length)};
-    if (tiled && dim < DIM_COUNT && scope->iterations * length * 3 <= most &&
-        tape_chance(writer->tape, 8)) {
+    if (tiled && dim < DIM_COUNT && writer->cluster <= 2 &&
+        scope->iterations * length * 3 <= most && tape_chance(writer->tape, 8)) {
         axis.extent = FORMAT(writer, "(%s * THREE)", axis.extent);
         length *= 3;
     }
-    const char *text = range(writer, scope, axis.extent, grid);
-    axis.name = new_name(writer, "a");
+    /* Clusters are used only where the blocks along the first axis come out even. */
+    bool clustered = grid && tiled && !scope->axis_count && !writer->pass && writer->cluster > 1;
+    axis.extent = clustered ? "TALL" : axis.extent;
+    axis.index = axis.name = new_name(writer, "a");
+    const char *text = clustered ? axis.extent : range(writer, scope, &axis, grid);
     if (tiled) {
         axis.tile = !wide           ? PICK(writer, tiles)
                     : writer->large ? PICK(writer, large_tiles)
                                     : PICK(writer, product_tiles);
+        /* A step costs the emulator a whole block's time, however small its tile is. */
+        while (axis.tile < length &&
+               scope->steps * (length / axis.tile) > (grid ? MOST_STEPS / 4 : MOST_STEPS))
+            axis.tile *= 2;
+        axis.tile = clustered ? CLUSTERED_TILE : axis.tile;
         int64_t room = (int64_t)MOST_VOLUME * (!wide ? 1 : writer->large ? 256 : 16);
         while (axis.tile > 1 && scope->volume * axis.tile > room)
             axis.tile /= 2;
@@ -80,6 +134,7 @@ const char *add_axis(Writer *writer, Scope *scope, bool tiled, bool grid) {
         scope->volume *= axis.tile;
         scope->tile_count++;
     }
+    scope->steps *= tiled ? (length + axis.tile - 1) / axis.tile : length;
     scope->iterations *= length > axis.tile ? length : axis.tile;
     scope->axes[scope->axis_count++] = axis;
     writer->progress.axes++;
@@ -116,16 +171,24 @@ int shuffled_axes(Writer *writer, const Scope *scope, AxisSet set, const RandomA
 
 RandomTensor *add_tensor(Writer *writer, const char *kind, ScalarType type) {
     RandomTensor *tensor = NEW(writer->arena, RandomTensor);
-    *tensor = (RandomTensor){new_name(writer, strcmp(kind, "in") == 0 ? "x" : "y"), kind, type,
-                             .strides = "", .pass = writer->pass};
+    *tensor = (RandomTensor){new_name(writer, strcmp(kind, "in") == 0 ? "x" : "y"),
+                             kind,
+                             type,
+                             .strides = "",
+                             .pass = writer->pass,
+                             .read_in = writer->pass};
     writer->has_record = writer->has_record || type == TYPE_COUNT;
     VEC_PUSH(writer->arena, &writer->tensors, tensor);
     return tensor;
 }
 
+RandomTensor *new_input(Writer *writer, ScalarType type) {
+    return add_tensor(writer, "in", type);
+}
+
 void choose_strides(Writer *writer, RandomTensor *tensor) {
     static const char *const paddings[] = {"8", "1", "PAD", "4"};
-    if (!tape_chance(writer->tape, 5) || tensor->rank > 3)
+    if (!tape_chance(writer->tape, writer->focused ? 12 : 5) || tensor->rank > 3)
         return;
     const char *strides[MOST_RANK], *stride = tape_chance(writer->tape, 5) ? "2" : "1";
     bool backwards = tape_chance(writer->tape, 3);
@@ -211,25 +274,25 @@ const char *subscript(Writer *writer, Scope scope, const RandomAxis *axis) {
     int kind = writer->large && axis && tape_choose(writer->tape, 3) < 2
                    ? 0
                    : tape_choose(writer->tape, 24);
-    if (axis && kind < 16)
-        return axis->name;
+    if (axis && (kind < 16 || (writer->focused && !strays(writer, 6))))
+        return axis->index;
     if (kind == 16 || (writer->indices && kind > 16)) {
         const char *index = index_term(writer, &scope, 1 + writer->indices);
-        return FORMAT(writer, "i64(%s%s%s)", axis ? axis->name : "", axis ? " + " : "", index);
+        return FORMAT(writer, "i64(%s%s%s)", axis ? axis->index : "", axis ? " + " : "", index);
     }
     if (axis && kind < 21)
-        return FORMAT(writer, "i64(%s %s)", axis->name, PICK(writer, changes));
+        return FORMAT(writer, "i64(%s %s)", axis->index, PICK(writer, changes));
     if (axis && kind == 21)
-        return FORMAT(writer, "i64(%s - 1 - %s)", axis->extent, axis->name);
+        return FORMAT(writer, "i64(%s - 1 - %s)", axis->extent, axis->index);
     if (!axis && (kind < 8 || scope.depth < 0))
         return FORMAT(writer, "i64(%d)", kind % 3);
     if (axis && scope.depth < 0)
-        return axis->name;
+        return axis->index;
     scope.depth = scope.depth > 0 && kind % 2 ? 0 : -1;
     Term index = integer_term(writer, scope);
     if (!axis)
         return FORMAT(writer, "%s %% 7", index.text);
-    return FORMAT(writer, "(%s + i64(%s)) %% (%s + 1)", axis->name, index.text, axis->extent);
+    return FORMAT(writer, "(%s + i64(%s)) %% (%s + 1)", axis->index, index.text, axis->extent);
 }
 
 Term select_field(Writer *writer, Scope scope, const RandomTensor *tensor, const char *access) {
@@ -258,7 +321,7 @@ const char *owned_access(Writer *writer, Scope scope, const RandomTensor *tensor
 Term load_along(Writer *writer, Scope scope, AxisSet axes, ScalarType type) {
     const RandomAxis *order[MOST_AXES] = {NULL};
     int count = shuffled_axes(writer, &scope, axes, order);
-    RandomTensor *tensor = add_tensor(writer, "in", type);
+    RandomTensor *tensor = new_input(writer, type);
     Text text = {.arena = writer->arena};
     scope.tiles &= axes;
     for (int i = 0; i < count || i == 0; i++) {
@@ -266,7 +329,6 @@ Term load_along(Writer *writer, Scope scope, AxisSet axes, ScalarType type) {
         text_printf(&text, "%s%s", i ? ", " : "", subscript(writer, scope, order[i]));
     }
     tensor->rank = count ? count : 1; /* only now may another load take it */
-    tensor->read_in = writer->pass;
     tensor->read_at = text.data;
     choose_strides(writer, tensor);
     return select_field(writer, scope, tensor, element_of(writer, tensor, text.data));

@@ -3,7 +3,7 @@
 
 enum { MOST_NESTING = 2, MOST_TENSORS = 40 };
 
-static void write_line(Writer *writer, const Scope *scope, const char *line) {
+void write_line(Writer *writer, const Scope *scope, const char *line) {
     text_printf(&writer->body, "%*s%s\n", 6 + 4 * scope->indent, "", line);
 }
 
@@ -30,7 +30,7 @@ static bool may_reduce(const char *text) {
 }
 
 /* Each position of every axis in scope gets an element of its own, so that nothing is hidden. */
-static void store_value(Writer *writer, Scope scope, Term value) {
+void store_value(Writer *writer, Scope scope, Term value) {
     static const ScalarType atomic_types[] = {TYPE_F32, TYPE_I32, TYPE_U64,
                                               TYPE_F64, TYPE_F16, TYPE_BF16};
     int kind = tape_choose(writer->tape, 12);
@@ -50,9 +50,9 @@ static void store_value(Writer *writer, Scope scope, Term value) {
         bool apart = index < scope.grid_rank && !atomic && may_reduce(value.text);
         const char *text = order[i]->tile && !(scope.tiles >> index & 1)
                                ? FORMAT(writer, "first(%s)", order[i]->name)
-                           : apart ? order[i]->name
+                           : apart ? order[i]->index
                                    : subscript(writer, scope, order[i]);
-        own_axes += index < scope.grid_rank && text == order[i]->name;
+        own_axes += index < scope.grid_rank && text == order[i]->index;
         text_printf(&subscripts, "%s%s", shape.rank ? ", " : "", text);
         shape.extents[shape.rank++] = order[i]->extent;
     }
@@ -78,8 +78,8 @@ static void store(Writer *writer, Scope *scope) {
 
 /* Fills all of a scratch tensor, so that a later pass may read any of it. */
 static void fill_scratch(Writer *writer) {
-    Scope scope = {.volume = 1, .iterations = 1, .depth = 2};
-    scope.axes[scope.axis_count++] = (RandomAxis){"s", PICK(writer, dim_names), 32};
+    Scope scope = {.volume = 1, .iterations = 1, .steps = 4, .depth = 2};
+    scope.axes[scope.axis_count++] = (RandomAxis){"s", PICK(writer, dim_names), 32, "s"};
     scope.tiles = 1;
     scope.volume = scope.iterations = 64;
     scope.grid_rank = 1;
@@ -127,7 +127,7 @@ static void store_owned(Writer *writer, Scope *scope) {
 
 /* ---- Locals ---- */
 
-static RandomLocal *declare_as(Writer *writer, Scope *scope, AxisSet axes, Term value) {
+RandomLocal *declare_as(Writer *writer, Scope *scope, AxisSet axes, Term value) {
     const RandomAxis *order[MOST_AXES];
     int count = shuffled_axes(writer, scope, axes, order);
     Text text = {.arena = writer->arena};
@@ -178,106 +178,41 @@ static void write_nested(Writer *writer, Scope scope, const char *key) {
     write_statements(writer, scope);
 }
 
+void write_loop_head(Writer *writer, Scope *scope, bool tiled) {
+    const char *range = add_axis(writer, scope, tiled, false);
+    write_line(writer, scope,
+               FORMAT(writer, "- for: %s in %s", scope->axes[scope->axis_count - 1].name, range));
+    write_line(writer, scope, "  do:");
+    scope->indent++;
+}
+
 static void loop(Writer *writer, Scope *scope) {
     if (writer->large || tape_chance(writer->tape, 2))
         declare_as(writer, scope, some_tiles(writer, scope), (Term){"0.0", TYPE_F32});
     Scope inner = *scope;
-    const char *range = add_axis(writer, &inner, !tape_chance(writer->tape, 3), false);
-    write_line(writer, scope,
-               FORMAT(writer, "- for: %s in %s", inner.axes[scope->axis_count].name, range));
-    write_nested(writer, inner, "  do:");
+    write_loop_head(writer, &inner, !tape_chance(writer->tape, 3));
+    write_statements(writer, inner);
 }
 
-/* Makes weights along the axes 0 and 2 the last local, with a running `peak` unless that is NULL.
- * Gives what the sum so far is then multiplied by. */
-static const char *weigh(Writer *writer, Scope *scope, Term score, const RandomLocal *peak) {
-    static const char *const scales[] = {"", "alpha * ", "0.125 * ", "-alpha * "};
-    static const char *const masks[] = {"where(%s, %s, -inf)", "where(%s, %s, -9)",
-                                        "where(not %s, -inf, %s)"};
-    const char *step = scope->axes[2].name, *fade = "";
-    const char *text =
-        FORMAT(writer, "%s%s", PICK(writer, scales), term_as(writer, score, TYPE_F32));
-    if (tape_chance(writer->tape, 2)) {
-        const char *kept = tape_chance(writer->tape, 2)
-                               ? condition(writer, *scope)
-                               : FORMAT(writer, "(%s <= %s)", step, scope->axes[0].name);
-        text = FORMAT(writer, PICK(writer, masks), kept, text);
-    }
-    text = declare_as(writer, scope, 5, (Term){text, TYPE_F32})->text;
-    const char *most = FORMAT(writer, "max[%s](%s)", step, text);
-    if (peak) {
-        most = FORMAT(writer, "max(%s, %s)", peak->text, most);
-        most = declare_as(writer, scope, 1, (Term){most, TYPE_F32})->text;
-        fade = FORMAT(writer, "exp(%s - %s)", peak->text, most);
-        fade = FORMAT(writer, " * %s", declare_as(writer, scope, 1, (Term){fade, TYPE_F32})->text);
-        write_line(writer, scope, FORMAT(writer, "- %s = %s", peak->text, most));
-    }
-    int kind = tape_choose(writer->tape, peak ? 2 : 4);
-    text = kind < 2 ? FORMAT(writer, "%s(%s - %s)", kind ? "exp2" : "exp", text, most)
-                    : FORMAT(writer, "tanh(%s)", text);
-    declare_as(writer, scope, 5, (Term){text, TYPE_F32});
-    return fade;
-}
-
-/* A sum over one axis, of something times a plain load along the axes 1 and 2. */
-static Term times_load(Writer *writer, Scope scope, int axis, Term factor) {
-    scope.tiles = 6;
-    const char *load = load_along(writer, scope, 6, factor.type).text;
-    return (Term){FORMAT(writer, "sum[%s](%s * %s)", scope.axes[axis].name, factor.text, load),
-                  TYPE_F32};
-}
-
-/* As in attention: a loop in which one product, reworked, is an operand of the next. */
-static void chain(Writer *writer, Scope *scope) {
-    if (scope->tiles != 3 || scope->axis_count != 2 ||
-        scope->volume > (writer->large ? 8192 : 2048)) {
+/* One of the shapes that kernels with dots take, where the scope has room for it. */
+static void use_dots(Writer *writer, Scope *scope) {
+    int kind =
+        writer->cluster > 1 && !tape_chance(writer->tape, 2) ? 0 : tape_choose(writer->tape, 3);
+    bool small = scope->volume <= (writer->large ? 8192 : 2048);
+    if (scope->tile_count != 2)
         store(writer, scope);
-        return;
-    }
-    const RandomLocal *total = declare_as(writer, scope, 3, (Term){"0.0", TYPE_F32});
-    const char *lowest = tape_chance(writer->tape, 2) ? "-inf" : "-1e30";
-    const RandomLocal *peak = tape_chance(writer->tape, 2)
-                                  ? declare_as(writer, scope, 1, (Term){lowest, TYPE_F32})
-                                  : NULL;
-    Scope inner = *scope;
-    const char *range = add_axis(writer, &inner, true, false), *step = inner.axes[2].name;
-    write_line(writer, scope, FORMAT(writer, "- for: %s in %s", step, range));
-    write_line(writer, scope, "  do:");
-    inner.indent++;
-    inner.depth = 1;
-    /* The first product does not vary along the second axis, so a summed one may take its place. */
-    Scope scores = inner;
-    scores.axes[1] = inner.axes[2];
-    scores.axis_count = 2;
-    scores.tiles = 3;
-    scores.local_count = 0;
-    scores.volume = (int64_t)inner.axes[0].tile * inner.axes[2].tile;
-    scores.iterations = scope->iterations;
-    /* Only the plainest operands let one product overlap the other. */
-    ScalarType type = tape_chance(writer->tape, 2) ? TYPE_BF16 : TYPE_F16;
-    bool plain = tape_chance(writer->tape, 2);
-    inner.tiles = plain ? 3 : 5;
-    Term score = plain ? times_load(writer, inner, 1, load_along(writer, inner, 3, type))
-                 : tape_chance(writer->tape, 2) ? product(writer, inner, 1)
-                                                : product(writer, scores, -1);
-    inner.tiles = 5;
-    const char *fade = weigh(writer, &inner, score, peak);
-    const char *weights = inner.locals[inner.local_count - 1]->text;
-    inner.tiles = 3;
-    Term sum = plain ? times_load(writer, inner, 2,
-                                  (Term){term_as(writer, (Term){weights, TYPE_F32}, type), type})
-                     : product(writer, inner, 2);
-    if (!strstr(sum.text, weights) || tape_chance(writer->tape, 4))
-        fade = FORMAT(writer, "%s * min[%s](%s)", fade, step, weights);
-    write_line(writer, &inner,
-               FORMAT(writer, "- %s = %s%s + %s", total->text, total->text, fade,
-                      term_as(writer, sum, TYPE_F32)));
+    else if (kind == 2 && small && scope->axis_count == 2)
+        write_online_softmax(writer, scope);
+    else if (kind == 1 && small)
+        write_softmax(writer, scope);
+    else
+        write_accumulation(writer, scope);
 }
 
 /* All the fields of a tile of records, as a window would serve them. `part` shares out the array,
  * which is as long as its range or somewhat shorter. */
 static const char *whole_records(Writer *writer, Scope scope, const char *part, int run) {
-    RandomTensor *tensor = add_tensor(writer, "in", TYPE_COUNT);
+    RandomTensor *tensor = new_input(writer, TYPE_COUNT);
     Text subscripts = {.arena = writer->arena};
     int rank = 0;
     for (int i = 0; i < scope.axis_count; i++) {
@@ -350,16 +285,16 @@ static void write_statements(Writer *writer, Scope scope) {
         if ((kind >= PLAIN_KINDS && scope.indent >= MOST_NESTING) ||
             scope.local_count == MOST_LOCALS)
             kind = 0;
-        if (writer->products && scope.local_count < MOST_LOCALS - 6 &&
-            tape_chance(writer->tape, writer->large ? 3 : 5))
-            chain(writer, &scope);
+        if (writer->products && scope.local_count < MOST_LOCALS - 10 &&
+            (writer->focused || tape_chance(writer->tape, 3)))
+            use_dots(writer, &scope);
         else if (!writer->products && scope.volume <= 32 && scope.iterations <= 256 &&
                  tape_chance(writer->tape, 4))
             read_records(writer, &scope);
         else
             kinds[kind](writer, &scope);
         more = tape_choose(writer->tape, 5) >= 2 + (scope.indent || writer->large) &&
-               writer->tensors.count < MOST_TENSORS / 3;
+               writer->tensors.count < (writer->focused ? 4 : MOST_TENSORS / 3);
         tape_close_span(writer->tape, start);
     }
     for (int i = outer; i < scope.local_count; i++) {
@@ -377,11 +312,13 @@ static void write_pass(Writer *writer) {
     static const int lengths[] = {4, 3, 8, 1, 12, 16, 33};
     Scope scope = {.volume = 1,
                    .iterations = 1,
+                   .steps = 1,
                    .depth = 1 + tape_choose(writer->tape, writer->large ? 2 : 3)};
     text_printf(&writer->body, "  pass%d:\n", writer->pass);
-    scope.grid_rank = writer->products ? 1 + !tape_chance(writer->tape, 3)
+    scope.grid_rank = writer->products ? 1 + !strays(writer, writer->focused ? 5 : 3)
                                        : (1 + tape_choose(writer->tape, 6)) % 7 / 2;
-    scope.grid_rank += writer->products && scope.grid_rank == 2 && tape_chance(writer->tape, 4);
+    scope.grid_rank += writer->products && scope.grid_rank == 2 && writer->cluster <= 2 &&
+                       tape_chance(writer->tape, 4);
     for (int i = 0; i < scope.grid_rank; i++) {
         bool tiled = writer->products ? i < 2 : !tape_chance(writer->tape, 4);
         const char *range = add_axis(writer, &scope, tiled, true);
@@ -396,7 +333,8 @@ static void write_pass(Writer *writer) {
             tile = 1;
         while (tile < length)
             tile *= 2;
-        RandomAxis axis = {new_name(writer, "a"), FORMAT(writer, "%d", length), tile};
+        RandomAxis axis = {new_name(writer, "a"), FORMAT(writer, "%d", length), .tile = tile};
+        axis.index = axis.name;
         text_printf(&writer->body, "    axes: {%s: %d}\n", axis.name, length);
         scope.tiles |= 1U << scope.axis_count;
         scope.axes[scope.axis_count++] = axis;
@@ -410,9 +348,9 @@ static void write_pass(Writer *writer) {
 }
 
 void write_passes(Writer *writer) {
-    if (tape_chance(writer->tape, 8))
+    if (!writer->focused && tape_chance(writer->tape, 8))
         fill_scratch(writer);
     do
         write_pass(writer);
-    while (writer->pass < 3 && tape_chance(writer->tape, 8));
+    while (writer->pass < 3 && tape_chance(writer->tape, writer->focused ? 24 : 8));
 }

@@ -173,62 +173,18 @@ static Term reduction(Writer *writer, Scope scope) {
                   finds_index ? TYPE_I64 : type_promoted(term.type)};
 }
 
-static const char *factor(Writer *writer, Scope scope, AxisSet axes, ScalarType type) {
-    scope.tiles = axes;
-    for (int i = 0; i < scope.axis_count; i++)
-        axes |= (AxisSet)(!scope.axes[i].tile && tape_chance(writer->tape, 2)) << i;
-    int kind = tape_choose(writer->tape, writer->large ? 21 : 7);
-    const RandomLocal *local = scope.local_count ? scope.locals[scope.local_count - 1] : NULL;
-    if (local && local->axes == scope.tiles)
-        return term_as(writer, (Term){local->text, local->type}, type);
-    if (kind == 6) {
-        const char *test = condition(writer, scope);
-        Term load = load_along(writer, scope, axes, type);
-        return FORMAT(writer, "where(%s, %s, %s(0))", test, load.text, type_name(type));
-    }
-    if (kind < 4 || kind > 6)
-        return load_along(writer, scope, axes, type).text;
-    Term other = any_term(writer, scope);
-    if (kind == 5)
-        return term_as(writer, other, type);
-    Term load = load_along(writer, scope, axes, any_type(writer));
-    return FORMAT(writer, "%s(%s + %s)", type_name(type), load.text, other.text);
-}
-
-Term product(Writer *writer, Scope scope, int axis) {
-    static const ScalarType types[] = {TYPE_F16, TYPE_BF16, TYPE_F16, TYPE_F32,  TYPE_F32, TYPE_I8,
-                                       TYPE_U8,  TYPE_E4M3, TYPE_F64, TYPE_E5M2, TYPE_I32};
-    static const ScalarType narrow_types[] = {TYPE_F16, TYPE_BF16, TYPE_F16, TYPE_BF16,
-                                              TYPE_F32, TYPE_I8,   TYPE_E4M3};
-    AxisSet sides[2] = {0, 0};
-    for (int i = 0, turn = tape_choose(writer->tape, 2); i < scope.axis_count; i++)
-        if (scope.tiles >> i & 1 && i != axis) {
-            sides[turn++ % 2] |= 1U << i;
-            sides[turn % 2] |= (AxisSet)(scope.volume <= 2048 && tape_chance(writer->tape, 12))
-                               << i;
-        }
-    const char *binders = axis < 0 ? "" : scope.axes[axis].name;
-    if (axis < 0) {
-        if (tape_chance(writer->tape, 8)) {
-            const char *outer = add_axis(writer, &scope, false, false);
-            binders = FORMAT(writer, "%s in %s, ", scope.axes[scope.axis_count - 1].name, outer);
-        }
-        const char *range = add_axis(writer, &scope, true, false);
-        axis = scope.axis_count - 1;
-        binders = FORMAT(writer, "%s%s in %s", binders, scope.axes[axis].name, range);
-    }
-    ScalarType type = writer->large ? PICK(writer, narrow_types) : PICK(writer, types);
-    bool tf32 = type == TYPE_F32 && (writer->large || tape_chance(writer->tape, 2));
-    const char *a = factor(writer, scope, sides[0] | 1U << axis, type);
-    const char *b = factor(writer, scope, sides[1] | 1U << axis, type);
-    const char *text = FORMAT(writer, tf32 ? "tf32(%s) * tf32(%s)" : "%s * %s", a, b);
-    if (tape_chance(writer->tape, 5)) { /* a factor that may move out of the sum */
-        scope.tiles = sides[0];
-        scope.depth = 0;
-        const char *scale = term_as(writer, any_term(writer, scope), type_promoted(type));
-        text = FORMAT(writer, "%s * %s", scale, text);
-    }
-    return (Term){FORMAT(writer, "sum[%s](%s)", binders, text), type_promoted(type)};
+/* One term with several users, among them a reduction of it along a tile axis. */
+static Term shared(Writer *writer, Scope scope) {
+    static const char *const forms[] = {"(%s - %s)", "i32(%s == %s)", "(%s * %s)", "max(-%s, %s)"};
+    static const char *const reductions[] = {"max", "min", "sum"};
+    Term term = any_term(writer, scope);
+    const RandomAxis *order[MOST_AXES];
+    const char *other = term.text;
+    if (shuffled_axes(writer, &scope, scope.tiles, order))
+        other = FORMAT(writer, "%s[%s](%s)", PICK(writer, reductions), order[0]->name, other);
+    int kind = tape_choose(writer->tape, COUNT_OF(forms));
+    return (Term){FORMAT(writer, forms[kind], term.text, other),
+                  kind == 1 ? TYPE_I32 : type_promoted(term.type)};
 }
 
 static Term new_product(Writer *writer, Scope scope) {
@@ -236,13 +192,26 @@ static Term new_product(Writer *writer, Scope scope) {
 }
 
 Term any_term(Writer *writer, Scope scope) {
-    static Term (*const kinds[])(Writer *, Scope) = {
-        leaf,        leaf,         arithmetic,        arithmetic,
-        arithmetic,  with_literal, integer_operation, function,
-        cast,        selection,    reduction,         reduction,
-        new_product, new_product,  new_product,       new_product,
-        new_product, new_product};
-    enum { PLAIN_KINDS = 10, USUAL_KINDS = 13 };
+    static Term (*const kinds[])(Writer *, Scope) = {leaf,
+                                                     leaf,
+                                                     arithmetic,
+                                                     arithmetic,
+                                                     arithmetic,
+                                                     with_literal,
+                                                     integer_operation,
+                                                     function,
+                                                     cast,
+                                                     selection,
+                                                     shared,
+                                                     reduction,
+                                                     reduction,
+                                                     new_product,
+                                                     new_product,
+                                                     new_product,
+                                                     new_product,
+                                                     new_product,
+                                                     new_product};
+    enum { PLAIN_KINDS = 10, USUAL_KINDS = 14 };
     int start = writer->tape->made.count;
     int count = writer->products && scope.tile_count < 3 ? COUNT_OF(kinds) : USUAL_KINDS;
     int kind = tape_choose(writer->tape, count);

@@ -1,4 +1,4 @@
-/* The spec round the passes: its params, schedules and cases, and the files, variants and rows
+/* The spec round the passes: its params, schedules and cases, and the files, variants and schedules
  * among which its defines and tile sizes are dealt out. A value that is set in one of those leaves
  * a decoy in the place beneath, so that the reference notices if the wrong one wins. */
 #include "tests/random/writer.h"
@@ -9,6 +9,7 @@ typedef struct Parts {
     Text defines[2], tiles[2]; /* of each */
     Text chosen, decoys;       /* what the variant that is run sets, and what another does */
     Text row_tiles;
+    const Target *target;
     int required; /* the dim that `require` is about, or -1 */
 } Parts;
 
@@ -92,8 +93,9 @@ static void write_data(Writer *writer, Parts *parts) {
                     type_name(writer->fields[0]), type_name(writer->fields[1]),
                     writer->field_length, type_name(writer->fields[2]));
     write_tensors(writer, false, &params);
-    text_append(&params, "  M, N, K, L, PAD, THREE, FAR: dim\n"
-                         "  alpha: f32\n  beta: f64\n  count: i32\n  mask: u32\n");
+    text_append(&params, "  M, N, K, L, PAD, THREE, FAR, TALL: dim\n"
+                         "  alpha: f32\n  beta: f64\n  count: i32\n  mask: u32\n"
+                         "  lowest, highest: i64\n");
     add_section(&parts->files[either_file(writer, parts)], "params", &params);
     write_tensors(writer, true, &scratch);
     add_section(&parts->files[either_file(writer, parts)], "scratch", &scratch);
@@ -101,47 +103,70 @@ static void write_data(Writer *writer, Parts *parts) {
 
 /* ---- Schedules and cases ---- */
 
+/* Half the time one of the usual values, and otherwise any from `least` to `most`. */
+static int any_value(Writer *writer, const int usual[4], int least, int most) {
+    return tape_chance(writer->tape, 2) ? least + tape_choose(writer->tape, most - least + 1)
+                                        : usual[tape_choose(writer->tape, 4)];
+}
+
+/* A modest schedule makes the same choices, so that the rest of the tape keeps its meaning. */
 static const char *schedule(Writer *writer, const Parts *parts, bool modest) {
-    static const char *const warps[] = {"",           "",           "warps: 1, ", "warps: 2, ",
-                                        "warps: 4, ", "warps: 8, ", "warps: 16, "};
-    static const char *const stages[] = {
-        "", "", "", "stages: 1, ", "stages: 2, ", "stages: 3, ", "stages: 4, "};
-    static const char *const engines[] = {"auto", "auto", "auto",   "auto",
-                                          "wmma", "mma",  "direct", "fma"};
-    static const char *const extras[] = {"",
-                                         "",
-                                         "",
-                                         ", registers: 128",
-                                         ", fast_fp8: true",
-                                         ", band: 2",
-                                         ", band: 4",
-                                         ", persistent: true",
-                                         ", persistent: false"};
-    static const char *const large_warps[] = {"",           "warps: 4, ", "warps: 8, ",
-                                              "warps: 4, ", "",           "warps: 16, "};
-    static const char *const large_engines[] = {"auto", "auto", "wgmma", "wmma", "wgmma", "auto"};
-    static const char *const clusters[] = {
-        "", "", "", "", "", "", "cluster: 2, ", "cluster: 1, ", "cluster: 4, "};
-    const char *block = writer->large ? PICK(writer, large_warps) : PICK(writer, warps);
-    const char *depth = PICK(writer, stages);
-    const char *engine = writer->large ? PICK(writer, large_engines) : PICK(writer, engines);
-    const char *cluster = writer->large ? PICK(writer, clusters) : "";
-    if (modest && depth != stages[3])
-        depth = "";
+    static const int warps[] = {0, 0, 0, 4, 1, 2, 8, 16, 4, 32},
+                     large_warps[] = {0, 4, 8, 4, 0, 4, 8, 16, 0, 4, 2, 32};
+    static const char *const engines[] = {"auto", "auto", "auto",   "auto", "auto",
+                                          "wmma", "mma",  "direct", "fma",  "wgmma"};
+    static const char *const large_engines[] = {"auto", "wgmma", "auto", "wgmma",
+                                                "auto", "auto",  "wmma", "mma"};
+    static const char *const flags[] = {"persistent", "fast_fp8"};
+    Tape *tape = writer->tape;
+    Text text = {.arena = writer->arena};
+    text_append(&text, text_string(&parts->row_tiles));
+    /* Clusters need TMA, so their schedules keep to the first choices, which suit it. */
+    int spared = writer->cluster > 1 ? 5 : 0;
+    int block = writer->large ? large_warps[tape_choose(tape, COUNT_OF(large_warps) - spared)]
+                              : PICK(writer, warps);
+    if (block)
+        text_printf(&text, "warps: %d, ", block);
+    int stages = tape_chance(tape, 12) ? 1 + tape_choose(tape, 32) : tape_choose(tape, 7) - 2;
+    if (stages == 1 || (stages > 1 && !modest))
+        text_printf(&text, "stages: %d, ", stages);
+    int registers =
+        tape_chance(tape, 6) ? any_value(writer, (int[]){128, 24, 255, 32}, 24, 255) : 0;
+    if (registers && !modest)
+        text_printf(&text, "registers: %d, ", registers);
+    if (writer->cluster)
+        text_printf(&text, "cluster: %d, ", writer->cluster);
+    else if (tape_chance(tape, 12))
+        text_printf(&text, "cluster: %d, ", 1 << tape_choose(tape, 5));
+    if (tape_chance(tape, 4)) {
+        int most = tape_chance(tape, 4) ? 65536 : 9;
+        text_printf(&text, "band: %d, ", any_value(writer, (int[]){2, 4, 3, 65536}, 1, most));
+    }
+    for (int i = 0; i < COUNT_OF(flags); i++) {
+        if (tape_chance(tape, 4))
+            text_printf(&text, "%s: %s, ", flags[i], tape_chance(tape, 3) ? "false" : "true");
+    }
+    const char *engine = writer->large
+                             ? large_engines[tape_choose(tape, COUNT_OF(large_engines) - spared)]
+                             : PICK(writer, engines);
     if (modest && strcmp(engine, "mma") != 0 && strcmp(engine, "direct") != 0)
         engine = "auto";
-    return FORMAT(writer, "%s%s%s%sengine: %s%s", text_string(&parts->row_tiles), block, depth,
-                  cluster, engine, PICK(writer, extras));
+    return FORMAT(writer, "%sengine: %s", text_string(&text), engine);
 }
 
 static void write_schedules(Writer *writer, Parts *parts, bool modest) {
     static const char *const conditions[] = {
-        "when: M <= 16", "when: N % 16 == 0", "when: K <= 32 and K >= 1",  "when: L == 8",
-        "when: M >= N",  "target: sm_90a",    "target: sm_89, when: K > 8"};
+        "when: M <= 16", "when: N % 16 == 0", "when: K <= 32 and K >= 1",
+        "when: L == 8",  "when: M >= N",      "target: sm_89, when: K > 8"};
     Text *file = &parts->files[either_file(writer, parts)];
     text_append(file, "schedules:\n");
     if (tape_chance(writer->tape, 3)) {
         const char *condition = PICK(writer, conditions);
+        if (tape_chance(writer->tape, 2)) {
+            const Target *other = &targets[tape_choose(writer->tape, target_count)];
+            condition = FORMAT(writer, "target: %s",
+                               (tape_chance(writer->tape, 2) ? other : parts->target)->name);
+        }
         text_printf(file, "  - {%s, %s}\n", condition, schedule(writer, parts, modest));
     }
     text_printf(file, "  - {%s}\n", schedule(writer, parts, modest));
@@ -159,6 +184,7 @@ static void write_requirement(Writer *writer, Parts *parts) {
 
 static void write_cases(Writer *writer, Parts *parts) {
     static const char *const far[] = {"5", "70000", "2147483647", "4294967298"};
+    static const char *const alphas[] = {"0.75", "0.3", "-0.6", "1.7", "0.75", "0"};
     Text *file = &parts->files[OWN];
     text_append(file, "tests:\n");
     for (int kind = 0; kind < CASE_COUNT; kind++) {
@@ -169,10 +195,15 @@ static void write_cases(Writer *writer, Parts *parts) {
             text_printf(file, "%s: %d, ", dim_names[i],
                         kind == CASE_SMALL && i != parts->required ? 2 + size % 7 : size);
         }
-        text_printf(
-            file,
-            "PAD: %d, THREE: 3, FAR: %s, alpha: 0.75, beta: -1.25, count: -3, mask: 4000000000}\n",
-            kind == CASE_ALIGNED ? 16 : 3, PICK(writer, far));
+        int tall = kind == CASE_SMALL
+                       ? 3
+                       : CLUSTERED_TILE * writer->cluster - (kind == CASE_RAGGED ? 5 : 0);
+        text_printf(file, "PAD: %d, THREE: 3, FAR: %s, TALL: %d, ", kind == CASE_ALIGNED ? 16 : 3,
+                    PICK(writer, far), writer->cluster ? tall : 0);
+        text_printf(file,
+                    "alpha: %s, beta: -1.25, count: -3, mask: 4000000000, "
+                    "lowest: -9223372036854775807, highest: 9223372036854775807}\n",
+                    PICK(writer, alphas));
     }
 }
 
@@ -217,11 +248,15 @@ static const Target *start_writer(Writer *writer, bool large) {
     writer->products = leaning >= 4;
     writer->large = leaning == 5;
     writer->indices = leaning == 3;
+    writer->focused = writer->products && tape_choose(tape, 3);
     const Target *target = &targets[tape_choose(tape, target_count)];
-    if (writer->large && !tape_chance(tape, 5))
+    writer->cluster = writer->large && tape_chance(tape, 3) ? 1 << tape_choose(tape, 5) : 0;
+    writer->focused |= writer->cluster > 1;
+    if (writer->large && !strays(writer, 5))
         target = target_find("sm_90a");
     for (int i = 0; i < DIM_COUNT; i++)
         writer->dims[i] = tape_chance(tape, 40) ? 0
+                          : writer->cluster > 2 ? 24 + 8 * tape_choose(tape, 6)
                           : writer->large       ? PICK(writer, large_dims)
                                                 : PICK(writer, dims);
     for (int i = 0; i < FIELD_COUNT; i++)
@@ -235,7 +270,8 @@ RandomSpec write_random_spec(Tape *tape, bool large, bool modest) {
     const Text empty = {.arena = tape->arena};
     Writer writer = {tape->arena, tape, .body = empty};
     RandomSpec spec = {.target = start_writer(&writer, large)};
-    Parts parts = {.files = {empty, empty},
+    Parts parts = {.target = spec.target,
+                   .files = {empty, empty},
                    .defines = {empty, empty},
                    .tiles = {empty, empty},
                    .chosen = empty,

@@ -23,11 +23,18 @@ typedef struct RandomSpec {
     const Target *target; /* and the device to run it on */
 } RandomSpec;
 
-/* One in six is a product of `large` tiles anyhow. The rows of a `modest` one ask for nothing that
- * takes shared memory, so it must always compile. */
+/* One in six is a product of `large` tiles anyhow. The schedules of a `modest` one ask for nothing
+ * that takes shared memory or limits registers, so it must always compile. */
 RandomSpec write_random_spec(Tape *tape, bool large, bool modest);
 
-enum { DIM_COUNT = 4, MOST_AXES = 12, MOST_LOCALS = 16, MOST_RANK = 16, FIELD_COUNT = 3 };
+enum {
+    CLUSTERED_TILE = 64,
+    DIM_COUNT = 4,
+    MOST_AXES = 12,
+    MOST_LOCALS = 20,
+    MOST_RANK = 16,
+    FIELD_COUNT = 3
+};
 
 /* Bit i stands for Scope.axes[i]. */
 typedef unsigned AxisSet;
@@ -36,6 +43,7 @@ typedef struct RandomAxis {
     const char *name;
     const char *extent; /* of a tensor that it runs along */
     int tile;           /* 0 for a scalar axis */
+    const char *index;  /* its name, less the start of its range if that is far from 0 */
 } RandomAxis;
 
 typedef struct RandomLocal {
@@ -54,6 +62,7 @@ typedef struct Scope {
     AxisSet tiles;      /* the tile axes along which a value may vary here */
     int64_t volume;     /* of all the tiles in scope */
     int64_t iterations; /* of all the ranges in scope */
+    int64_t steps;      /* the blocks, times the iterations of the loops in scope */
     int depth;          /* how much deeper expressions may go */
     int indent;
 } Scope;
@@ -90,7 +99,9 @@ typedef struct Writer {
     int dims[DIM_COUNT];
     bool products; /* it leans toward what the tensor cores take */
     bool large;    /* and toward the tiles and schedules of wgmma and TMA */
+    bool focused;  /* It is little but one GEMM or softmax, so that it keeps to the fast paths. */
     bool indices;  /* or toward arithmetic on axes and dims */
+    int cluster;   /* of the schedules, or 0 */
     int names, pass;
     VEC(RandomTensor *) tensors;
     ScalarType fields[FIELD_COUNT];
@@ -112,9 +123,49 @@ extern const char *const dim_names[DIM_COUNT];
 #define PICK(writer, array) ((array)[tape_choose((writer)->tape, COUNT_OF(array))])
 #define FORMAT(writer, ...) string_format((writer)->arena, __VA_ARGS__)
 
+/* True one time in `odds`, or less often in a spec for clusters, which must keep TMA. */
+static inline bool strays(Writer *writer, int odds) {
+    return tape_chance(writer->tape, writer->cluster > 1 ? 4 * odds : odds);
+}
+
 /* ---- statements.c ---- */
 
 void write_passes(Writer *writer);
+void write_line(Writer *writer, const Scope *scope, const char *line);
+
+/* Stores a value that varies along the scope's tiles to a new tensor. */
+void store_value(Writer *writer, Scope scope, Term value);
+
+RandomLocal *declare_as(Writer *writer, Scope *scope, AxisSet axes, Term value);
+
+/* Starts a loop, and makes the scope that of its body. */
+void write_loop_head(Writer *writer, Scope *scope, bool tiled);
+
+/* ---- products.c ---- */
+
+/* A sum of products over a tile axis: `axis` if it is in scope, or else a new one. */
+Term product(Writer *writer, Scope scope, int axis);
+
+/* As load_along, but it may be flat or paged. */
+Term any_operand(Writer *writer, Scope scope, AxisSet axes, ScalarType type);
+
+/* Their product, now and then with signs and scales. */
+const char *spell_product(Writer *writer, const char *a, const char *b, ScalarType type);
+
+/* Adds a part to an accumulator or subtracts it, in one spelling or another. */
+void write_addition(Writer *writer, Scope *scope, const RandomLocal *total, Term part);
+
+/* Now and then puts the rest of the loop that has just been opened under an `if`. */
+void maybe_skip_iterations(Writer *writer, Scope *scope);
+
+/* A loop that accumulates dots. */
+void write_accumulation(Writer *writer, Scope *scope);
+
+/* ---- scores.c ---- */
+
+/* The scope must have two tile axes, and for the second no other axis. */
+void write_softmax(Writer *writer, Scope *outer);
+void write_online_softmax(Writer *writer, Scope *scope);
 
 /* ---- defines.c ---- */
 
@@ -145,6 +196,7 @@ AxisSet some_tiles(Writer *writer, const Scope *scope);
 int shuffled_axes(Writer *writer, const Scope *scope, AxisSet set, const RandomAxis **axes);
 
 RandomTensor *add_tensor(Writer *writer, const char *kind, ScalarType type);
+RandomTensor *new_input(Writer *writer, ScalarType type);
 void choose_strides(Writer *writer, RandomTensor *tensor);
 
 /* Now and then lets a tensor alias an input that is laid out as it is, unless one block might then
@@ -174,8 +226,5 @@ Term any_term(Writer *writer, Scope scope);
 Term integer_term(Writer *writer, Scope scope);
 const char *condition(Writer *writer, Scope scope);
 const char *term_as(Writer *writer, Term term, ScalarType type);
-
-/* A sum of products over a tile axis: `axis` if it is in scope, or else a new one. */
-Term product(Writer *writer, Scope scope, int axis);
 
 #endif
