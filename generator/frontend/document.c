@@ -215,9 +215,9 @@ static RowSyntax parse_row(Job *job, const Node *map, const Map *tiles, bool las
         DefinitionList *list = is_tile ? &row.tiles : &row.keys;
         VEC_PUSH(job->arena, list, setting);
         if (last && !is_tile && (strcmp(key, "when") == 0 || strcmp(key, "target") == 0)) {
-            job_fail(job, pair->key->place, "the last row cannot have `%s`", key);
+            job_fail(job, pair->key->place, "the last schedule cannot have `%s`", key);
             report_hint(job->diagnostics,
-                        "add a row that serves every other launch, such as `- {}`");
+                        "add a schedule that serves every other launch, such as `- {}`");
         }
     }
     return row;
@@ -228,10 +228,10 @@ static void parse_rows(Job *job, const Node *list, const Map *tiles, Spec *spec)
     for (int i = 0; list && i < list->items.count; i++) {
         const Node *map = list->items.items[i];
         if (i == LIMIT_ROWS) {
-            job_fail(job, map->place, "this goes past the limit of %d rows", LIMIT_ROWS);
+            job_fail(job, map->place, "this goes past the limit of %d schedules", LIMIT_ROWS);
             break;
         }
-        if (node_expect(job, map, NODE_MAP, "a row of `schedules`"))
+        if (node_expect(job, map, NODE_MAP, "a schedule"))
             VEC_PUSH(job->arena, &document->rows,
                      parse_row(job, map, tiles, i == list->items.count - 1));
     }

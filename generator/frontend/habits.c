@@ -72,8 +72,8 @@ static const struct {
     {HABIT_KEY, " inputs outputs args arguments ",
      "list them all under `params`, as in `x: in f32[N]`"},
     {HABIT_KEY, " warps num_warps threads block block_size ",
-     "a block's size is `warps`, of 32 threads each, in a row: `schedules: [{warps: 4}]`"},
-    {HABIT_KEY, " stages num_stages ", "it is `stages`, in a row: `schedules: [{stages: 3}]`"},
+     "a block's size is `warps`, of 32 threads each, in a schedule: `schedules: [{warps: 4}]`"},
+    {HABIT_KEY, " stages num_stages ", "it is `stages`, in a schedule: `schedules: [{stages: 3}]`"},
     {HABIT_KEY, " atol rtol ",
      "a test case takes one `tolerance`, which is relative above 1 and absolute below"},
 };

@@ -1,5 +1,5 @@
 /* Types a variant as a whole: its signature once, and its passes for each set of tile sizes that
- * its rows choose. Rows with the same sizes share one program. */
+ * its schedules choose. Schedules with the same sizes share one program. */
 #include "generator/frontend/typer.h"
 #include "generator/target/target.h"
 
@@ -25,7 +25,7 @@ const char *const document_row_keys[ROW_KEY_COUNT + 1] = {
 
 const char *const document_engines[] = {"auto", "direct", "fma", "wmma", "mma", "wgmma", NULL};
 
-/* ---- The keys of a row ---- */
+/* ---- The keys of a schedule ---- */
 
 /* Which of some words a key is set to, directly or through defines; or -1. */
 static int row_word(Typer *typer, const Definition *setting, const char *const *words) {
@@ -83,10 +83,10 @@ static bool row_flag(Typer *typer, const Definition *setting) {
 
 static void refuse_row_key(Typer *typer, Name key) {
     const Binding *binding = typer_lookup(typer, key.text);
-    typer_fail(typer, key.place, "`%s` is neither one of `tiles` nor a key of a schedule row",
+    typer_fail(typer, key.place, "`%s` is neither one of `tiles` nor a key of a schedule",
                key.text);
     if (binding) {
-        TYPER_HINT(typer, "it is %s; a row can set only the names under `tiles`",
+        TYPER_HINT(typer, "it is %s; a schedule can set only the names under `tiles`",
                    binding_noun(binding));
         return;
     }
@@ -197,9 +197,10 @@ static void type_row(Typer *typer, Kernel *kernel, const RowSyntax *syntax) {
         row.when_text = NULL;
     }
     /* After a mistake, other tile sizes would only find it again. */
-    const Row *twin = typer->job.failures && kernel->rows.count ? kernel->rows.items
-                                                                : row_with_same_tiles(kernel, &row);
-    row.program = twin ? twin->program : type_program(typer, kernel, &typer->document->passes);
+    const Row *alike = typer->job.failures && kernel->rows.count
+                           ? kernel->rows.items
+                           : row_with_same_tiles(kernel, &row);
+    row.program = alike ? alike->program : type_program(typer, kernel, &typer->document->passes);
     VEC_PUSH(typer->job.arena, &kernel->rows, row);
 }
 

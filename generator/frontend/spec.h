@@ -5,7 +5,7 @@
  *         kernel = spec_kernel(arena, spec, i, NULL, &diagnostics);
  *
  * Loading reads the files, lays them over each other and parses every expression, once. Typing
- * then walks that syntax for one variant, and again for each row that has other tile sizes. A
+ * then walks that syntax for one variant, and again for each schedule that has other tile sizes. A
  * function that returns NULL or false has reported why. A Spec belongs to one thread. */
 #ifndef PTXLOOM_GENERATOR_FRONTEND_SPEC_H
 #define PTXLOOM_GENERATOR_FRONTEND_SPEC_H
@@ -14,7 +14,7 @@
 
 /* ---- Loading ---- */
 
-/* `--set NAME=VALUE`: replaces a define in every variant, or a tile size in every row. */
+/* `--set NAME=VALUE`: replaces a define in every variant, or a tile size in every schedule. */
 typedef struct Setting {
     const char *name, *value;
 } Setting;
@@ -56,7 +56,8 @@ int spec_find_variant(const Spec *spec, const char *name);
 typedef VEC(TileSize) TileSizes;
 
 /* One variant, with its `reference` if it has one. `tiles`, unless NULL, replaces those sizes in
- * every row. The kernel lies in `arena`, which need not be the spec's but must not outlive it. */
+ * every schedule. The kernel lies in `arena`, which need not be the spec's but must not outlive it.
+ */
 const Kernel *spec_kernel(Arena *arena, Spec *spec, int variant, const TileSizes *tiles,
                           Diagnostics *diagnostics);
 

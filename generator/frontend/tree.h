@@ -205,14 +205,14 @@ typedef struct TileSize {
     int64_t size;
 } TileSize;
 
-/* A schedule row. A number that the row leaves to the compiler is 0. */
+/* A schedule. A number that it leaves to the compiler is 0. */
 typedef struct Row {
     Place place;
     const char *target; /* a name in the table of targets, or NULL */
-    const Expr *when;   /* or NULL. A row whose `when` is false for the variant is left out. */
+    const Expr *when;   /* or NULL. If it is false for the variant, the schedule is left out. */
     const char *when_text;
     bool conditional; /* it was written with a `target` or a `when`, even one that always holds */
-    VEC(TileSize) tiles; /* all of them, as they stand in this row */
+    VEC(TileSize) tiles; /* all of them, as they stand in this schedule */
     int warps, stages, band, cluster, registers;
     int persistent; /* 1 for true, -1 for false */
     bool fast_fp8;  /* fp8 sums may stay in the tensor cores for their whole length */
@@ -234,7 +234,7 @@ typedef struct Kernel {
     VEC(const Record *) records; /* those that params use, each after those inside it */
     VEC(Requirement) requirements;
     VEC(Row) rows;            /* at least one; the last has neither target nor when */
-    const Program *reference; /* under the last row's tile sizes, on the same params; or NULL */
+    const Program *reference; /* with the last schedule's tiles and the same params; or NULL */
 } Kernel;
 
 #endif

@@ -13,7 +13,7 @@
  *     bounds.c       subscripts that are always outside
  *     races.c        stores at which blocks meet
  *     data.c         records, params and scratch
- *     kernel.c       rows, and the variant as a whole
+ *     kernel.c       schedules, and the variant as a whole
  *     cases.c        test cases
  *
  * After a mistake, a function gives VALUE_BAD or NULL, and takes the same in silence. */
@@ -142,7 +142,7 @@ struct Binding {
     Binding *outer; /* the next name private to a define's text; or else what this one hides */
 
     const Definition *definition; /* of a define or tile size */
-    const Definition *setting;    /* what overrides a tile size in every row */
+    const Definition *setting;    /* what overrides a tile size in every schedule */
     const Definition *in_row;
     bool from_variant; /* a define or a record that may differ between variants */
     const RecordSyntax *record;
@@ -202,7 +202,7 @@ Value typer_fail(Typer *typer, Place place, const char *format, ...) PRINTF_LIKE
 /* Counts one step of work against the limit. False once typing has stopped. */
 bool typer_spend(Typer *typer, Place place);
 
-/* A place in the text being typed, with how that text came to be used. */
+/* A location in the text being typed, with how that text came to be used. */
 Place typer_place(const Typer *typer, Place place);
 
 /* What a name means here, or NULL. */
@@ -227,7 +227,7 @@ Suggestion typer_suggest(const Typer *typer, const char *written);
 
 const char *binding_noun(const Binding *binding); /* "a dim" */
 
-/* Puts a row's tile sizes in force, and gives them all. `row` may be NULL. */
+/* Puts a schedule's tile sizes in force, and gives them all. `row` may be NULL. */
 TileSizes typer_choose_tiles(Typer *typer, const RowSyntax *row);
 
 /* A constant power of two within the limit, or 0. `what` starts a sentence about it. */
@@ -347,7 +347,7 @@ ParamList typer_params(Typer *typer);
 ParamList typer_scratch(Typer *typer);
 void typer_list_records(Typer *typer, Kernel *kernel);
 
-/* Brings the params into scope, and gives a kernel that has no rows yet. */
+/* Brings the params into scope, and gives a kernel that has no schedules yet. */
 Kernel *typer_signature(Typer *typer);
 const Kernel *typer_kernel(Typer *typer);
 

@@ -24,7 +24,7 @@ typedef struct LocalUse {
     bool reassigned;
 } LocalUse;
 
-/* A place in a pass, with all that must be true there. */
+/* A point in a pass, with all that must be true there. */
 typedef struct Path {
     Arena *arena;
     const Kernel *kernel;

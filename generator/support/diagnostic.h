@@ -1,4 +1,4 @@
-/* Places in a spec, and the errors and warnings that point at them. */
+/* Source locations in a spec, and the errors and warnings that point at them. */
 #ifndef PTXLOOM_GENERATOR_SUPPORT_DIAGNOSTIC_H
 #define PTXLOOM_GENERATOR_SUPPORT_DIAGNOSTIC_H
 

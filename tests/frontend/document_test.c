@@ -1,4 +1,4 @@
-/* Files, includes, variants, rows, settings and test cases. */
+/* Files, includes, variants, schedules, settings and test cases. */
 #include "tests/frontend/support.h"
 
 #include <stdio.h>
@@ -147,7 +147,7 @@ TEST(includes_may_not_loop_or_go_on_for_ever) {
     assert_refused(try_file(WORK_FOLDER "/chain/33.yaml", NULL), "limit of 32 on the depth");
 }
 
-/* ---- Variants, rows and settings ---- */
+/* ---- Variants, schedules and settings ---- */
 
 TEST(tables_of_variants_multiply) {
     Outcome outcome =

@@ -28,7 +28,7 @@ static const struct {
     {"types:\n$  t5000: {p: u8}", "  t#: {p: t@}\n", 5000, "limit"},
     {"types:\n$  t30: {p: u8}", "  t#: {p: t@, q: t@}\n", 30, "limit of 16777216 bytes"},
     {"variants:\n$", "  - {a: {}, b: {}}\n", 64, "limit of 1024 variants"},
-    {"schedules:\n$", "  - {}\n", 65, "limit of 64 rows"},
+    {"schedules:\n$", "  - {}\n", 65, "limit of 64 schedules"},
     {"params:\n$", "  p#: dim\n", 257, "limit of 256 names"},
     {"tiles: {WIDTH: 1$}", " * 2", 19, "limit of 262144"},
     {"axes: {d: 1$}", "0", 9, "limit of 262144"},

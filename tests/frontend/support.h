@@ -42,7 +42,7 @@ void assert_refused(Outcome outcome, const char *words);
 
 void assert_mentions(const char *text, const char *words);
 
-/* The whole of a kernel as text: its params, its rows and their statements. */
+/* The whole of a kernel as text: its params, its schedules and their statements. */
 const char *kernel_text(const Kernel *kernel);
 const char *statements_text(const StatementList *statements);
 
