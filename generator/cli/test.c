@@ -132,9 +132,9 @@ static ExitStatus test_variant(Session *session, Arena *arena, const char *path,
                                                &invocation->target, invocation->target != NULL);
     if (!compiled)
         return STATUS_FAILURE;
-    Spec *twin = spec->parity.single ? load_unbatched(invocation, arena, spec) : NULL;
-    session->options.twin = compile_unbatched(invocation, arena, spec, twin, compiled);
-    if (spec->parity.single && !session->options.twin)
+    Spec *unbatched = spec->parity.single ? load_unbatched(invocation, arena, spec) : NULL;
+    session->options.unbatched = compile_unbatched(invocation, arena, spec, unbatched, compiled);
+    if (spec->parity.single && !session->options.unbatched)
         return STATUS_FAILURE;
     session->kernel = compiled->kernel->name;
     session->worst = (WorstError){0};

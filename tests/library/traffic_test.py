@@ -1,4 +1,4 @@
-"""Holds every row of every shipped launcher to its limits on memory traffic, as `explain` counts it.
+"""Holds every schedule of every shipped launcher to its limits on memory traffic, as `explain` counts it.
 
 A fast entry wastes at most 5% of its global sectors, and has no bank conflicts. The sizes are small,
 and pitches are multiples of 32 bytes, except for the quantized weights.

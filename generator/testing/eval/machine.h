@@ -70,8 +70,9 @@ struct Node {
     Shape binders, domain; /* a reduction's axes; its result's, and then those that are tiles */
     struct Running *running;
     int64_t running_capacity;
-    double largest;     /* so far: a forgiving cast's operand, or a float sum's result */
-    double uncancelled; /* so far: what a float sum's terms would come to with random signs */
+    struct Factor *factors; /* the two of a sum of products */
+    double largest;         /* so far: a forgiving cast's operand, or a float sum's result */
+    double uncancelled;     /* so far: what a float sum's terms would come to with random signs */
 };
 
 typedef struct Machine {
@@ -98,6 +99,7 @@ void machine_spend(Machine *machine, int64_t work, Place place);
 
 /* ---- tile.c ---- */
 
+bool shape_has(const Shape *shape, const Cursor *cursor);
 int64_t shape_count(Machine *machine, const Shape *shape, Place place);
 
 /* Makes room for the present positions of its shape. */

@@ -43,13 +43,6 @@ Tile *local_of(Machine *machine, const Local *local) {
     return tile;
 }
 
-static bool shape_has(const Shape *shape, const Cursor *cursor) {
-    FOR_EACH (Cursor *const, other, *shape)
-        if (*other == cursor)
-            return true;
-    return false;
-}
-
 static void need(Machine *machine, Node *node, Cursor *cursor) {
     for (int i = 0; i < node->binders.count; i++)
         if (node->binders.items[i] == cursor && node->expr->binders.items[i].fresh)
@@ -204,6 +197,22 @@ static void operate(Machine *machine, Node *node) {
     }
 }
 
+/* A promotion changes no value, so its tile shares its operand's items, and goes stale with them.
+ */
+static bool promote(Machine *machine, Node *node) {
+    const Expr *expr = node->expr;
+    if (!expr_is(expr, OP_CAST) || !real_promotes(expr->operands[0]->type, expr->type))
+        return false;
+    const Tile *operand = node_value(machine, node->operands[0]);
+    Arithmetic arithmetic = {OP_CAST, expr->type, .operand_types = {expr->operands[0]->type},
+                             .origins = {operand->origin}};
+    node->tile = *operand;
+    node->tile.origin = arithmetic_origin(&arithmetic);
+    node->made = ++machine->clock;
+    machine_spend(machine, operand->count, expr->place);
+    return true;
+}
+
 static bool is_current(const Machine *machine, const Node *node) {
     if (!node->made || (node->mutable && node->made < machine->changed))
         return false;
@@ -214,7 +223,7 @@ static bool is_current(const Machine *machine, const Node *node) {
 }
 
 const Tile *node_value(Machine *machine, Node *node) {
-    if (node->local || is_current(machine, node))
+    if (node->local || is_current(machine, node) || promote(machine, node))
         return tile_of(node);
     const Expr *expr = node->expr;
     Tile *tile = &node->tile;

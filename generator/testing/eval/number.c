@@ -251,8 +251,8 @@ static Number where(const Arithmetic *arithmetic, const Number *a, const Number 
 }
 
 static bool is_promotion(const Arithmetic *arithmetic) {
-    return arithmetic->operation == OP_CAST && type_is_float(arithmetic->operand_types[0]) &&
-           arithmetic->type >= TYPE_F32 && arithmetic->type >= arithmetic->operand_types[0];
+    return arithmetic->operation == OP_CAST &&
+           real_promotes(arithmetic->operand_types[0], arithmetic->type);
 }
 
 Operator *arithmetic_operator(const Arithmetic *arithmetic) {

@@ -136,6 +136,11 @@ static inline bool real_is_vast(ScalarType type, double size) {
     return size >= (type == TYPE_F64 ? 0x1p969 : 0x1p102);
 }
 
+/* Whether a cast from one type to the other is between floats, and keeps every value. */
+static inline bool real_promotes(ScalarType from, ScalarType to) {
+    return type_is_float(from) && to >= TYPE_F32 && to >= from;
+}
+
 /* The nearest value of a float type. */
 double real_round(ScalarType type, double value);
 

@@ -95,21 +95,13 @@ static void fold_leaders(const Reducer *reducer, const Tile *terms) {
 
 /* ---- Sums of products ---- */
 
-typedef struct Survey {
+/* One factor of a sum of products, packed so that the terms of each sum lie side by side. */
+typedef struct Factor {
+    Shape shape;
+    double *values, *radii;
+    int64_t capacity;
     bool finite, exact, whole;
-} Survey;
-
-static Survey survey(const Tile *tile) {
-    Survey all = {true, true, true};
-    for (const Number *item = tile->items; item < tile->items + tile->count; item++) {
-        /* Their products must not overflow f32 either. */
-        double size = fabs(item->low.real) + fabs(item->high.real);
-        all.finite = all.finite && size < 0x1p60;
-        all.exact = all.exact && real_is_exact(item);
-        all.whole = all.whole && all.exact && size == 2 * floor(size / 2);
-    }
-    return all;
-}
+} Factor;
 
 static inline double radius(const Number *number) {
     double below = number->value.real - number->low.real;
@@ -117,22 +109,77 @@ static inline double radius(const Number *number) {
     return below > above ? below : above;
 }
 
-/* Adds `count` products of finite numbers to one total. */
-static inline void add_products(Total *total, const Number *a, int64_t a_step, const Number *b,
-                                int64_t b_step, int64_t count, bool exact) {
-    double sum = 0, size = 0, error = 0;
-    int64_t i = 0;
-    for (; exact && i + 1 < count; i += 2) { /* in pairs, to halve the chain of additions */
-        double first = a[i * a_step].value.real * b[i * b_step].value.real;
-        double second = a[(i + 1) * a_step].value.real * b[(i + 1) * b_step].value.real;
-        sum += first + second;
-        size += fabs(first) + fabs(second);
+static void pack_factor(const Reducer *reducer, const Tile *tile, Factor *factor) {
+    Arena *arena = reducer->machine->arena;
+    factor->shape.count = 0;
+    FOR_EACH (Cursor *const, cursor, reducer->node->domain)
+        if (shape_has(&tile->shape, *cursor))
+            VEC_PUSH(arena, &factor->shape, *cursor);
+    if (tile->count > factor->capacity) {
+        factor->capacity = tile->capacity > tile->count ? tile->capacity : tile->count;
+        factor->values = NEW_ARRAY(arena, double, factor->capacity);
+        factor->radii = NEW_ARRAY(arena, double, factor->capacity);
     }
-    for (; i < count; i++) {
-        const Number *x = &a[i * a_step], *y = &b[i * b_step];
-        sum += x->value.real * y->value.real;
-        size += fabs(x->value.real * y->value.real);
-        error += fabs(x->value.real) * radius(y) + radius(x) * (fabs(y->value.real) + radius(y));
+    bool finite = true, exact = true, whole = true;
+    Walk walk;
+    walk_start(&walk, &factor->shape, &factor->shape, &tile->shape, NULL);
+    for (; walk.length; walk_next(&walk)) {
+        for (int64_t i = 0; i < walk.length; i++) {
+            const Number *item = &tile->items[walk.at[1] + i * walk.step[1]];
+            int64_t at = walk.at[0] + i * walk.step[0];
+            factor->values[at] = item->value.real;
+            factor->radii[at] = radius(item);
+            /* Their products must not overflow f32 either. */
+            double size = fabs(item->low.real) + fabs(item->high.real);
+            finite = finite && size < 0x1p60;
+            exact = exact && real_is_exact(item);
+            whole = whole && exact && size == 2 * floor(size / 2);
+        }
+    }
+    factor->finite = finite;
+    factor->exact = exact;
+    factor->whole = whole;
+}
+
+/* Where the terms of one sum lie in a factor. */
+typedef struct Terms {
+    const double *values, *radii;
+    int64_t step;
+} Terms;
+
+/* C may not reorder a sum of doubles, so a compiler adds two at once only when it is told to. */
+typedef double Pair __attribute__((vector_size(2 * sizeof(double))));
+typedef int64_t PairBits __attribute__((vector_size(sizeof(Pair))));
+
+static inline Pair pair_at(const double *values) {
+    return (Pair){values[0], values[1]};
+}
+
+static inline Pair pair_abs(Pair pair) {
+    return (Pair)((PairBits)pair & INT64_MAX);
+}
+
+/* Adds `count` products of finite numbers to one total. */
+static inline void add_products(Total *total, Terms a, Terms b, int64_t count, bool exact) {
+    int64_t paired = a.step == 1 && b.step == 1 ? count - count % 4 : 0;
+    Pair sums = {0}, sizes = {0}, errors = {0};
+    for (int64_t i = 0; i < paired; i += 4) {
+        Pair first = pair_at(a.values + i) * pair_at(b.values + i);
+        Pair second = pair_at(a.values + i + 2) * pair_at(b.values + i + 2);
+        sums += first + second;
+        sizes += pair_abs(first) + pair_abs(second);
+    }
+    for (int64_t i = 0; !exact && i < paired; i += 2) {
+        Pair x = pair_at(a.radii + i), y = pair_at(b.radii + i);
+        errors += pair_abs(pair_at(a.values + i)) * y + x * (pair_abs(pair_at(b.values + i)) + y);
+    }
+    double sum = sums[0] + sums[1], size = sizes[0] + sizes[1], error = errors[0] + errors[1];
+    for (int64_t i = paired; i < count; i++) {
+        double left = a.values[i * a.step], right = b.values[i * b.step];
+        double x = a.radii[i * a.step], y = b.radii[i * b.step];
+        sum += left * right;
+        size += fabs(left * right);
+        error += fabs(left) * y + x * (fabs(right) + y);
     }
     total->value += sum;
     total->low += sum - error;
@@ -142,20 +189,25 @@ static inline void add_products(Total *total, const Number *a, int64_t a_step, c
 
 /* False, having done nothing, unless all the factors are finite. */
 static bool fold_finite_products(const Reducer *reducer, const Tile *a, const Tile *b) {
-    Survey x = survey(a), y = survey(b);
-    if (!x.finite || !y.finite)
-        return false;
     Node *node = reducer->node;
+    if (!node->factors)
+        node->factors = NEW_ARRAY(reducer->machine->arena, Factor, 2);
+    Factor *x = &node->factors[0], *y = &node->factors[1];
+    pack_factor(reducer, a, x);
+    pack_factor(reducer, b, y);
+    if (!x->finite || !y->finite)
+        return false;
     Walk walk;
-    walk_start(&walk, &node->domain, &node->tile.shape, &a->shape, &b->shape);
+    walk_start(&walk, &node->domain, &node->tile.shape, &x->shape, &y->shape);
     int64_t totals = walk.step[0] ? walk.length : 1, count = walk.step[0] ? 1 : walk.length;
     for (; walk.length; walk_next(&walk)) {
         for (int64_t i = 0; i < totals; i++) {
             Total *total = &node->running[walk.at[0] + i * walk.step[0]].total;
-            add_products(total, &a->items[walk.at[1] + i * walk.step[1]], walk.step[1],
-                         &b->items[walk.at[2] + i * walk.step[2]], walk.step[2], count,
-                         x.exact && y.exact);
-            total->rounds = total->rounds || !x.whole || !y.whole;
+            int64_t left = walk.at[1] + i * walk.step[1], right = walk.at[2] + i * walk.step[2];
+            add_products(total, (Terms){x->values + left, x->radii + left, walk.step[1]},
+                         (Terms){y->values + right, y->radii + right, walk.step[2]}, count,
+                         x->exact && y->exact);
+            total->rounds = total->rounds || !x->whole || !y->whole;
         }
     }
     return true;

@@ -7,6 +7,13 @@
 /* A run this long repays the cost of starting it. */
 enum { LONG_RUN = 8 };
 
+bool shape_has(const Shape *shape, const Cursor *cursor) {
+    FOR_EACH (Cursor *const, other, *shape)
+        if (*other == cursor)
+            return true;
+    return false;
+}
+
 int64_t shape_count(Machine *machine, const Shape *shape, Place place) {
     int64_t count = 1;
     FOR_EACH (Cursor *const, cursor, *shape) {

@@ -30,7 +30,7 @@ typedef struct Case {
     const Argument *arguments; /* the dims and scalars */
     Shift shift;
     bool aliased;   /* tensors that may share memory do */
-    bool by_rows;   /* it is compared with the single twin, row by row */
+    bool by_rows;   /* it is compared with the unbatched kernel, row by row */
     int first_plan; /* the launch passes over those before it */
     bool typical;   /* it is written, or stands in for a written one, and so must show something */
     Data data;

@@ -1,5 +1,5 @@
 /* Each row's tensors are cut out of the batched launch's, outputs included, so that what neither
- * kernel stores compares equal. Twins usually agree to the bit. Where a schedule has changed the
+ * kernel stores compares equal. The two usually agree to the bit. Where a schedule has changed the
  * order of a sum, the evaluator says how far apart they may be. */
 #include "generator/testing/harness/rows.h"
 

@@ -1,4 +1,4 @@
-/* A batched kernel against its single twin, by running both. */
+/* A batched kernel against its unbatched reference, by running both. */
 #ifndef PTXLOOM_GENERATOR_TESTING_HARNESS_ROWS_H
 #define PTXLOOM_GENERATOR_TESTING_HARNESS_ROWS_H
 

@@ -100,8 +100,8 @@ static Search search_start(Arena *arena, const Runnable *runnable, const bool *f
             VEC_PUSH(arena, &search.free, *param);
     FOR_EACH (const Requirement, requirement, kernel->requirements)
         find_mentions(arena, requirement->condition, &search.mentions);
-    FOR_EACH (const Row, row, kernel->rows)
-        find_mentions(arena, row->when, &search.mentions);
+    FOR_EACH (const Row, schedule, kernel->rows)
+        find_mentions(arena, schedule->when, &search.mentions);
     return search;
 }
 

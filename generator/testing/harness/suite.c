@@ -13,7 +13,7 @@ typedef struct Suite {
     const SuiteOptions *options;
     Diagnostics *diagnostics;
     int cases;
-    Runnable twin;
+    Runnable unbatched;
     const Param *batch;
     bool *reached;                 /* by schedule */
     VEC(const Statement *) warned; /* of dropping a store */
@@ -66,8 +66,9 @@ static void run_case(Suite *suite, const Runnable *runnable, const Case *test) {
         return;
     Arena arena = {0};
     uint64_t seed = options->seed << 20 | (uint64_t)suite->cases;
-    Trial trial = test->by_rows ? run_rows(&arena, runnable, &suite->twin, suite->batch, test, seed)
-                                : run_trial(&arena, runnable, suite->written, test, seed);
+    Trial trial = test->by_rows
+                      ? run_rows(&arena, runnable, &suite->unbatched, suite->batch, test, seed)
+                      : run_trial(&arena, runnable, suite->written, test, seed);
     vet_trial(&arena, kernel, test, &trial);
     CaseReport report = {suite->cases,
                          test->source ? test->source->place : kernel->place,
@@ -110,7 +111,7 @@ static bool run_kernel(Suite *suite, Arena *arena, const Compiled *compiled,
         add_cases(arena, &runnable, &suite->sources, retiled, &cases);
     if (cases.count && !suite->sources.count && !retiled)
         cases.items[0].typical = true;
-    if (suite->twin.table && !retiled)
+    if (suite->unbatched.table && !retiled)
         add_row_cases(suite, arena, &cases);
     FOR_EACH (Case, test, cases) {
         test->purpose = retiled ? "other tile sizes" : test->purpose;
@@ -157,16 +158,17 @@ bool run_suite(Arena *arena, Spec *spec, int variant, const Compiled *compiled,
     const Kernel *kernel = compiled->kernel;
     Suite suite = {arena, kernel, .options = options, .diagnostics = diagnostics,
                    .reached = NEW_ARRAY(arena, bool, kernel->rows.count)};
-    if (options->twin) {
+    if (options->unbatched) {
         suite.batch = param_named(kernel, spec->parity.batch);
-        suite.twin = runnable_for_testing(arena, options->twin, options->device, diagnostics);
-        if (!suite.twin.table)
+        suite.unbatched =
+            runnable_for_testing(arena, options->unbatched, options->device, diagnostics);
+        if (!suite.unbatched.table)
             return false;
     }
     bool ran = spec_tests(arena, spec, variant, &suite.sources, diagnostics) &&
                run_kernel(&suite, arena, compiled, diagnostics);
-    if (suite.twin.table)
-        ptxloom_unload(suite.twin.table);
+    if (suite.unbatched.table)
+        ptxloom_unload(suite.unbatched.table);
     if (!ran)
         return false;
     if (!suite.cases) {

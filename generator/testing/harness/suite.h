@@ -16,8 +16,8 @@ typedef struct CaseReport {
 
 typedef struct SuiteOptions {
     const ptxloom_device_info *device;
-    CompileOptions compile; /* for other tile sizes */
-    const Compiled *twin;   /* the single kernel that the spec's `parity` names, or NULL */
+    CompileOptions compile;    /* for other tile sizes */
+    const Compiled *unbatched; /* the single kernel that the spec's `parity` names, or NULL */
     uint64_t seed;
     int only_case; /* 0 for all */
     bool only_written;
