@@ -17,6 +17,11 @@ typedef struct Arena {
 void *arena_alloc(Arena *arena, size_t bytes);
 void *arena_copy(Arena *arena, const void *source, size_t bytes);
 
+/* About how many bytes it has taken from the host. */
+static inline size_t arena_footprint(const Arena *arena) {
+    return arena->used + (arena->next ? (size_t)(arena->end - arena->next) : 0);
+}
+
 /* Frees all that was allocated, and leaves the arena empty and ready. */
 void arena_release(Arena *arena);
 

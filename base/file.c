@@ -47,8 +47,8 @@ bool file_identify(const char *path, FileIdentity *identity) {
 
 bool file_is_same(const char *a, const char *b) {
     FileIdentity first, second;
-    return file_identify(a, &first) && file_identify(b, &second) && first.device == second.device &&
-           first.number == second.number;
+    return file_identify(a, &first) && file_identify(b, &second) &&
+           file_identities_equal(first, second);
 }
 
 static int compare_paths(const void *a, const void *b) {
@@ -77,3 +77,21 @@ PathList folder_list(Arena *arena, const char *folder) {
         qsort((void *)names.items, (size_t)names.count, sizeof *names.items, compare_paths);
     return names;
 }
+
+static bool identify_on_disk(void *context, const char *path, FileIdentity *identity) {
+    (void)context;
+    return file_identify(path, identity);
+}
+
+static const char *read_on_disk(void *context, Arena *arena, const char *path, size_t most,
+                                size_t *length) {
+    (void)context;
+    return file_read(arena, path, most, length);
+}
+
+static PathList list_on_disk(void *context, Arena *arena, const char *folder) {
+    (void)context;
+    return folder_list(arena, folder);
+}
+
+const FileSystem disk_file_system = {identify_on_disk, read_on_disk, list_on_disk, NULL};

@@ -17,6 +17,11 @@ typedef struct FileIdentity {
 
 /* False unless an ordinary file is there. */
 bool file_identify(const char *path, FileIdentity *identity);
+
+static inline bool file_identities_equal(FileIdentity a, FileIdentity b) {
+    return a.device == b.device && a.number == b.number;
+}
+
 bool file_is_same(const char *a, const char *b);
 
 typedef VEC(const char *) PathList;
@@ -24,5 +29,15 @@ typedef VEC(const char *) PathList;
 /* The names in a folder but the hidden ones, sorted so that no result depends on the file system's
  * order. "" is the current folder. */
 PathList folder_list(Arena *arena, const char *folder);
+
+/* The same for files that need not be on the disk. */
+typedef struct FileSystem {
+    bool (*identify)(void *context, const char *path, FileIdentity *identity);
+    const char *(*read)(void *context, Arena *arena, const char *path, size_t most, size_t *length);
+    PathList (*list)(void *context, Arena *arena, const char *folder);
+    void *context;
+} FileSystem;
+
+extern const FileSystem disk_file_system;
 
 #endif

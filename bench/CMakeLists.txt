@@ -14,3 +14,8 @@ add_library(bench_library MODULE "${CMAKE_CURRENT_BINARY_DIR}/empty.c")
 set_target_properties(bench_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(bench_library PRIVATE
   -Wl,--whole-archive ptxloom::kernels ptxloom::runtime -Wl,--no-whole-archive)
+
+add_executable(bench_compile compile.c)
+ptxloom_configure_target(bench_compile)
+target_link_libraries(bench_compile PRIVATE ptxloom::compiler ptxloom_base)
+target_compile_definitions(bench_compile PRIVATE "MATMUL=\"${specs}/matmul.yaml\"")

@@ -118,6 +118,13 @@ static bool is_covered(const ptxloom_kernel *kernel, const ptxloom_plan *plan) {
            !(extras && *extras == PTXLOOM_EXTRA_TENSOR_MAP);
 }
 
+/* Views that interleave are left to the table's interpreter. */
+static bool takes_stub(const ptxloom_kernel *kernel, const Arguments *arguments,
+                       const ptxloom_device_info *device) {
+    uint64_t slots[PTXLOOM_SHORTCUT_SLOTS];
+    return launch_stub_of(kernel)->prepare(arguments->values, device, 0, slots) >= 0;
+}
+
 /* A case for each plan that the walk reaches. Its samples repeat if it finds too few. */
 static void add_plans(Arena *arena, Cases *cases, const ptxloom_kernel *kernel, int capability) {
     ptxloom_device_info device;
@@ -128,7 +135,7 @@ static void add_plans(Arena *arena, Cases *cases, const ptxloom_kernel *kernel, 
     for (int step = 0; step < WALK_STEPS; step++) {
         int plan = walk_on(&walk, &device), launches = idle->launches;
         if (plan < 0 || !is_covered(kernel, &kernel->plans[plan]) ||
-            found[plan].samples.count == SAMPLES)
+            found[plan].samples.count == SAMPLES || !takes_stub(kernel, &walk.latest, &device))
             continue;
         check(ptxloom_launch(kernel, stream, walk.latest.values, kernel->param_count));
         if (idle->launches > launches)

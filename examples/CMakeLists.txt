@@ -11,6 +11,7 @@ endfunction()
 
 add_example(demo demo)
 add_example(own_spec own_spec)
+add_example(specialize specialize)
 if(NOT PTXLOOM_KERNELS OR softmax IN_LIST PTXLOOM_KERNELS)
   add_example(shipped_kernel shipped_kernel)
 endif()

@@ -19,6 +19,7 @@ const char *ptxloom_status_name(ptxloom_status status) {
         "PTXLOOM_ERROR_OUT_OF_MEMORY",
         "PTXLOOM_ERROR_DRIVER",
         "PTXLOOM_ERROR_VERSION",
+        "PTXLOOM_ERROR_SPEC",
     };
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "an unknown status";
 }

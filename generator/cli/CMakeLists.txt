@@ -3,7 +3,7 @@ add_executable(ptxloom_cli ${sources})
 add_executable(ptxloom::ptxloom ALIAS ptxloom_cli)
 ptxloom_configure_target(ptxloom_cli)
 set_target_properties(ptxloom_cli PROPERTIES OUTPUT_NAME ptxloom EXPORT_NAME ptxloom)
-target_link_libraries(ptxloom_cli PRIVATE ptxloom_harness ptxloom_host ptxloom_check ptxloom_perf)
+target_link_libraries(ptxloom_cli PRIVATE ptxloom_library ptxloom_harness ptxloom_check ptxloom_perf)
 
 file(RELATIVE_PATH specs "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/ptxloom/specs")
 target_compile_definitions(ptxloom_cli PRIVATE

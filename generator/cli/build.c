@@ -16,25 +16,20 @@ static const Option ptxas_option = {"--ptxas", "PATH",
 typedef struct Build {
     Invocation *invocation;
     const char *folder;
-    VEC(const Target *) targets;
+    CompileOptions options;
     VEC(CUnit) units;
     Text depfile;
 } Build;
 
-/* They are kept in the table's order, so that the order of the list changes nothing. */
 static ExitStatus read_targets(Build *build) {
     Invocation *invocation = build->invocation;
-    bool *wanted = NEW_ARRAY(invocation->arena, bool, target_count);
     StringList names = option_list(invocation, &targets_option);
+    if (invocation->target)
+        VEC_PUSH(invocation->arena, &names, invocation->target->name);
     FOR_EACH (const char *, name, names) {
-        const Target *target = parse_target(invocation, *name);
-        if (!target)
-            return STATUS_USAGE;
-        wanted[target - targets] = true;
-    }
-    for (int i = 0; i < target_count; i++) {
-        if (wanted[i] || invocation->target == &targets[i])
-            VEC_PUSH(invocation->arena, &build->targets, &targets[i]);
+        const char *error = add_target(invocation->arena, &build->options, *name);
+        if (error)
+            return usage_error(invocation, "%s", error);
     }
     return STATUS_SUCCESS;
 }
@@ -97,8 +92,8 @@ static bool is_our_depfile(const char *start, size_t length) {
 }
 
 static bool is_built_for(const Build *build, const Compiled *compiled, const Target *target) {
-    bool built = !build->targets.count && (!strcmp(target->name, "sm_80") || target->exact);
-    FOR_EACH (const Target *, listed, build->targets)
+    bool built = !build->options.targets.count && (!strcmp(target->name, "sm_80") || target->exact);
+    FOR_EACH (const Target *, listed, build->options.targets)
         built |= *listed == target;
     FOR_EACH (const Plan, plan, compiled->plans)
         built |= plan->target == target;
@@ -151,8 +146,9 @@ static ExitStatus add_unit(Build *build, const char *path) {
         return status;
     unit.spec = loaded.spec->files.items[0];
     FOR_EACH (int, variant, loaded.variants) {
-        const Compiled *compiled = compile_variant(invocation, arena, loaded.spec, *variant,
-                                                   build->targets.items, build->targets.count);
+        const Compiled *compiled =
+            compile_variant(invocation, arena, loaded.spec, *variant, build->options.targets.items,
+                            build->options.targets.count);
         ptxloom_kernel *table =
             compiled ? build_launch_table(arena, compiled, &invocation->diagnostics) : NULL;
         if (!table || verify_compiled(invocation, loaded.spec, compiled) ||

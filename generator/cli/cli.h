@@ -6,8 +6,8 @@
 #ifndef PTXLOOM_GENERATOR_CLI_CLI_H
 #define PTXLOOM_GENERATOR_CLI_CLI_H
 
-#include "generator/frontend/spec.h"
 #include "generator/host/table.h"
+#include "generator/library/pipeline.h"
 
 typedef enum ExitStatus {
     STATUS_SUCCESS = 0,
@@ -97,7 +97,7 @@ ExitStatus command_error(Invocation *invocation, const char *format, ...) PRINTF
 
 typedef struct LoadedSpec {
     Spec *spec;
-    VEC(int) variants; /* the one that --variant names, or else all */
+    VariantList variants; /* the one that --variant names, or else all */
 } LoadedSpec;
 
 ExitStatus load_spec(Invocation *invocation, const char *path, LoadedSpec *loaded);

@@ -7,14 +7,11 @@
 #include <stdlib.h>
 
 const Target *parse_target(Invocation *invocation, const char *name) {
-    const Target *target = target_find(name);
-    if (target)
-        return target;
-    Text known = {.arena = invocation->arena};
-    for (int i = 0; i < target_count; i++)
-        text_printf(&known, "%s%s", i ? ", " : "", targets[i].name);
-    usage_error(invocation, "there is no target `%s`; the targets are %s", name, known.data);
-    return NULL;
+    CompileOptions options = {0};
+    const char *error = add_target(invocation->arena, &options, name);
+    if (error)
+        usage_error(invocation, "%s", error);
+    return error ? NULL : options.targets.items[0];
 }
 
 ExitStatus load_spec(Invocation *invocation, const char *path, LoadedSpec *loaded) {
@@ -25,29 +22,19 @@ ExitStatus load_spec(Invocation *invocation, const char *path, LoadedSpec *loade
         return STATUS_FAILURE;
     FOR_EACH (const Source *, file, spec->files)
         VEC_PUSH(arena, &invocation->inputs, (*file)->path);
-    const char *wanted = option_value(invocation, &variant_option);
-    Text known = {.arena = arena};
-    for (int i = 0; i < spec->variants.count; i++) {
-        const char *name = spec->variants.items[i];
-        if (!wanted || (name && strcmp(name, wanted) == 0))
-            VEC_PUSH(arena, &loaded->variants, i);
-        text_printf(&known, "%s%s", i ? ", " : "", name ? name : "none");
-    }
-    if (loaded->variants.count)
-        return STATUS_SUCCESS;
-    return usage_error(invocation, "%s has no variant `%s`; it has %s", path, wanted, known.data);
+    const char *error =
+        select_variants(arena, spec, option_value(invocation, &variant_option), &loaded->variants);
+    return error ? usage_error(invocation, "%s", error) : STATUS_SUCCESS;
 }
 
 const Compiled *compile_variant(Invocation *invocation, Arena *arena, Spec *spec, int variant,
                                 const Target *const *wanted, int wanted_count) {
-    const Kernel *kernel = spec_kernel(arena, spec, variant, NULL, &invocation->diagnostics);
-    if (!kernel)
-        return NULL;
     Text dump = {.arena = arena};
     CompileOptions options = {.dump_after = option_value(invocation, &dump_option), .dump = &dump};
     for (int i = 0; i < wanted_count; i++)
-        VEC_PUSH(arena, &options.targets, wanted[i]);
-    const Compiled *compiled = compile_kernel(arena, kernel, &options, &invocation->diagnostics);
+        add_target(arena, &options, wanted[i]->name);
+    const Compiled *compiled =
+        compile_spec(arena, spec, variant, &options, &invocation->diagnostics);
     fputs(text_string(&dump), stderr);
     if (compiled && options.dump_after && !dump.length)
         report_warning(&invocation->diagnostics, (Place){0},

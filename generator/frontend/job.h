@@ -36,6 +36,7 @@ typedef struct Job {
     Diagnostics *diagnostics;
     int failures;
     bool lost_names; /* what was passed over may have declared names, so typing would mislead */
+    const struct FileSystem *files; /* while loading */
 } Job;
 
 void job_fail(Job *job, Place place, const char *format, ...) PRINTF_LIKE(3, 4);

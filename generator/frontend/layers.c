@@ -4,14 +4,20 @@
  * whatever path, keeps the layer that it had. Nothing is parsed here but the keys at the top. */
 #include "generator/frontend/document.h"
 
-#include "base/file.h"
-
 const char *const document_keys[] = {
     "format",  "kernel",   "doc",       "include",   "types", "define", "tiles",
     "params",  "require",  "grid",      "axes",      "body",  "passes", "before",
     "scratch", "variants", "schedules", "reference", "tests", "parity", NULL};
 
 /* ---- Finding files ---- */
+
+static bool identify(const Job *job, const char *path, FileIdentity *identity) {
+    return job->files->identify(job->files->context, path, identity);
+}
+
+static PathList list_folder(const Job *job, const char *folder) {
+    return job->files->list(job->files->context, job->arena, folder);
+}
 
 /* With its last slash; empty for the current one. */
 static const char *folder_of(Arena *arena, const char *path) {
@@ -30,27 +36,28 @@ const char *layers_path_beside(Arena *arena, const Node *name) {
     return join(arena, folder_of(arena, name->place.source->path), name->text);
 }
 
-static PathList search_path(Arena *arena, const Node *name, const SpecOptions *options) {
+static PathList search_path(const Job *job, const Node *name, const SpecOptions *options) {
+    Arena *arena = job->arena;
     PathList folders = {0};
     VEC_PUSH(arena, &folders, folder_of(arena, name->place.source->path));
     FOR_EACH (const char *const, folder, options->include_folders)
         VEC_PUSH(arena, &folders, *folder);
     if (options->shipped_folder) {
         VEC_PUSH(arena, &folders, options->shipped_folder);
-        PathList families = folder_list(arena, options->shipped_folder);
+        PathList families = list_folder(job, options->shipped_folder);
         FOR_EACH (const char *, family, families)
             VEC_PUSH(arena, &folders, join(arena, options->shipped_folder, *family));
     }
     return folders;
 }
 
-static void refuse_missing(Job *job, const Node *name, const PathList *folders) {
+static void refuse_missing(Job *job, const Node *name, const PathList *folders, const char *hint) {
     job_fail(job, name->place, "cannot find `%s`", name->text);
     const char *written = name->text;
     Suggestion suggestion = {
         .written = strchr(written, '.') ? written : string_format(job->arena, "%s.yaml", written)};
     FOR_EACH (const char *, folder, *folders) {
-        PathList names = folder_list(job->arena, *folder);
+        PathList names = list_folder(job, *folder);
         FOR_EACH (const char *, found, names) {
             suggestion_offer(&suggestion, *found);
             if (suggestion.written != written && strcmp(*found, suggestion.written) == 0)
@@ -58,27 +65,29 @@ static void refuse_missing(Job *job, const Node *name, const PathList *folders) 
         }
     }
     if (!suggestion_hint(job, &suggestion))
-        report_hint(job->diagnostics,
-                    "files are found beside this one, on the -I path and among the shipped specs");
+        report_hint(
+            job->diagnostics, "%s",
+            hint ? hint
+                 : "files are found beside this one, on the -I path and among the shipped specs");
 }
 
 /* A file never finds itself, so a user's gemm.yaml can include the shipped one. */
 const char *layers_find(Job *job, const Node *name, const SpecOptions *options) {
-    PathList folders = search_path(job->arena, name, options);
+    PathList folders = search_path(job, name, options);
     bool found_itself = false;
     FOR_EACH (const char *, folder, folders) {
         const char *path = join(job->arena, *folder, name->text);
-        FileIdentity identity;
-        if (!file_identify(path, &identity))
+        FileIdentity identity, own;
+        if (!identify(job, path, &identity))
             continue;
-        if (!file_is_same(path, name->place.source->path))
+        if (!identify(job, name->place.source->path, &own) || !file_identities_equal(identity, own))
             return path;
         found_itself = true;
     }
     if (found_itself)
         job_fail(job, name->place, "`%s` is this file itself, which makes a cycle", name->text);
     else
-        refuse_missing(job, name, &folders);
+        refuse_missing(job, name, &folders, options->missing_hint);
     return NULL;
 }
 
@@ -128,7 +137,7 @@ static bool include_file(Stacker *stacker, const Node *name, int depth) {
         return false;
     const char *path = layers_find(job, name, stacker->options);
     FileIdentity identity;
-    if (!path || !file_identify(path, &identity))
+    if (!path || !identify(job, path, &identity))
         return false;
     const bool *open = map_get_bytes(&stacker->open, &identity, sizeof identity);
     if (open && *open)
@@ -167,7 +176,7 @@ static bool read_file(Stacker *stacker, Source *source, const Place *included_at
     stacker->bytes += source->length;
     bool *open = NEW(job->arena, bool);
     FileIdentity identity;
-    if (file_identify(source->path, &identity))
+    if (identify(job, source->path, &identity))
         map_put_bytes(&stacker->open, &identity, sizeof identity, open);
 
     const Node *root = node_read(job, source, included_at);

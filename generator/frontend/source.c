@@ -143,7 +143,8 @@ Source *source_decode(Job *job, const char *path, const char *bytes, size_t leng
 
 Source *source_read(Job *job, const char *path, const Place *included_at) {
     size_t length;
-    const char *bytes = file_read(job->arena, path, LIMIT_FILE_BYTES + 1, &length);
+    const char *bytes =
+        job->files->read(job->files->context, job->arena, path, LIMIT_FILE_BYTES + 1, &length);
     if (bytes)
         return source_decode(job, path, bytes, length, included_at);
     Source missing = {.path = path};

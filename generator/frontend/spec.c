@@ -116,15 +116,19 @@ static Spec *load(Job *job, Source *source, const SpecOptions *options) {
     return NULL;
 }
 
+static const FileSystem *files_of(const SpecOptions *options) {
+    return options && options->files ? options->files : &disk_file_system;
+}
+
 Spec *spec_load(Arena *arena, const char *path, const SpecOptions *options,
                 Diagnostics *diagnostics) {
-    Job job = {arena, .diagnostics = diagnostics};
+    Job job = {arena, .diagnostics = diagnostics, .files = files_of(options)};
     return load(&job, source_read(&job, path, NULL), options);
 }
 
 Spec *spec_load_text(Arena *arena, const char *path, const char *bytes, size_t length,
                      const SpecOptions *options, Diagnostics *diagnostics) {
-    Job job = {arena, .diagnostics = diagnostics};
+    Job job = {arena, .diagnostics = diagnostics, .files = files_of(options)};
     return load(&job, source_decode(&job, path, bytes, length, NULL), options);
 }
 

@@ -10,6 +10,7 @@
 #ifndef PTXLOOM_GENERATOR_FRONTEND_SPEC_H
 #define PTXLOOM_GENERATOR_FRONTEND_SPEC_H
 
+#include "base/file.h"
 #include "generator/frontend/tree.h"
 
 /* ---- Loading ---- */
@@ -23,6 +24,8 @@ typedef struct SpecOptions {
     VEC(const char *) include_folders;
     const char *shipped_folder; /* searched last, and then its subfolders; or NULL */
     VEC(Setting) settings;
+    const FileSystem *files;  /* NULL for the disk */
+    const char *missing_hint; /* for a file that is not found; NULL for the usual one */
 } SpecOptions;
 
 typedef struct Parity {

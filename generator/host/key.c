@@ -1,4 +1,4 @@
-/* The key is the 128-bit FNV-1a hash of the table's numbers and of its PTX. Messages, comments and
+/* The key is a 128-bit hash of the table's numbers and of its PTX. Messages, comments and
  * line numbers are left out, so that editing a spec's prose or moving its lines keeps the key. It
  * tells versions of a kernel apart; it is no defence against someone who wants a collision. */
 #include "generator/host/key.h"
@@ -14,17 +14,32 @@ typedef struct Hash {
 
 static const Hash start = {0x6c62272e07bb0142U, 0x62b821756295c58dU};
 
-/* The prime is 2^88 + 0x13b. */
-static void add_byte(Hash *hash, unsigned char byte) {
-    uint64_t low = hash->low ^ byte;
-    uint64_t carry = ((low >> 32) * 0x13b + ((low & UINT32_MAX) * 0x13b >> 32)) >> 32;
-    hash->high = hash->high * 0x13b + carry + (low << 24);
-    hash->low = low * 0x13b;
+static uint64_t scramble(uint64_t word, uint64_t odd) {
+    word *= odd;
+    return word ^ word >> 29;
+}
+
+static void add_word(Hash *hash, uint64_t word) {
+    uint64_t low = scramble(hash->low ^ word, 0x9e3779b97f4a7c15U);
+    hash->low = low + hash->high;
+    hash->high = scramble(hash->high ^ low, 0xbf58476d1ce4e5b9U);
 }
 
 static void add_numbers(Hash *hash, const uint64_t *numbers, size_t count) {
-    for (size_t i = 0; i < 8 * count; i++)
-        add_byte(hash, (unsigned char)(numbers[i / 8] >> i % 8 * 8));
+    for (size_t i = 0; i < count; i++)
+        add_word(hash, numbers[i]);
+}
+
+/* Hosts are little-endian, as GPUs are. */
+static void add_bytes(Hash *hash, const char *at, size_t length) {
+    uint64_t word;
+    for (; length >= sizeof word; at += sizeof word, length -= sizeof word) {
+        memcpy(&word, at, sizeof word);
+        add_word(hash, word);
+    }
+    for (word = 1; length; length--)
+        word = word << 8 | (unsigned char)*at++;
+    add_word(hash, word);
 }
 
 #define ADD(hash, ...)                                 \
@@ -50,15 +65,14 @@ static void add_ptx_line(Hash *hash, const char *at, const char *end) {
     bool is_location = starts_with(at, end, ".loc") && !starts_with(at, end, ".local");
     if (is_location || starts_with(at, end, ".file"))
         return;
-    const char *stop = at;
-    while (stop < end && !(*stop == '/' && starts_with(stop, end, "//")))
-        stop++;
+    const char *stop = memchr(at, '/', (size_t)(end - at));
+    while (stop && !starts_with(stop, end, "//"))
+        stop = memchr(stop + 1, '/', (size_t)(end - stop - 1));
+    stop = stop ? stop : end;
     while (stop > at && is_blank(stop[-1]))
         stop--;
     if (at < stop)
-        add_byte(hash, '\n');
-    for (; at < stop; at++)
-        add_byte(hash, (unsigned char)*at);
+        add_bytes(hash, at, (size_t)(stop - at));
 }
 
 static void add_ptx(Hash *hash, const ptxloom_image *image) {
@@ -113,9 +127,13 @@ const char *table_key(Arena *arena, const ptxloom_kernel *table) {
     return digits(arena, hash);
 }
 
+/* FNV-1a, whose prime is 2^88 + 0x13b. Headers from different releases must agree on it. */
 const char *text_key(Arena *arena, const char *text) {
     Hash hash = start;
-    for (; *text; text++)
-        add_byte(&hash, (unsigned char)*text);
+    for (; *text; text++) {
+        uint64_t low = hash.low ^ (unsigned char)*text;
+        uint64_t carry = ((low >> 32) * 0x13b + ((low & UINT32_MAX) * 0x13b >> 32)) >> 32;
+        hash = (Hash){hash.high * 0x13b + carry + (low << 24), low * 0x13b};
+    }
     return digits(arena, hash);
 }

@@ -122,6 +122,8 @@ static bool report(Diagnostics *diagnostics, Place place, const char *kind, cons
         return false;
     map_put(&state->seen, key.data, state);
     state->dropped = false;
+    VEC_PUSH(arena, &diagnostics->messages,
+             (Message){*kind == 'e', place, text_string(&message), NULL});
 
     append_message(&diagnostics->text, place, kind, text_string(&message));
     int notes = 0;
@@ -159,6 +161,8 @@ void report_hint(Diagnostics *diagnostics, const char *format, ...) {
     va_start(arguments, format);
     text_vprintf(&hint, format, arguments);
     va_end(arguments);
+    if (!VEC_LAST(diagnostics->messages).hint)
+        VEC_LAST(diagnostics->messages).hint = text_string(&hint);
     text_append(&diagnostics->text, "  hint: ");
     append_line(&diagnostics->text, text_string(&hint));
 }

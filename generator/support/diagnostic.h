@@ -3,6 +3,7 @@
 #define PTXLOOM_GENERATOR_SUPPORT_DIAGNOSTIC_H
 
 #include "base/text.h"
+#include "base/vec.h"
 
 #include <stdbool.h>
 
@@ -20,12 +21,19 @@ typedef struct Place {
     const struct Place *used_at; /* inside a define or include: where that was used */
 } Place;
 
+typedef struct Message {
+    bool is_error;
+    Place place;
+    const char *text, *hint; /* the first hint, or NULL */
+} Message;
+
 /* Collects messages, formatted for a terminal; the caller prints `text`. A message that repeats an
  * earlier one, as for each variant of a kernel, is dropped. Start one as
  * `Diagnostics diagnostics = {.text.arena = arena}`. */
 typedef struct Diagnostics {
     Text text;
     int errors, warnings;
+    VEC(Message) messages; /* the same as data; their places last as long as their sources */
     struct DiagnosticState *state;
 } Diagnostics;
 

@@ -15,3 +15,9 @@ not_logged sum.yaml
 # shellcheck disable=SC2046
 ok "$CC" "$SOURCE/examples/shipped_kernel/main.c" $(pkg-config --cflags --libs ptxloom) -o shipped
 ok ./shipped
+# shellcheck disable=SC2046
+ok "$CC" "$SOURCE/examples/specialize/main.c" $(pkg-config --cflags --libs ptxloom-compiler) -o specialize
+ok ./specialize
+ok cmake -S "$SOURCE/examples/specialize" -B by_cmake -DCMAKE_PREFIX_PATH="$top/moved"
+ok cmake --build by_cmake
+ok by_cmake/specialize

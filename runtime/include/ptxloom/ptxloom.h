@@ -39,8 +39,9 @@ typedef enum {
     PTXLOOM_ERROR_NO_DRIVER,          /* none is installed, or it is a stub, or too old */
     PTXLOOM_ERROR_UNSUPPORTED_DEVICE, /* the kernel has no code that this device and driver run */
     PTXLOOM_ERROR_OUT_OF_MEMORY,
-    PTXLOOM_ERROR_DRIVER, /* any other failure of the driver, such as a kernel's fault */
-    PTXLOOM_ERROR_VERSION /* the kernel was generated for a later runtime than this */
+    PTXLOOM_ERROR_DRIVER,  /* any other failure of the driver, such as a kernel's fault */
+    PTXLOOM_ERROR_VERSION, /* the kernel was generated for a later runtime than this */
+    PTXLOOM_ERROR_SPEC     /* ptxloom_compile found a mistake in the spec */
 } ptxloom_status;
 
 /* This thread's last failure, in words, or "". Valid until its next failure. */
