@@ -9,8 +9,8 @@ ptxloom_add_unit_test(ptx.reader SOURCES reader_test.c LIBRARIES ptxloom_ptx)
 foreach(part fences shortcuts sums)
   ptxloom_add_unit_test(emulator.${part} SOURCES ${part}_test.c LIBRARIES ptxloom_emulator_objects)
 endforeach()
-foreach(part instructions spellings sanitizer global_races asynchronous pipeline driver streams
-    tensor_cores)
+foreach(part instructions spellings sanitizer global_races asynchronous pipeline
+    tensor_memory block_scales driver streams tensor_cores)
   ptxloom_add_unit_test(emulator.${part} SOURCES ${part}_test.c
     LIBRARIES emulator_test_support ptxloom_check Threads::Threads)
 endforeach()

@@ -18,8 +18,12 @@ static uint32_t word_at(CUdeviceptr address) {
 TEST(it_starts_from_its_variables) {
     int count;
     GIVES(cuDeviceGetCount(&count), CUDA_ERROR_NOT_INITIALIZED, "cuInit");
-    setenv("PTXLOOM_EMULATOR_ARCH", "sm_75", 1);
-    GIVES(cuInit(0), INVALID, "PTXLOOM_EMULATOR_ARCH is 'sm_75'");
+    setenv("PTXLOOM_EMULATOR_ARCH", "sm_70", 1);
+    GIVES(cuInit(0), INVALID, "PTXLOOM_EMULATOR_ARCH is 'sm_70'");
+    setenv("PTXLOOM_EMULATOR_ARCH", "sm_86", 1);
+    setenv("PTXLOOM_EMULATOR_WAIVE", "tcgen05-fences,races", 1);
+    GIVES(cuInit(0), INVALID, "PTXLOOM_EMULATOR_WAIVE names 'races'");
+    unsetenv("PTXLOOM_EMULATOR_WAIVE");
     setenv("PTXLOOM_EMULATOR_ARCH", "sm_86", 1);
     setenv("PTXLOOM_EMULATOR_DEVICES", "two", 1);
     GIVES(cuInit(0), INVALID, "PTXLOOM_EMULATOR_DEVICES is 'two'");

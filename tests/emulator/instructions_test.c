@@ -152,6 +152,16 @@ static const Case cases[] = {
     {"mov.b64 %d0, 0; .reg .b128 q<3>; mov.b128 q0, {1, %d0}; mov.b128 q1, {5, 7}; st.shared.b128 [buffer], q0;"
      "atom.shared.cas.b128 q2, [buffer], q0, q1; atom.shared.cas.b128 q2, [buffer], q0, q0;"
      "atom.shared.exch.b128 q2, [buffer], q0; mov.b128 {%d1, %d2}, q2; mad.lo.u64 %d0, %d1, 10, %d2", 57},
+    {"st.global.v2.f32 [%data], {1.0, 2.0}; red.global.add.v2.f32 [%data], {0.5, 0.25}; ld.b64 %d0, [%data]",
+     0x401000003fc00000},
+    {"st.global.v2.b32 [%data], {0x3c003c00, 0x3c003c00}; mov.b16 %h1, 0x4000; mov.b16 %h2, 0;"
+     "red.global.max.noftz.v4.f16 [%data], {%h1, %h2, %h2, %h1}; ld.b64 %d0, [%data]", 0x40003c003c004000},
+    {"st.shared.b32 [buffer], -3; atom.shared.max.s32 %r0, [buffer], -9; atom.shared.min.u32 %r0, [buffer], 14;"
+     "atom.shared.xor.b32 %r0, [buffer], 5; atom.shared.cas.b32 %r0, [buffer], 11, 40; atom.shared.or.b32 %r0, [buffer], 2;"
+     "atom.shared.and.b32 %r0, [buffer], 15; ld.shared.b32 %r0, [buffer]", 10},
+    {"tanh.approx.f32 %r0, 0.5", 0x3eec9a9f},
+    {"mov.b32 %r0, 0x38007c00; tanh.approx.f16x2 %r0, %r0", 0x37653c00},
+    {"mov.b32 %r0, 0x4040bf80; fma.rn.bf16x2 %r0, %r0, %r0, %r0", 0x41400000},
     /* Only the bits that are cleared are known. */
     {"red.shared.and.b32 [buffer], -4; red.shared.or.b32 [buffer], 4; ld.shared.b32 %r0, [buffer];"
      "and.b32 %r0, %r0, 7", 4},

@@ -54,7 +54,8 @@ static SiteKind kind_of(const Op *op) {
         return NOT_A_SITE;
     if (strstr(name, "wait") && !is_named(op, "griddepcontrol") && !is_named(op, "barrier"))
         return WAIT;
-    if (is_named(op, "fence.proxy") || is_named(op, "wgmma.fence"))
+    if (is_named(op, "fence.proxy") || is_named(op, "wgmma.fence") ||
+        is_named(op, "tcgen05.fence") || is_named(op, "tcgen05.commit"))
         return WAIT;
     if (is_named(op, "bar") && !strstr(name, "arrive"))
         return BARRIER;

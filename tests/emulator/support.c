@@ -17,7 +17,7 @@ void check_result(int result, CUresult code, const char *words, const char *what
 void start_emulator(const char *arch) {
     setenv("PTXLOOM_EMULATOR_ARCH", arch, 1);
     setenv("PTXLOOM_EMULATOR_SANITIZE", "1", 1);
-    target = strcmp(arch, "sm_90") ? arch : "sm_90a";
+    target = !strcmp(arch, "sm_90") ? "sm_90a" : strlen(arch) > 5 ? FORMAT("%sf", arch) : arch;
     CUcontext context = NULL;
     OK(cuInit(0));
     OK(cuDevicePrimaryCtxRetain(&context, 0));

@@ -26,7 +26,8 @@ extern Arena scratch;
 void check_result(int result, CUresult code, const char *words, const char *what, const char *file,
                   int line);
 
-/* Initialises the emulator, under the sanitizer, and makes device 0's primary context current. */
+/* Initialises the emulator, under the sanitizer, and makes device 0's primary context current.
+ * Modules then have the target with a suffix, where the device has one. */
 void start_emulator(const char *arch);
 
 /* A module with the kernel `test`, which has the given body and one parameter, a pointer. The body

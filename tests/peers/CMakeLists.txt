@@ -12,8 +12,13 @@ endif()
 set(variables "PTXLOOM_EMULATOR=$<TARGET_FILE:ptxloom_emulator>"
   "PTXLOOM_PEER_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache")
 
+# Only `ctest -C slow` runs those whose names start with `slow`.
 function(add_peer_test name script)
-  add_test(NAME peers.${name} COMMAND ${python} ${script}
+  set(configurations "")
+  if(name MATCHES "^slow")
+    set(configurations CONFIGURATIONS slow)
+  endif()
+  add_test(NAME peers.${name} COMMAND ${python} ${script} ${configurations}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   set_tests_properties(peers.${name} PROPERTIES LABELS peers SKIP_RETURN_CODE 77
     ENVIRONMENT "${variables};PTXLOOM_EMULATOR_SANITIZE=1;${ARGN}")
@@ -33,7 +38,26 @@ endforeach()
 add_peer_test(nvcc.debug test_nvcc.py PTXLOOM_EMULATOR_ARCH=sm_90 PTXLOOM_PEER_DEBUG=1)
 set_tests_properties(peers.nvcc.debug PROPERTIES FIXTURES_REQUIRED peer_ptx)
 
-add_peer_test(forms test_forms.py PTXLOOM_EMULATOR_ARCH=sm_90)
+# Neither Triton nor CUTLASS keeps these two rules. CuTe's small kernels here do.
+set(waivers PTXLOOM_EMULATOR_WAIVE=tcgen05-fences,tcgen05-pipeline)
+foreach(arch sm_75 sm_100 sm_120)
+  add_peer_test(blackwell.${arch} test_blackwell.py PTXLOOM_EMULATOR_ARCH=${arch} ${waivers})
+  set_tests_properties(peers.blackwell.${arch} PROPERTIES FIXTURES_REQUIRED peer_ptx)
+endforeach()
+
+# These compile what they need, which takes minutes the first time.
+foreach(arch sm_75 sm_80 sm_90 sm_100 sm_103 sm_120)
+  add_peer_test(slow.blackwell.${arch} test_blackwell.py PTXLOOM_EMULATOR_ARCH=${arch} ${waivers}
+    PTXLOOM_PEER_ALL=1)
+  set_tests_properties(peers.slow.blackwell.${arch} PROPERTIES RESOURCE_LOCK blackwell_peers)
+endforeach()
+add_peer_test(slow.cutlass.sm_75 test_cutlass_blackwell.py PTXLOOM_EMULATOR_ARCH=sm_75)
+add_peer_test(slow.cutlass.sm_100 "test_cutlass_blackwell.py;Pairs" PTXLOOM_EMULATOR_ARCH=sm_100
+  PTXLOOM_EMULATOR_MULTIPROCESSORS=4 ${waivers},last-waits)
+add_peer_test(slow.cute.sm_100 "test_cutlass_blackwell.py;Forms" PTXLOOM_EMULATOR_ARCH=sm_100)
+
+add_peer_test(forms test_forms.py PTXLOOM_EMULATOR_ARCH=sm_100)
+add_peer_test(forms.sm_120 test_forms.py PTXLOOM_EMULATOR_ARCH=sm_120)
 
 # The bindings know only the real driver's name.
 file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/driver")

@@ -1,7 +1,8 @@
 """PTX from other compilers, each file made once and kept in the folder PTXLOOM_PEER_CACHE.
 
-Run as a program, it compiles all that the installed tools allow. A test whose tools are missing
-exits with status 77, which shows as skipped. CUTLASS_DIR names the folder that holds include/cutlass.
+Run as a program, it compiles all that the installed tools allow of what the default tests need; the
+slow tests compile their own. A test whose tools are missing exits with status 77, which shows as skipped.
+CUTLASS_DIR names the folder that holds include/cutlass.
 """
 
 import hashlib
@@ -18,6 +19,14 @@ HERE = Path(__file__).resolve().parent
 CUTLASS = Path(os.environ.get("CUTLASS_DIR", "/usr"), "include")
 CUTLASS_OPTIONS = (f"-I{CUTLASS}", "--expt-relaxed-constexpr", "-DNDEBUG", "-w")
 HOPPER = "-gencode=arch=compute_90a,code=compute_90a"
+BLACKWELL = "-gencode=arch=compute_100a,code=compute_100a"
+WITH_HOST = "--keep -shared -Xcompiler=-fPIC -DCUTLASS_ENABLE_DIRECT_CUDA_DRIVER_CALL -o host.so".split()
+
+# The peers of blackwell_peers.py that the default tests run, one for each family of instructions.
+SAMPLE = (
+    "gemm_f16_sm75", "gemm_bf16_sm100_specialized", "gemm_bf16_sm100_pair", "gemm_nvfp4_sm100",
+    "gemm_mxfp8_sm120", "gemm_nvfp4_sm120",
+)  # fmt: skip
 
 
 def skip(reason):
@@ -61,10 +70,25 @@ def triton_peers():
     return cached("triton", script, [sys.executable, str(script), "."])
 
 
-def triton_peer(name):
+def blackwell_peers(*names):
+    """Those that are named, or all."""
+    require(modules=["triton"], programs=["ptxas"])
+    script = HERE.parents[1] / "bench/peers" / "blackwell_peers.py"
+    command = [sys.executable, "-B", str(script), ".", *names]
+    return cached("blackwell_sample" if names else "blackwell", script, command)
+
+
+def read_peer(folder, name):
     """Its PTX, and what a launcher needs to know."""
-    folder = triton_peers()
     return (folder / f"{name}.ptx").read_text(), json.loads((folder / f"{name}.json").read_text())
+
+
+def triton_peer(name):
+    return read_peer(triton_peers(), name)
+
+
+def blackwell_peer(name):
+    return read_peer(blackwell_peers(*SAMPLE) if name in SAMPLE else blackwell_peers(), name)
 
 
 def nvcc(name, stem, *options):
@@ -99,8 +123,24 @@ def cutlass_sm80():
 def cutlass_sm90():
     """Its host half lies beside it, as host.so."""
     require_cutlass()
-    host = ("-shared", "-Xcompiler=-fPIC", "-DCUTLASS_ENABLE_DIRECT_CUDA_DRIVER_CALL", "-o", "host.so")
-    return nvcc("cutlass_sm90", "cutlass_sm90", "--keep", HOPPER, *CUTLASS_OPTIONS, *host)
+    return nvcc("cutlass_sm90", "cutlass_sm90", HOPPER, *CUTLASS_OPTIONS, *WITH_HOST)
+
+
+def cutlass_sm75():
+    require_cutlass()
+    return nvcc("cutlass_sm75", "cutlass_sm75", "-ptx", "-arch=sm_75", *CUTLASS_OPTIONS)
+
+
+def cutlass_sm100(*, is_scaled):
+    """Its host half lies beside it, as host.so."""
+    require_cutlass()
+    name, options = ("cutlass_sm100_nvfp4", ["-DSCALED"]) if is_scaled else ("cutlass_sm100", [])
+    return nvcc(name, "cutlass_sm100", BLACKWELL, *CUTLASS_OPTIONS, *WITH_HOST, *options)
+
+
+def cute_tensor_memory():
+    require_cutlass()
+    return nvcc("cute_tensor_memory", "cute_tensor_memory", "-ptx", BLACKWELL, *CUTLASS_OPTIONS)
 
 
 def cute_forms():
@@ -113,6 +153,7 @@ def main():
         jobs = [pool.submit(job) for job in (cutlass_sm90, cute_forms, cutlass_sm80, triton_peers)]
         jobs += [pool.submit(job) for job in (debug_kernels, library_kernels, triton_extras)]
         jobs += [pool.submit(cuda_kernels, arch) for arch in (80, 90)]
+        jobs += [pool.submit(blackwell_peers, *SAMPLE)]
     for job in jobs:
         if not isinstance(job.exception(), SystemExit):
             job.result()

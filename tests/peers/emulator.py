@@ -63,12 +63,12 @@ def output(shape, dtype):
 
 
 def tensor_map(buffer, box, swizzle):
-    """For a dense array of 16-bit elements. The box is given as the shape is, outermost first."""
+    """For a dense array of 8- or 16-bit elements. The box is given as the shape is, outermost first."""
     storage = np.zeros(192, np.uint8)
     result = storage[-storage.ctypes.data % 64 :][:128]
     shape, strides, rank = buffer.like.shape[::-1], buffer.like.strides[-2::-1], len(box)
     call(
-        "cuTensorMapEncodeTiled", u64(result.ctypes.data), 1, rank, buffer.address,
+        "cuTensorMapEncodeTiled", u64(result.ctypes.data), buffer.like.itemsize - 1, rank, buffer.address,
         (u64 * rank)(*shape), (u64 * rank)(*strides), (ctypes.c_uint32 * rank)(*box[::-1]),
         (ctypes.c_uint32 * rank)(*[1] * rank), 0, swizzle, 0, 0,
     )  # fmt: skip
@@ -119,3 +119,26 @@ def from_e4m3(bits):
     exponent, fraction = (bits >> 3 & 15).astype(int), bits & 7
     size = np.where(exponent, 8 + fraction, 2 * fraction) * 2.0 ** (exponent - 10)
     return np.where(bits >> 7, -size, size)
+
+
+def from_e2m1(bits):
+    return np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])[bits & 7] * np.where(bits & 8, -1, 1)
+
+
+def block_scaled(form, rows, depth):
+    """Random elements of mxfp8, mxfp4 or nvfp4 as they are stored, their scales in the hardware's atoms
+    of 128 rows by 4, and their values."""
+    random = np.random.default_rng(rows)
+    block, padded = 16 if form == "nvfp4" else 32, -(-rows // 128) * 128
+    if form == "mxfp8":
+        stored = random.integers(0, 0x48, (rows, depth), np.uint8)
+        stored |= random.integers(0, 2, stored.shape, np.uint8) << 7
+        values = from_e4m3(stored)
+    else:
+        codes = random.integers(0, 16, (rows, depth), np.uint8)
+        stored, values = codes[:, ::2] | codes[:, 1::2] << 4, from_e2m1(codes)
+    near_one = (0x28, 0x40) if form == "nvfp4" else (124, 129)
+    scales = random.integers(*near_one, (padded, depth // block), np.uint8)
+    sizes = from_e4m3(scales) if form == "nvfp4" else 2.0 ** (scales - 127.0)
+    atoms = scales.reshape(padded // 128, 4, 32, -1, 4).transpose(0, 3, 2, 1, 4)
+    return stored, atoms.reshape(padded // 128, -1, 2, 256), values * sizes[:rows].repeat(block, 1)

@@ -66,7 +66,7 @@ static bool is_told_by_role(const Walker *walker, const Step *step, const Step *
     return walker->has_role[branch->block->index] && !is_aligned(step) &&
            !(checker->conditions[branch - checker->flow->steps] & BY_LANE) &&
            sample_value(checker->threads, branch_condition(branch), branch->block, (Turn){0})
-                   .trust == TRUST_NONE;
+                   .trust >= TRUST_DATA;
 }
 
 static Side survey_side(Walker *walker, const Step *branch, const CfgBlock *start) {

@@ -5,9 +5,12 @@
  *
  * cuInit reads these variables, once:
  *
- *     PTXLOOM_EMULATOR_ARCH       sm_80, sm_86, sm_89, sm_90 (the default), sm_100 or sm_120
+ *     PTXLOOM_EMULATOR_ARCH       sm_75, sm_80, sm_86, sm_89, sm_90 (the default), sm_100, sm_103,
+ *                                 sm_120 or sm_121
  *     PTXLOOM_EMULATOR_DEVICES    how many devices there are; 1 by default
  *     PTXLOOM_EMULATOR_SANITIZE   1 switches the sanitizer on
+ *     PTXLOOM_EMULATOR_WAIVE      rules that it leaves out, with commas between: tcgen05-fences,
+ *                                 tcgen05-pipeline and last-waits
  *     PTXLOOM_EMULATOR_MEMORY     each device's memory in bytes, or with a suffix K, M or G
  *     PTXLOOM_EMULATOR_THREADS    host threads that run blocks; one for each core by default
  *     PTXLOOM_EMULATOR_MULTIPROCESSORS  how many a device reports; few make persistent blocks loop

@@ -21,36 +21,45 @@
 #include <stdint.h>
 
 /* The enumerator, the name, the width in bits, and the class: b for untyped bits, u and s for
- * integers, f for floats and their packs, and p for predicates. */
-#define PTX_TYPES(X)                 \
-    X(PTX_PRED, "pred", 1, 'p')      \
-    X(PTX_B8, "b8", 8, 'b')          \
-    X(PTX_B16, "b16", 16, 'b')       \
-    X(PTX_B32, "b32", 32, 'b')       \
-    X(PTX_B64, "b64", 64, 'b')       \
-    X(PTX_B128, "b128", 128, 'b')    \
-    X(PTX_U8, "u8", 8, 'u')          \
-    X(PTX_U16, "u16", 16, 'u')       \
-    X(PTX_U32, "u32", 32, 'u')       \
-    X(PTX_U64, "u64", 64, 'u')       \
-    X(PTX_U16X2, "u16x2", 32, 'u')   \
-    X(PTX_S8, "s8", 8, 's')          \
-    X(PTX_S16, "s16", 16, 's')       \
-    X(PTX_S32, "s32", 32, 's')       \
-    X(PTX_S64, "s64", 64, 's')       \
-    X(PTX_S16X2, "s16x2", 32, 's')   \
-    X(PTX_F16, "f16", 16, 'f')       \
-    X(PTX_F16X2, "f16x2", 32, 'f')   \
-    X(PTX_BF16, "bf16", 16, 'f')     \
-    X(PTX_BF16X2, "bf16x2", 32, 'f') \
-    X(PTX_TF32, "tf32", 32, 'f')     \
-    X(PTX_F32, "f32", 32, 'f')       \
-    X(PTX_F32X2, "f32x2", 64, 'f')   \
-    X(PTX_F64, "f64", 64, 'f')       \
-    X(PTX_E4M3, "e4m3", 8, 'f')      \
-    X(PTX_E4M3X2, "e4m3x2", 16, 'f') \
-    X(PTX_E5M2, "e5m2", 8, 'f')      \
-    X(PTX_E5M2X2, "e5m2x2", 16, 'f')
+ * integers, f for floats and their packs, and p for predicates. A float of 6 bits takes a byte. */
+#define PTX_TYPES(X)                   \
+    X(PTX_PRED, "pred", 1, 'p')        \
+    X(PTX_B8, "b8", 8, 'b')            \
+    X(PTX_B16, "b16", 16, 'b')         \
+    X(PTX_B32, "b32", 32, 'b')         \
+    X(PTX_B64, "b64", 64, 'b')         \
+    X(PTX_B128, "b128", 128, 'b')      \
+    X(PTX_U8, "u8", 8, 'u')            \
+    X(PTX_U16, "u16", 16, 'u')         \
+    X(PTX_U32, "u32", 32, 'u')         \
+    X(PTX_U64, "u64", 64, 'u')         \
+    X(PTX_U16X2, "u16x2", 32, 'u')     \
+    X(PTX_S8, "s8", 8, 's')            \
+    X(PTX_S16, "s16", 16, 's')         \
+    X(PTX_S32, "s32", 32, 's')         \
+    X(PTX_S64, "s64", 64, 's')         \
+    X(PTX_S16X2, "s16x2", 32, 's')     \
+    X(PTX_F16, "f16", 16, 'f')         \
+    X(PTX_F16X2, "f16x2", 32, 'f')     \
+    X(PTX_BF16, "bf16", 16, 'f')       \
+    X(PTX_BF16X2, "bf16x2", 32, 'f')   \
+    X(PTX_TF32, "tf32", 32, 'f')       \
+    X(PTX_F32, "f32", 32, 'f')         \
+    X(PTX_F32X2, "f32x2", 64, 'f')     \
+    X(PTX_F64, "f64", 64, 'f')         \
+    X(PTX_E4M3, "e4m3", 8, 'f')        \
+    X(PTX_E4M3X2, "e4m3x2", 16, 'f')   \
+    X(PTX_E5M2, "e5m2", 8, 'f')        \
+    X(PTX_E5M2X2, "e5m2x2", 16, 'f')   \
+    X(PTX_E2M3, "e2m3", 8, 'f')        \
+    X(PTX_E2M3X2, "e2m3x2", 16, 'f')   \
+    X(PTX_E3M2, "e3m2", 8, 'f')        \
+    X(PTX_E3M2X2, "e3m2x2", 16, 'f')   \
+    X(PTX_E2M1, "e2m1", 4, 'f')        \
+    X(PTX_E2M1X2, "e2m1x2", 8, 'f')    \
+    X(PTX_UE8M0, "ue8m0", 8, 'f')      \
+    X(PTX_UE8M0X2, "ue8m0x2", 16, 'f') \
+    X(PTX_UE4M3, "ue4m3", 8, 'f')
 
 typedef enum PtxType {
     PTX_NO_TYPE,

@@ -102,6 +102,8 @@ bool ptx_writes_first_operand(const PtxInstruction *instruction) {
         return kind == PTX_LIST;
     if (ptx_is(instruction, "bar") || ptx_is(instruction, "barrier"))
         return ptx_has_modifier(instruction, "red");
+    if (ptx_is(instruction, "tcgen05"))
+        return ptx_has_modifier(instruction, "ld");
     for (int i = 0; i < COUNT_OF(readers); i++)
         if (ptx_is(instruction, readers[i]))
             return false;

@@ -28,6 +28,31 @@ static uint64_t number_variable(const char *name, uint64_t otherwise, uint64_t l
     return value << shift;
 }
 
+static unsigned waivers_variable(void) {
+    static const struct {
+        const char *name;
+        unsigned waiver;
+    } rules[] = {{"tcgen05-fences", WAIVE_TCGEN05_FENCES},
+                 {"tcgen05-pipeline", WAIVE_TCGEN05_PIPELINE},
+                 {"last-waits", WAIVE_LAST_WAITS}};
+    unsigned waivers = 0;
+    for (const char *at = variable("PTXLOOM_EMULATOR_WAIVE"); at; at = strchr(at, ',')) {
+        at += *at == ',';
+        size_t length = strcspn(at, ",");
+        unsigned found = 0;
+        for (int i = 0; i < COUNT_OF(rules); i++)
+            if (strlen(rules[i].name) == length && !strncmp(at, rules[i].name, length))
+                found = rules[i].waiver;
+        if (!found)
+            refuse(CUDA_ERROR_INVALID_VALUE,
+                   "PTXLOOM_EMULATOR_WAIVE names '%.*s', but takes tcgen05-fences, "
+                   "tcgen05-pipeline and last-waits",
+                   (int)length, at);
+        waivers |= found;
+    }
+    return waivers;
+}
+
 void api_cuInit(unsigned flags) {
     if (flags)
         refuse(CUDA_ERROR_INVALID_VALUE, "cuInit's flags must be 0");
@@ -37,8 +62,8 @@ void api_cuInit(unsigned flags) {
     const Model *model = model_named(arch ? arch : "sm_90");
     if (!model)
         refuse(CUDA_ERROR_INVALID_VALUE,
-               "PTXLOOM_EMULATOR_ARCH is '%s', but must be sm_80, sm_86, sm_89, sm_90, sm_100 or "
-               "sm_120",
+               "PTXLOOM_EMULATOR_ARCH is '%s', but must be sm_75, sm_80, sm_86, sm_89, sm_90, "
+               "sm_100, sm_103, sm_120 or sm_121",
                arch);
     static Model chosen;
     chosen = *model;
@@ -48,6 +73,7 @@ void api_cuInit(unsigned flags) {
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     driver.device_count = (int)number_variable("PTXLOOM_EMULATOR_DEVICES", 1, 0, MAX_DEVICES);
     driver.sanitize = number_variable("PTXLOOM_EMULATOR_SANITIZE", 0, 0, 1);
+    driver.waivers = waivers_variable();
     driver.host_threads =
         (int)number_variable("PTXLOOM_EMULATOR_THREADS", cores > 0 ? (uint64_t)cores : 1, 1, 256);
     driver.memory_bytes = number_variable(
@@ -136,12 +162,12 @@ void api_cuDeviceGetAttribute(int *value, int which, CUdevice device) {
         [41] = 1, /* unified addresses */
         [75] = model->capability / 10,
         [76] = model->capability % 10,
-        [81] = (model->shared_kib + 1) * 1024, /* in a multiprocessor */
-        [82] = 65536,                          /* registers in one */
-        [83] = 1,                              /* managed memory */
-        [97] = model->shared_kib * 1024,       /* for a block that asks */
+        [81] = model->shared_kib * 1024 + reserved_shared_bytes(model), /* in a multiprocessor */
+        [82] = 65536,                                                   /* registers in one */
+        [83] = 1,                                                       /* managed memory */
+        [97] = model->shared_kib * 1024,                                /* for a block that asks */
         [106] = model->blocks_per_multiprocessor,
-        [111] = RESERVED_SHARED_BYTES,
+        [111] = reserved_shared_bytes(model),
         [115] = 1,                       /* memory pools */
         [120] = model->capability >= 90, /* clusters */
         [127] = model->capability >= 90, /* tensor maps */

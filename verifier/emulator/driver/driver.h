@@ -93,6 +93,7 @@ typedef struct Driver {
     int device_count, host_threads;
     size_t memory_bytes;
     bool sanitize;
+    unsigned waivers;
     uint64_t sample_step;
     Device devices[MAX_DEVICES];
     Heap heap;

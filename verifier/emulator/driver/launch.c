@@ -105,10 +105,11 @@ void api_cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction fun
         shared_bytes > (size_t)function->most_dynamic_shared)
         return;
     int whole = (threads + WARP_SIZE - 1) / WARP_SIZE * WARP_SIZE;
-    int shared = function->program->static_shared_bytes + (int)shared_bytes + RESERVED_SHARED_BYTES;
+    int reserved = reserved_shared_bytes(model);
+    int shared = function->program->static_shared_bytes + (int)shared_bytes + reserved;
     *blocks =
         least(least(model->blocks_per_multiprocessor, model->threads_per_multiprocessor / whole),
-              least((model->shared_kib + 1) * 1024 / shared,
+              least((model->shared_kib * 1024 + reserved) / (shared ? shared : 1),
                     REGISTERS_PER_MULTIPROCESSOR / whole / registers_of(function->program)));
 }
 
@@ -282,6 +283,7 @@ void api_cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
                      .device = context->device,
                      .context = context->object.id,
                      .sanitize = driver.sanitize,
+                     .waivers = driver.waivers,
                      .host_threads = driver.host_threads};
     memcpy(launch.grid, config->grid, sizeof launch.grid);
     memcpy(launch.block, config->block, sizeof launch.block);

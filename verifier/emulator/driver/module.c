@@ -43,13 +43,16 @@ PRINTF_LIKE(3, 4) static bool fail(Module *module, CUresult code, const char *fo
     return false;
 }
 
-static int first_version_for(int target, bool is_specific) {
+static int first_version_for(int target, char suffix) {
     static const struct {
         int target, version;
-    } firsts[] = {{120, 87}, {100, 86}, {89, 78}, {86, 71}, {80, 70}};
+    } firsts[] = {{121, 88}, {120, 87}, {103, 88}, {100, 86},
+                  {89, 78},  {86, 71},  {80, 70},  {75, 63}};
+    if (suffix == 'f')
+        return 88;
     for (int i = 0; i < COUNT_OF(firsts); i++)
         if (target >= firsts[i].target)
-            return target == 90 && is_specific ? 80 : firsts[i].version;
+            return target == 90 && suffix ? 80 : firsts[i].version;
     return 0;
 }
 
@@ -67,13 +70,14 @@ static bool check_header(Module *module) {
         return fail(module, CUDA_ERROR_INVALID_PTX,
                     "the module has no .target that the driver knows");
     image->target = (int)target;
-    image->is_specific = *suffix;
+    image->suffix = *suffix;
     int capability = image->model->capability;
-    if (target > capability || (*suffix == 'a' && target != capability) ||
+    if (target > capability || (*suffix && target < (*suffix == 'a' ? 90 : 100)) ||
+        (*suffix == 'a' && target != capability) ||
         (*suffix == 'f' && target / 10 != capability / 10))
         return fail(module, CUDA_ERROR_INVALID_PTX, "code for .target %s cannot run on %s",
                     ptx->target, image->model->name);
-    if (ptx->version < first_version_for(image->target, image->is_specific))
+    if (ptx->version < first_version_for(image->target, image->suffix))
         return fail(module, CUDA_ERROR_INVALID_PTX, ".version %d.%d is too old for .target %s",
                     ptx->version / 10, ptx->version % 10, ptx->target);
     if (ptx->address_size != 64)

@@ -3,6 +3,8 @@
 
 #include "verifier/emulator/driver/driver.h"
 
+enum { PACKED_NIBBLES = 13 }; /* CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN8B */
+
 static void need_that(bool holds, const char *rule) {
     if (!holds)
         refuse(CUDA_ERROR_INVALID_VALUE, "a tensor map's %s", rule);
@@ -28,10 +30,12 @@ void api_cuTensorMapEncodeTiled(void *map, int type, uint32_t rank, void *addres
     if (interleave)
         refuse(CUDA_ERROR_NOT_SUPPORTED, "the emulator has no interleaved tensor maps");
 
+    bool has_nibbles = type == PACKED_NIBBLES && driver.model->capability >= 100;
     TensorMap result = {.address = (uintptr_t)address,
                         .magic = TENSOR_MAP_MAGIC,
                         .rank = small_field(rank),
-                        .type = (uint8_t)tensor_map_type(type, true),
+                        .type = (uint8_t)(has_nibbles ? PTX_U8 : tensor_map_type(type, true)),
+                        .has_nibbles = has_nibbles,
                         .swizzle = small_field((unsigned)swizzle),
                         .fills_with_nan = small_field((unsigned)fill)};
     for (int axis = 0; axis < (int)rank; axis++) {
@@ -42,6 +46,12 @@ void api_cuTensorMapEncodeTiled(void *map, int type, uint32_t rank, void *addres
         result.last[axis] = (uint32_t)(extents[axis] - 1);
         result.box[axis] = small_field(box[axis]);
         result.steps[axis] = small_field(steps[axis]);
+    }
+    if (has_nibbles) {
+        need_that(result.last[0] % 2 && result.box[0] % 2 == 0 && result.box[0] <= 256,
+                  "inner extent and box must be even, and the box at most 256, for 4-bit elements");
+        result.last[0] /= 2;
+        result.box[0] /= 2;
     }
     const char *flaw = tensor_map_flaw(&result, driver.model);
     need_that(!flaw, flaw);

@@ -1,7 +1,11 @@
 /* A launch: host threads take clusters in order from a counter, and run each to its end. When
- * several fail, the report is that of the first in the grid, however many threads there are. */
+ * several fail, the report is that of the first in the grid, however many threads there are.
+ *
+ * A kernel with cluster launch control may cancel clusters that have not started. So only as many
+ * as the device has multiprocessors for come from the counter, and each other one waits behind one
+ * of those. Which clusters are cancelled then does not depend on the host. */
 #include "verifier/emulator/execution/execution.h"
-#include "verifier/emulator/sanitizer/sanitizer.h"
+#include "verifier/emulator/sanitizer/tensor_races.h"
 
 #include <fenv.h>
 #include <pthread.h>
@@ -16,6 +20,7 @@ typedef struct Grid {
     const Launch *launch;
     uint64_t last_cluster;
     uint64_t cluster_count; /* of those that are to run, which `next` counts */
+    bool has_queues;        /* of the others, behind those */
     _Atomic uint64_t next;
     pthread_mutex_t lock; /* for the rest, and for the launch's costs */
     uint64_t failed_cluster;
@@ -62,6 +67,12 @@ static void carve_cluster(Carver *carver, Cluster *cluster) {
             if (carver->base)
                 block.grains[grain] = (Grain){cells, is_split};
         }
+        bool has_tensor_memory = launch->program->uses_tensor_memory;
+        block.tensor_memory = carve(carver, has_tensor_memory, sizeof(TensorMemory));
+        TensorCell *cells = carve(carver, has_tensor_memory && launch->sanitize ? TENSOR_CELLS : 0,
+                                  sizeof(TensorCell));
+        if (block.tensor_memory)
+            block.tensor_memory->cells = cells;
         for (int index = 0; index < cluster->warps_per_block; index++) {
             Warp warp = carve_warp(carver, launch);
             if (carver->base)
@@ -150,11 +161,14 @@ static void start_block(Cluster *cluster, int rank) {
     *block = (Block){.warps = block->warps,
                      .shared = block->shared,
                      .grains = block->grains,
+                     .tensor_memory = block->tensor_memory,
                      .rank = rank,
                      .living_warps = cluster->warps_per_block};
     split_index((uint64_t)rank, launch->cluster, block->id);
     for (int axis = 0; axis < 3; axis++)
         block->id[axis] += cluster->id[axis] * launch->cluster[axis];
+    if (block->tensor_memory)
+        block->tensor_memory->allocations = (TensorAllocations){0};
     /* All ones is NaN in every float type. */
     memset(block->shared + cluster->shared_start, 0xff,
            cluster->shared_shadow - cluster->shared_start);
@@ -165,11 +179,7 @@ static void start_block(Cluster *cluster, int rank) {
 }
 
 static void start_cluster(Cluster *cluster, uint64_t index) {
-    const Launch *launch = cluster->launch;
-    uint32_t extents[3];
-    for (int axis = 0; axis < 3; axis++)
-        extents[axis] = launch->grid[axis] / launch->cluster[axis];
-    split_index(index, extents, cluster->id);
+    cluster_position(cluster->launch, index, cluster->id);
     arena_release(&cluster->arena);
     cluster->arrived = 0;
     cluster->phase = 0;
@@ -200,11 +210,24 @@ static void run_cluster(Cluster *cluster, uint64_t index) {
     fault_deadlock(cluster);
 }
 
+static void run_queue(const Grid *grid, Cluster *cluster, uint64_t first) {
+    cluster->stride = grid->cluster_count;
+    cluster->waiting = (grid->last_cluster - first) / cluster->stride;
+    run_cluster(cluster, first);
+    while (cluster->waiting) {
+        cluster->waiting--;
+        run_cluster(cluster, cluster->number + cluster->stride);
+    }
+}
+
 static bool try_cluster(const Grid *grid, Cluster *cluster, uint64_t number) {
     if (setjmp(cluster->on_fault))
         return false;
-    run_cluster(cluster, number + 1 < grid->cluster_count ? number * grid->launch->sample_step
-                                                          : grid->last_cluster);
+    if (grid->has_queues)
+        run_queue(grid, cluster, number);
+    else
+        run_cluster(cluster, number + 1 < grid->cluster_count ? number * grid->launch->sample_step
+                                                              : grid->last_cluster);
     return true;
 }
 
@@ -254,6 +277,12 @@ CUresult run_clusters(const Launch *launch, Report *report) {
     grid.last_cluster = grid.cluster_count - 1;
     grid.cluster_count = grid.last_cluster / launch->sample_step +
                          (grid.last_cluster % launch->sample_step != 0) + 1;
+    uint64_t resident = (uint64_t)launch->model->multiprocessors /
+                        ((uint64_t)launch->cluster[0] * launch->cluster[1] * launch->cluster[2]);
+    grid.has_queues = launch->program->cancels_clusters && launch->sample_step == 1 &&
+                      resident < grid.cluster_count;
+    if (grid.has_queues)
+        grid.cluster_count = resident ? resident : 1;
     grid.failed_cluster = grid.cluster_count;
     report->code = CUDA_SUCCESS;
 

@@ -279,7 +279,7 @@ static void run_setmaxnreg(Warp *warp, const Op *op, LaneMask mask) {
 }
 
 void decode_setmaxnreg(Decoder *decoder) {
-    if (!decoder->image->is_specific)
+    if (!decoder->image->suffix)
         decode_fail(decoder, "this needs a target such as sm_90a");
     decoder->op.mode = need_one(decoder, "dec|inc");
     need_one(decoder, "sync");

@@ -14,9 +14,10 @@ enum { CHUNK_BYTES = 16, NO_UPDATE = -1 };
 
 typedef struct Bulk {
     bool is_store, is_multicast;
-    int rank;      /* 0 without a tensor map */
-    PtxSpace near; /* where the shared end may be */
-    PtxSpace far;  /* global, or shared for a copy from one block to another */
+    bool is_for_pair; /* so its mbarrier may be in the peer of the block that receives it */
+    int rank;         /* 0 without a tensor map */
+    PtxSpace near;    /* where the shared end may be */
+    PtxSpace far;     /* global, or shared for a copy from one block to another */
     int update;
 } Bulk;
 
@@ -60,7 +61,7 @@ static void read_map(Transfer *transfer) {
     if (map->rank != transfer->bulk->rank)
         reject(transfer, "the tensor map has a different rank");
     transfer->row_bytes = map->box[0] * (int)map->strides[0];
-    if (map->swizzle && transfer->row_bytes != CHUNK_BYTES << map->swizzle)
+    if (map->swizzle && transfer->row_bytes != CHUNK_BYTES << swizzle_width(map->swizzle))
         reject(transfer,
                "the ISA gives no layout for a box whose rows are shorter than its swizzle");
     for (int axis = 0; axis < map->rank; axis++) {
@@ -70,9 +71,10 @@ static void read_map(Transfer *transfer) {
         if (transfer->bulk->is_store && transfer->origin[axis] < 0)
             reject(transfer, "a box that is stored cannot start at a negative coordinate");
     }
-    if (transfer->origin[0] * (int64_t)map->strides[0] % CHUNK_BYTES)
+    if (transfer->origin[0] * (int64_t)map->strides[0] % (CHUNK_BYTES << map->has_nibbles))
         reject(transfer,
                "misaligned: a box must start at a multiple of 16 bytes along its inner axis");
+    transfer->origin[0] /= 1 + map->has_nibbles;
 }
 
 static Transfer describe_transfer(Warp *warp, const Op *op, unsigned lane) {
@@ -173,12 +175,15 @@ static void load_into(const Transfer *transfer, uint64_t address, uint64_t mbarr
                       bool is_counted) {
     Warp *warp = transfer->warp;
     const Op *op = transfer->op;
-    Mbarrier *mbarrier =
-        find_mbarrier(warp, op, transfer->lane, transfer->bulk->near, mbarrier_address);
+    Mbarrier *mbarrier = find_mbarrier(
+        warp, op, transfer->lane,
+        transfer->bulk->is_for_pair ? PTX_SHARED_CLUSTER : transfer->bulk->near, mbarrier_address);
     Stamp stamp = sanitizing(warp) ? mbarrier_stamp(warp, op, mbarrier) : (Stamp){0, 0};
     Place box = claim_box(transfer, address, stamp);
-    if (box.address >> RANK_SHIFT != mbarrier->address >> RANK_SHIFT)
+    if ((box.address ^ mbarrier->address) >> RANK_SHIFT > transfer->bulk->is_for_pair)
         reject(transfer, "the mbarrier must be in the block that receives the copy");
+    if (sanitizing(warp))
+        order_oblige(warp->cluster, &warp->cluster->blocks[box.address >> RANK_SHIFT], stamp, op);
     for (int index = 0; index < transfer->rows && transfer->row_bytes; index++) {
         Row row = find_row(transfer, index);
         if (row.place.space == PTX_GLOBAL && is_counted)
@@ -207,9 +212,12 @@ static void run_load(Warp *warp, const Op *op, LaneMask mask) {
         LaneMask receivers = (LaneMask)input(warp, op, RECEIVERS, lane);
         if (receivers >> warp->cluster->block_count)
             reject(&transfer, "the multicast mask names a block that is not in the cluster");
+        /* For a pair, each receiver signals the block of its pair that is as odd as the mbarrier's.
+         */
+        uint64_t kept = SHARED_OFFSET_MASK | (uint64_t)transfer.bulk->is_for_pair << RANK_SHIFT;
         FOR_LANES (rank, receivers)
             load_into(&transfer, (box & SHARED_OFFSET_MASK) | rank << RANK_SHIFT,
-                      (mbarrier & SHARED_OFFSET_MASK) | rank << RANK_SHIFT,
+                      (mbarrier & kept) | (rank << RANK_SHIFT & ~kept),
                       rank == first_lane(receivers));
     }
 }
@@ -242,7 +250,8 @@ static Stamp open_group(Warp *warp, const Op *op, unsigned lane) {
     AsyncQueue *queue = &warp->bulk_stores;
     Stamp stamp = {order_agent(warp, op, &queue->agent), queue->committed + 1};
     queue->issuers |= 1U << lane;
-    order_oblige(warp->cluster, warp->block, stamp, op);
+    if (!(warp->cluster->launch->waivers & WAIVE_LAST_WAITS))
+        order_oblige(warp->cluster, warp->block, stamp, op);
     return stamp;
 }
 
@@ -338,6 +347,10 @@ static void decode_transfer(Decoder *decoder) {
         take(decoder, "tile");
     }
     take_direction(decoder, bulk);
+    int group = bulk->rank && !bulk->is_store ? take_one(decoder, "cta_group::1|cta_group::2") : -1;
+    if (group >= 0)
+        need_family(decoder, 100, 86);
+    bulk->is_for_pair = group == 1;
     bulk->update =
         bulk->is_store && take(decoder, "reduce") ? need_one(decoder, REDUCTION_NAMES) : NO_UPDATE;
     if (bulk->update != NO_UPDATE && !bulk->rank) {

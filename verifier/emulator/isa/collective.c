@@ -3,6 +3,10 @@
  * is written, since an input may be an output too. */
 #include "verifier/emulator/isa/memory.h"
 
+#include "base/narrow.h"
+
+#include <math.h>
+
 static LaneMask members_of(const Warp *warp, const Op *op, unsigned lane) {
     LaneMask members = (LaneMask)input(warp, op, op->in_count - 1, lane);
     if (!(members >> lane & 1))
@@ -164,13 +168,36 @@ static uint64_t reduce(const Op *op, const uint64_t *values, LaneMask group, uns
     return (uint32_t)result;
 }
 
+static uint64_t reduce_reals(const Op *op, const uint64_t *values, LaneMask group, unsigned lane) {
+    (void)lane;
+    float best = NAN;
+    FOR_LANES (other, group) {
+        float value = f32_from_bits((uint32_t)values[other]);
+        value = op->flags & FLAG_ABS ? fabsf(value) : value;
+        if (isnan(value) && op->flags & FLAG_NAN)
+            return 0x7fffffff;
+        bool is_less = value < best || (value == best && signbit(value));
+        if (isnan(best) || (!isnan(value) && is_less == (op->mode == UPDATE_MIN)))
+            best = value;
+    }
+    return isnan(best) ? 0x7fffffff : f32_to_bits(best);
+}
+
 void decode_redux(Decoder *decoder) {
     need_target(decoder, 80, 70);
     decoder->op.mode = need_one(decoder, "add|min|max|and|or|xor");
-    PtxType type = need_type(decoder, decoder->op.mode < UPDATE_AND ? "u32|s32" : "b32");
+    bool is_extreme = decoder->op.mode == UPDATE_MIN || decoder->op.mode == UPDATE_MAX;
+    PtxType type = need_type(decoder, is_extreme         ? "u32|s32|f32"
+                                      : decoder->op.mode ? "b32"
+                                                         : "u32|s32");
+    if (type == PTX_F32) {
+        need_family(decoder, 100, 86);
+        take(decoder, "abs");
+        take(decoder, "NaN");
+    }
     add_input(decoder, operand(decoder, 1), type, PLAIN);
     add_members(decoder, 3);
-    emit_question(decoder, reduce, type);
+    emit_question(decoder, type == PTX_F32 ? reduce_reals : reduce, type);
 }
 
 static uint64_t elect(const Op *op, const uint64_t *values, LaneMask group, unsigned lane) {

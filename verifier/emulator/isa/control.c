@@ -4,6 +4,7 @@
  * caller copies the arguments into that frame, and the results out of it. A function that may be
  * re-entered keeps its slots in its frame while it calls another. */
 #include "verifier/emulator/isa/memory.h"
+#include "verifier/emulator/machine/tensor_memory.h"
 
 #include "verifier/emulator/isa/library.h"
 
@@ -69,6 +70,10 @@ static void run_exit(Warp *warp, const Op *op, LaneMask mask) {
     warp->gathering = 0;
     warp->block->lost_threads = warp->cluster->moved = true;
     warp->block->living_warps -= !warp->alive;
+    const TensorMemory *memory = warp->block->tensor_memory;
+    if (!warp->block->living_warps && memory && memory->allocations.used)
+        fault(warp, op, first_lane(mask), CUDA_ERROR_LAUNCH_FAILED,
+              "the block exits before tcgen05.dealloc has freed all of its tensor memory");
     if (sanitizing(warp) && !warp->alive)
         order_exit(warp, op);
     barriers_after_exit(warp);

@@ -105,18 +105,37 @@ static void need_conversion(Decoder *decoder, bool exists) {
         decode_fail(decoder, "there is no such conversion");
 }
 
+static bool is_narrow(PtxType type) {
+    return is_fp8(type) || type == PTX_E2M1X2 || type == PTX_E2M3X2 || type == PTX_E3M2X2;
+}
+
+static Scalar *take_scale_conversion(Decoder *decoder, PtxType to, PtxType from) {
+    bool packs = to == PTX_UE8M0X2;
+    need_conversion(decoder, packs ? from == PTX_F32 || from == PTX_BF16X2 : to == PTX_BF16X2);
+    need_family(decoder, 0, 86);
+    need_one(decoder, packs ? "rz|rp" : "rn");
+    if (packs)
+        take(decoder, "satfinite");
+    return reals_to_pair;
+}
+
 static Scalar *take_packed_conversion(Decoder *decoder, PtxType to, PtxType from) {
-    need_conversion(decoder, from == PTX_F32 || (is_fp8(to) && from == PTX_F16X2) ||
-                                 (to == PTX_F16X2 && is_fp8(from)));
+    if (to == PTX_UE8M0X2 || from == PTX_UE8M0X2)
+        return take_scale_conversion(decoder, to, from);
+    need_conversion(decoder, from == PTX_F32 ||
+                                 ((is_fp8(to) || to == PTX_E2M1X2) && from == PTX_F16X2) ||
+                                 (to == PTX_F16X2 && is_narrow(from)));
     take(decoder, "relu");
-    if (!is_fp8(to) && !is_fp8(from)) {
+    if (!is_narrow(to) && !is_narrow(from)) {
         need_one(decoder, "rn|rz");
         take(decoder, "satfinite");
         return reals_to_pair;
     }
+    if (!is_fp8(to) && !is_fp8(from))
+        need_family(decoder, 0, 86);
     need_target(decoder, 89, decoder->image->target == 89 ? 81 : 78);
     need_one(decoder, "rn");
-    if (is_fp8(to))
+    if (is_narrow(to))
         need_one(decoder, "satfinite");
     return reals_to_pair;
 }
@@ -177,7 +196,8 @@ static Scalar *take_conversion(Decoder *decoder, PtxType to, PtxType from) {
 
 void decode_cvt(Decoder *decoder) {
     static const char types[] =
-        "u8|u16|u32|u64|s8|s16|s32|s64|f16|f16x2|bf16|bf16x2|tf32|f32|f64|e4m3x2|e5m2x2";
+        "u8|u16|u32|u64|s8|s16|s32|s64|f16|f16x2|bf16|bf16x2|tf32|f32|f64|e4m3x2|e5m2x2|"
+        "e2m1x2|e2m3x2|e3m2x2|ue8m0x2";
     if (take(decoder, "pack")) {
         decode_pack(decoder);
         return;
@@ -185,9 +205,14 @@ void decode_cvt(Decoder *decoder) {
     PtxType to = decoder->op.type = need_type(decoder, types);
     PtxType from = decoder->op.source_type = need_type(decoder, types);
     Scalar *scalar = take_conversion(decoder, to, from);
+    if (to == PTX_BF16 || from == PTX_BF16 || to == PTX_TF32 || element_type(to) != to ||
+        decoder->op.flags & FLAG_RELU)
+        need_target(decoder, 80, 70);
     int inputs = scalar == reals_to_pair && from == PTX_F32 ? 2 : 1;
     need_operands(decoder, 1 + inputs, 1 + inputs);
-    Role role = to == PTX_BF16 || from == PTX_BF16 ? PLAIN : MAY_BE_WIDER;
+    Role role = to == PTX_BF16 || from == PTX_BF16 || to == PTX_E2M1X2 || from == PTX_E2M1X2
+                    ? PLAIN
+                    : MAY_BE_WIDER;
     for (int i = 1; i <= inputs; i++)
         add_input(decoder, operand(decoder, i), from, role);
     add_output(decoder, operand(decoder, 0), to, role);
@@ -239,12 +264,9 @@ void decode_isspacep(Decoder *decoder) {
     emit_lanewise(decoder, "", is_in_space, SPREAD_ALL);
 }
 
-/* The window leaves the rank's six bits clear, so these serve generic addresses too. */
-enum { RANK_MASK = 63 };
-
 static uint64_t with_rank(const Op *op, const uint64_t *x) {
     (void)op;
-    return (x[0] & ~((uint64_t)RANK_MASK << RANK_SHIFT)) | (x[1] & RANK_MASK) << RANK_SHIFT;
+    return address_in_rank(x[0], x[1]);
 }
 
 static uint64_t rank_of(const Op *op, const uint64_t *x) {

@@ -11,7 +11,7 @@ typedef struct Image {
     const PtxModule *ptx;
     const Model *model;
     int target;          /* 90 for sm_90 and sm_90a */
-    bool is_specific;    /* the a of sm_90a */
+    char suffix;         /* the 'a' of sm_90a or the 'f' of sm_100f, or 0 */
     uint64_t *addresses; /* by id: a .global variable's address, or a .const one's offset */
     uint64_t constant_bank;
 } Image;

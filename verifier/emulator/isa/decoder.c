@@ -53,6 +53,8 @@ static const struct {
     {"mma", decode_mma},
     {"wmma", decode_wmma},
     {"wgmma", decode_wgmma},
+    {"tcgen05", decode_tcgen05},
+    {"clusterlaunchcontrol", decode_launch_control},
 };
 
 void decode_fail(Decoder *decoder, const char *format, ...) {
@@ -153,6 +155,11 @@ void need_shape(Decoder *decoder, int *m, int *n, int *k) {
 int take_memory_hints(Decoder *decoder) {
     take(decoder, "weak|volatile|relaxed|acquire|release|acq_rel");
     take(decoder, "cta|cluster|gpu|sys");
+    if (ptx_has_modifier(decoder->instruction, "L2::256B") ||
+        ptx_has_modifier(decoder->instruction, "L2::cache_hint"))
+        need_target(decoder, 80, 74);
+    if (decoder->op.flags & FLAG_CLUSTER)
+        need_target(decoder, 90, 78);
     take(decoder, "L1::evict_normal|L1::evict_unchanged|L1::evict_first|L1::evict_last|"
                   "L1::no_allocate");
     take(decoder, "L2::evict_normal|L2::evict_first|L2::evict_last");
@@ -169,6 +176,13 @@ void need_target(Decoder *decoder, int target, int version) {
         decode_fail(decoder, "this needs .target sm_%d or later", target);
     if (decoder->image->ptx->version < version)
         decode_fail(decoder, "this needs .version %d.%d or later", version / 10, version % 10);
+}
+
+void need_family(Decoder *decoder, int family, int version) {
+    const Image *image = decoder->image;
+    if (!image->suffix || (family ? image->target / 10 != family / 10 : image->target < 100))
+        decode_fail(decoder, "this needs a target such as sm_%df", family ? family : 100);
+    need_target(decoder, family, version);
 }
 
 static uint32_t flags_of(const PtxInstruction *instruction) {

@@ -79,6 +79,10 @@ bool all_modifiers_taken(const Decoder *decoder);
 
 void need_target(Decoder *decoder, int target, int version);
 
+/* For what only targets with a suffix have: those of one family, such as 100, or of 100 and later
+ * if `family` is 0. */
+void need_family(Decoder *decoder, int family, int version);
+
 /* Appends the op in hand, and starts another for the same instruction. */
 void emit(Decoder *decoder, Handler *handler);
 
@@ -170,6 +174,7 @@ Family decode_shfl, decode_vote, decode_match, decode_redux, decode_elect, decod
 Family decode_barrier, decode_fence, decode_mbarrier, decode_setmaxnreg, decode_griddepcontrol;
 Family decode_ldmatrix, decode_stmatrix, decode_movmatrix, decode_mma, decode_wmma, decode_wgmma;
 Family decode_bulk_copy, decode_copy_arrive, decode_remote_store, decode_tensormap, decode_stack;
+Family decode_tcgen05, decode_launch_control;
 
 /* Loads a device function's .reg parameters, as its first ops. */
 void decode_prologue(Decoder *decoder);

@@ -67,6 +67,10 @@ static void emit_form(Decoder *decoder, const Form *form) {
     PtxType type = decoder->op.type;
     bool is_packed = type == PTX_F16X2 || type == PTX_BF16X2 || type == PTX_F32X2 ||
                      type == PTX_U16X2 || type == PTX_S16X2;
+    bool is_half = type == PTX_F16 || type == PTX_F16X2;
+    if (type == PTX_BF16 || type == PTX_BF16X2 || decoder->op.flags & (FLAG_NAN | FLAG_RELU) ||
+        (is_half && position_in("min|max", form->opcode) >= 0))
+        need_target(decoder, 80, 70);
     if ((type == PTX_BF16 || type == PTX_BF16X2) &&
         position_in("add|sub|mul|ex2|tanh", form->opcode) >= 0)
         need_target(decoder, 90, 78);

@@ -66,7 +66,7 @@ static int need_constant_up_to(Decoder *decoder, int index, int most) {
 
 static void decode_replace(Decoder *decoder) {
     static const int largest[] = {[TYPE] = 12, [INTERLEAVE] = 0, [SWIZZLE] = 3, [FILL] = 1};
-    if (!decoder->image->is_specific)
+    if (!decoder->image->suffix)
         decode_fail(decoder, "this needs a target such as sm_90a");
     need_one(decoder, "tile");
     need_one(decoder, "b1024");

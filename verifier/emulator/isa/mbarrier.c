@@ -113,23 +113,40 @@ static void run_count_bytes(Warp *warp, const Op *op, LaneMask mask) {
                                 op->mode * (int64_t)input(warp, op, VALUE, lane));
 }
 
-static void arrive(Warp *warp, const Op *op, unsigned lane, Mbarrier *mbarrier) {
-    int64_t count = (int64_t)input(warp, op, VALUE, lane);
+static void need_phase_seen(Warp *warp, const Op *op, unsigned lane, const Mbarrier *mbarrier) {
     if (mbarrier->unseen && sanitizing(warp))
         fault(warp, op, lane, CUDA_ERROR_LAUNCH_FAILED,
               "an arrival at an mbarrier whose last phase nothing has waited for");
+}
+
+static void count_arrivals(Warp *warp, const Op *op, unsigned lane, Mbarrier *mbarrier,
+                           int64_t count) {
+    need_in_range(warp, op, lane, mbarrier->pending - count, 0, "pending arrivals");
+    mbarrier->pending -= (int)count;
+    if (sanitizing(warp))
+        order_release(warp, &mbarrier->current);
+    end_phase_if_done(warp, mbarrier);
+}
+
+static void arrive(Warp *warp, const Op *op, unsigned lane, Mbarrier *mbarrier) {
+    int64_t count = (int64_t)input(warp, op, VALUE, lane);
+    need_phase_seen(warp, op, lane, mbarrier);
     if (op->mode & EXPECTS_BYTES) {
         mbarrier_complete_bytes(warp, op, lane, mbarrier, -count);
         count = 1;
     }
     output(warp, op, 0, lane, (uint64_t)mbarrier->pending << 32 | mbarrier->phase);
     count = op->mode & ADDS_PENDING ? 0 : count;
-    need_in_range(warp, op, lane, mbarrier->pending - count, 0, "pending arrivals");
-    mbarrier->pending -= (int)count;
-    mbarrier->expected -= op->mode & DROPS ? (int)count : 0;
-    if (sanitizing(warp))
-        order_release(warp, &mbarrier->current);
-    end_phase_if_done(warp, mbarrier);
+    mbarrier->expected -= op->mode & DROPS && count <= MAX_COUNT ? (int)count : 0;
+    count_arrivals(warp, op, lane, mbarrier, count);
+}
+
+void mbarrier_arrive_after(Warp *warp, const Op *op, unsigned lane, Mbarrier *mbarrier,
+                           Stamp stamp) {
+    need_phase_seen(warp, op, lane, mbarrier);
+    if (stamp.agent)
+        clock_advance(warp->cluster, &mbarrier->current, stamp);
+    count_arrivals(warp, op, lane, mbarrier, 1);
 }
 
 static void run_arrive(Warp *warp, const Op *op, LaneMask mask) {
@@ -213,6 +230,9 @@ void decode_mbarrier(Decoder *decoder) {
     need_target(decoder, 80, 70);
     int action = need_one(decoder, "init|inval|expect_tx|complete_tx|arrive|arrive_drop|test_wait|"
                                    "try_wait|pending_count");
+    if (action == EXPECT || action == COMPLETE ||
+        ptx_has_modifier(decoder->instruction, "expect_tx"))
+        need_target(decoder, 90, 80);
     if (action == ARRIVE || action == DROP) {
         decode_arrive(decoder, action == DROP);
     } else if (action == TEST || action == TRY) {

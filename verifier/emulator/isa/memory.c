@@ -255,6 +255,7 @@ void decode_hint(Decoder *decoder) {
 }
 
 void decode_createpolicy(Decoder *decoder) {
+    need_target(decoder, 80, 74);
     decoder->taken = low_bits(decoder->instruction->modifiers.count);
     Operand zero = {.bits = 64};
     emit_helper(decoder, "mov", output_operand(decoder, operand(decoder, 0), PTX_B64, PLAIN), zero,

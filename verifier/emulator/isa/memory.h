@@ -103,6 +103,10 @@ Stamp mbarrier_stamp(Warp *warp, const Op *op, Mbarrier *mbarrier);
 void mbarrier_complete_bytes(Warp *warp, const Op *op, unsigned lane, Mbarrier *mbarrier,
                              int64_t bytes);
 
+/* One arrival, which tells whoever waits for it that the work of `stamp` is done too. */
+void mbarrier_arrive_after(Warp *warp, const Op *op, unsigned lane, Mbarrier *mbarrier,
+                           Stamp stamp);
+
 /* ---- barrier.c */
 
 /* Lets go whatever was waiting for lanes that have now exited. */

@@ -143,6 +143,11 @@ void decode_mma(Decoder *decoder) {
     need_shape(decoder, &product->m, &product->n, &product->k);
     need_one(decoder, "row");
     need_one(decoder, "col");
+    MmaKind kind = (MmaKind)take_one(decoder, KINDS);
+    if (kind != KIND_NONE) {
+        decode_narrow_mma(decoder, product, kind);
+        return;
+    }
     product->d = need_type(decoder, sums);
     product->a = need_type(decoder, factors);
     product->b = need_type(decoder, factors);
@@ -156,6 +161,8 @@ void decode_mma(Decoder *decoder) {
         product->is_widened = decoder->image->model->widens_fp8_mma;
         product->rule = product->is_widened ? decoder->image->model->sum_16_bit : product->rule;
     }
+    if (product->m == 16 && (product->a != PTX_F16 || product->k != 8))
+        need_target(decoder, 80, 70);
     if (product->a == PTX_F64 && product->m == 16)
         need_target(decoder, 90, 78);
     if (product->a == PTX_F64)

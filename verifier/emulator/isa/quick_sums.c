@@ -84,6 +84,19 @@ ALWAYS_INLINE void unpack_integers(Panel *panel, bool is_signed, int lines, int 
     }
 }
 
+/* The constant is a table of twice the size of each e2m1. */
+ALWAYS_INLINE void unpack_fp4(Panel *panel, int lines, int depth) {
+    float half = panel->is_negated ? -0.5F : 0.5F;
+    for (int line = 0; line < lines; line += LINES) {
+        for (int k = 0; k < depth; k++) {
+            Words bits = *(const Words *)&panel->words[k / 8][line] >> k % 8 * 4;
+            Words twice = ((Words){0} + 0xc8643210) >> (bits & 7) * 4 & 15;
+            Floats sizes = __builtin_convertvector((Integers)twice, Floats) * half;
+            *(Words *)&panel->values[k][line] = (Words)sizes ^ (bits >> 3 << 31);
+        }
+    }
+}
+
 VECTORISED(unpack, (Panel * panel, PtxType type, int lines, int depth),
            (panel, type, lines, depth)) {
     switch (type) {
@@ -92,6 +105,7 @@ VECTORISED(unpack, (Panel * panel, PtxType type, int lines, int depth),
     case PTX_TF32: unpack_reals(panel, (Encoding){32, 8, 0x7f80}, lines, depth); break;
     case PTX_E5M2: unpack_reals(panel, (Encoding){8, 5, 0x7c00}, lines, depth); break;
     case PTX_E4M3: unpack_reals(panel, (Encoding){8, 4, 0x7f00}, lines, depth); break;
+    case PTX_E2M1: unpack_fp4(panel, lines, depth); break;
     default: unpack_integers(panel, type == PTX_S8, lines, depth); break;
     }
 }

@@ -9,13 +9,15 @@
 typedef struct Format {
     int exponent_bits, fraction_bits;
     int padding; /* zeros below the fraction */
-    bool lacks_infinity;
+    enum { LACKS_NOTHING, LACKS_INFINITY, LACKS_NAN_TOO } lack;
 } Format;
 
 static const Format formats[PTX_TYPE_COUNT] = {
-    [PTX_F64] = {11, 52, 0, false}, [PTX_F32] = {8, 23, 0, false}, [PTX_TF32] = {8, 10, 13, false},
-    [PTX_F16] = {5, 10, 0, false},  [PTX_BF16] = {8, 7, 0, false}, [PTX_E5M2] = {5, 2, 0, false},
-    [PTX_E4M3] = {4, 3, 0, true},
+    [PTX_F64] = {11, 52, 0, LACKS_NOTHING},  [PTX_F32] = {8, 23, 0, LACKS_NOTHING},
+    [PTX_TF32] = {8, 10, 13, LACKS_NOTHING}, [PTX_F16] = {5, 10, 0, LACKS_NOTHING},
+    [PTX_BF16] = {8, 7, 0, LACKS_NOTHING},   [PTX_E5M2] = {5, 2, 0, LACKS_NOTHING},
+    [PTX_E4M3] = {4, 3, 0, LACKS_INFINITY},  [PTX_E3M2] = {3, 2, 0, LACKS_NAN_TOO},
+    [PTX_E2M3] = {2, 3, 0, LACKS_NAN_TOO},   [PTX_E2M1] = {2, 1, 0, LACKS_NAN_TOO},
 };
 
 PtxType element_type(PtxType type) {
@@ -25,10 +27,24 @@ PtxType element_type(PtxType type) {
     case PTX_F32X2: return PTX_F32;
     case PTX_E4M3X2: return PTX_E4M3;
     case PTX_E5M2X2: return PTX_E5M2;
+    case PTX_E2M3X2: return PTX_E2M3;
+    case PTX_E3M2X2: return PTX_E3M2;
+    case PTX_E2M1X2: return PTX_E2M1;
+    case PTX_UE8M0X2: return PTX_UE8M0;
     case PTX_U16X2: return PTX_U16;
     case PTX_S16X2: return PTX_S16;
     default: return type;
     }
+}
+
+static double decode_finite(Format format, uint64_t bits) {
+    int exponent = (int)(bits >> format.fraction_bits & low_bits(format.exponent_bits));
+    uint64_t significand = (bits & low_bits(format.fraction_bits)) | (uint64_t)(exponent != 0)
+                                                                         << format.fraction_bits;
+    double size =
+        ldexp((double)significand, (exponent ? exponent : 1) + 1 -
+                                       (1 << (format.exponent_bits - 1)) - format.fraction_bits);
+    return bits >> (format.exponent_bits + format.fraction_bits) & 1 ? -size : size;
 }
 
 double real_decode(PtxType type, uint64_t bits) {
@@ -39,7 +55,11 @@ double real_decode(PtxType type, uint64_t bits) {
     case PTX_BF16: return f32_from_bits((uint32_t)bits << 16);
     case PTX_F16: return narrow_decode(NARROW_F16, (uint32_t)bits);
     case PTX_E4M3: return narrow_decode(NARROW_E4M3, (uint32_t)bits);
-    default: return narrow_decode(NARROW_E5M2, (uint32_t)bits);
+    case PTX_E5M2: return narrow_decode(NARROW_E5M2, (uint32_t)bits);
+    case PTX_UE4M3: return narrow_decode(NARROW_E4M3, (uint32_t)bits & 0x7f);
+    case PTX_UE8M0:
+        return (uint8_t)bits == 0xff ? NAN : f64_from_bits(((bits & 0xff) + 1023 - 127) << 52);
+    default: return decode_finite(formats[type], bits);
     }
 }
 
@@ -61,7 +81,8 @@ static bool rounds_up(uint64_t kept, uint64_t rest, uint32_t flags, bool is_nega
 
 static uint64_t largest_finite(Format format) {
     uint64_t all_ones = low_bits(format.exponent_bits + format.fraction_bits);
-    return all_ones - (format.lacks_infinity ? 1 : (uint64_t)1 << format.fraction_bits);
+    return all_ones -
+           (format.lack ? format.lack == LACKS_INFINITY : (uint64_t)1 << format.fraction_bits);
 }
 
 static uint64_t with_sign(Format format, bool is_negative, uint64_t magnitude) {
@@ -91,11 +112,23 @@ static uint64_t round_to(Format format, bool is_negative, uint64_t significand, 
     return with_sign(format, is_negative, magnitude);
 }
 
+/* ue8m0 is a power of two from 2^-127, with no sign and no zero. It rounds up or toward zero. */
+static uint64_t encode_scale(double value, uint32_t flags) {
+    enum { BIAS = 127, LARGEST = 0xfe, NOT_A_NUMBER };
+    double size = fmin(fmax(fabs(value), 0x1p-127), 0x1p128);
+    int biased = ilogb(size) + BIAS + (flags & FLAG_RP && size > ldexp(1, ilogb(size)));
+    return isnan(value)                                 ? NOT_A_NUMBER
+           : biased > LARGEST && flags & FLAG_SATFINITE ? LARGEST
+                                                        : (uint64_t)biased;
+}
+
 uint64_t real_encode(PtxType type, double value, uint32_t flags) {
     Format format = formats[type];
     uint64_t bits = f64_to_bits(value);
     if (type == PTX_F64)
         return bits;
+    if (type == PTX_UE8M0)
+        return encode_scale(value, flags);
     if (isnan(value))
         return with_sign(format, false, low_bits(format.exponent_bits + format.fraction_bits));
     if (isinf(value))

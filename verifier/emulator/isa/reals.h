@@ -12,7 +12,8 @@ PtxType element_type(PtxType type);
 double real_decode(PtxType type, uint64_t bits);
 
 /* Rounds as an op's flags say, to nearest even if they name no rounding, and honours .satfinite.
- * Any NaN narrower than f64 comes out as hardware's: all ones but the sign. */
+ * Any NaN narrower than f64 comes out as hardware's: all ones but the sign. In a format
+ * with no NaN, which always needs .satfinite, that is its largest number. */
 uint64_t real_encode(PtxType type, double value, uint32_t flags);
 uint64_t real_encode_integer(PtxType type, bool is_negative, uint64_t magnitude, uint32_t flags);
 

@@ -3,10 +3,6 @@
  * NaNs look after themselves. quick_sums.c takes the common cases first. */
 #include "verifier/emulator/isa/tensor_core.h"
 
-#include "verifier/emulator/isa/reals.h"
-
-#include <math.h>
-
 #define FOR_LINES(line) for (int line = 0; (line) < TILE; (line)++)
 
 static uint32_t element_of(const uint32_t words[][TILE], PtxType type, int k, int line) {
@@ -22,21 +18,17 @@ typedef struct Factors {
     double values[MAX_DEPTH][TILE], magnitudes[MAX_DEPTH][TILE];
 } Factors;
 
-ALWAYS_INLINE double magnitude_of(double value, double least_normal) {
-    double power = f64_from_bits(f64_to_bits(value) & 0x7ff0000000000000U);
-    return value == 0 || power > least_normal ? power : least_normal;
-}
-
 static void decode_factors(Factors *factors, const Panel *panel, PtxType type, int lines,
-                           int depth) {
+                           const Product *product) {
     double least_normal = type == PTX_E4M3                      ? 0x1p-6
                           : type == PTX_F16 || type == PTX_E5M2 ? 0x1p-14
                                                                 : 0x1p-126;
-    for (int k = 0; k < depth; k++) {
+    for (int k = 0; k < product->k; k++) {
         for (int line = 0; line < lines; line++) {
             double value = real_decode(type, element_of(panel->words, type, k, line));
-            factors->values[k][line] = panel->is_negated ? -value : value;
-            factors->magnitudes[k][line] = magnitude_of(value, least_normal);
+            double scale = product->scale_count ? panel->scales[0][line] : 1;
+            factors->values[k][line] = (panel->is_negated ? -value : value) * scale;
+            factors->magnitudes[k][line] = magnitude_of(value, least_normal) * scale;
         }
     }
 }
@@ -46,7 +38,7 @@ ALWAYS_INLINE void sum_group(const Factors *a, const Factors *b, int column, int
                              int aligned_bits, const uint32_t *sums, double *restrict totals) {
     double tops[TILE], scales[TILE];
     FOR_LINES (row)
-        tops[row] = sums[row] << 1 ? magnitude_of(f32_from_bits(sums[row]), 0x1p-126) : 0x1p-400;
+        tops[row] = sums[row] << 1 ? magnitude_of(f32_from_bits(sums[row]), 0x1p-126) : 0x1p-600;
     for (int k = first; k < end; k++) {
         FOR_LINES (row) {
             double magnitude = a->magnitudes[k][row] * b->magnitudes[k][column];
@@ -64,15 +56,6 @@ ALWAYS_INLINE void sum_group(const Factors *a, const Factors *b, int column, int
         totals[row] /= scales[row];
 }
 
-/* Truncates to f32, or to fewer bits. */
-ALWAYS_INLINE uint32_t truncate_sum(double total, int kept_bits) {
-    double exact = f64_from_bits(f64_to_bits(total) & ~low_bits(52 - kept_bits));
-    float rounded = (float)exact;
-    /* Only a subnormal can have been rounded up; an overflow is infinite. */
-    uint32_t went_up = (fabs((double)rounded) > fabs(exact)) & (fabsf(rounded) < 1);
-    return isnan(rounded) ? 0x7fffffff : f32_to_bits(rounded) - went_up;
-}
-
 static uint32_t round_sum_to_half(double total) {
     return f32_to_bits((float)real_decode(PTX_F16, real_encode(PTX_F16, total, 0)));
 }
@@ -82,8 +65,8 @@ VECTORISED(multiply_reals,
            (tile, product, rows, columns)) {
     SumRule rule = product->rule;
     Factors a, b;
-    decode_factors(&a, rows, product->a, TILE, product->k);
-    decode_factors(&b, columns, product->b, tile->columns, product->k);
+    decode_factors(&a, rows, product->a, TILE, product);
+    decode_factors(&b, columns, product->b, tile->columns, product);
     for (int first = 0; first < product->k; first += rule.group) {
         int end = first + rule.group < product->k ? first + rule.group : product->k;
         for (int column = 0; column < tile->columns; column++) {
@@ -138,6 +121,8 @@ static void spread_poison(Tile *tile, const Product *product, const Panel *a, co
 void tile_multiply(Tile *tile, const Product *product, const Panel *a, const Panel *b) {
     if (product->d == PTX_S32)
         multiply_integers[host_level()](tile, product, a, b);
+    else if (product->a == PTX_E2M1)
+        multiply_fp4(tile, product, a, b);
     else if (!add_products_quickly(tile, product, a, b))
         multiply_reals[host_level()](tile, product, a, b);
     if (a->is_tainted || b->is_tainted)
@@ -158,6 +143,8 @@ void check_product(Decoder *decoder, Product *product) {
     if (!factors_agree || position_in(sums, ptx_type_name(product->c)) < 0 ||
         position_in(sums, ptx_type_name(product->d)) < 0)
         decode_fail(decoder, "these types do not go together");
+    if (product->a == PTX_BF16 || product->a == PTX_TF32 || product->a == PTX_F64)
+        need_target(decoder, 80, 70);
     product->rule = bits == 8 ? model->sum_fp8 : bits == 16 ? model->sum_16_bit : model->sum_tf32;
     product->saturates = !is_real && take(decoder, "satfinite");
     decoder->op.detail = product;

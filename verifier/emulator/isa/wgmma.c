@@ -1,14 +1,11 @@
 /* wgmma. Each of a warpgroup's four warps works out its own 16 rows when it issues the instruction,
  * and a wait holds a warp until the other three have done the same. To the sanitizer, the reads of
  * shared memory are the work of the warpgroup's commit group, until that is waited for. */
-#include "verifier/emulator/isa/tensor_core.h"
-
-#include "verifier/emulator/isa/vectors.h"
-#include "verifier/emulator/machine/tensor_map.h"
+#include "verifier/emulator/isa/shared_matrix.h"
 
 /* The op's inputs. A is a descriptor, or four registers. */
 enum { B_DESCRIPTOR, KEEPS_SUMS, A_OPERAND };
-enum { A_REGISTERS = 4, CHUNK_BYTES = 16, CORE_LINES = 8, PANEL_CORES = 4 };
+enum { A_REGISTERS = 4 };
 
 typedef struct Factor {
     bool is_negated, is_transposed;
@@ -19,103 +16,17 @@ typedef struct GroupProduct {
     Factor a, b;
 } GroupProduct;
 
-/* A matrix in shared memory, as its descriptor gives it. */
-typedef struct Matrix {
-    uint32_t start, leading, stride, base;
-    int swizzle; /* how many address bits it changes */
-    Factor factor;
-    Stamp stamp;
-} Matrix;
-
-static Matrix read_descriptor(Warp *warp, const Op *op, int index, Factor factor, Stamp stamp) {
+static SharedMatrix read_descriptor(Warp *warp, const Op *op, int index, Factor factor,
+                                    Stamp stamp) {
     uint64_t bits = input(warp, op, index, 0);
     FOR_ALL_LANES (lane)
         if (input(warp, op, index, lane) != bits)
             fault(warp, op, lane, CUDA_ERROR_ILLEGAL_INSTRUCTION,
                   "divergent wgmma: the lanes have different descriptors");
-    return (Matrix){.start = (uint32_t)(bits & 0x3fff) << 4,
-                    .leading = (uint32_t)(bits >> 16 & 0x3fff) << 4,
-                    .stride = (uint32_t)(bits >> 32 & 0x3fff) << 4,
-                    .base = (uint32_t)(bits >> 49 & 7) << 7,
-                    .swizzle = (int)(4 - (bits >> 62)) % 4,
-                    .factor = factor,
-                    .stamp = stamp};
-}
-
-/* Memory is read in chunks of 16 bytes. Eight rows of chunks, each as long as the swizzle's span,
- * make an atom. Normally a row is a line, and its chunks go along k. In a transposed matrix a row
- * is one k, and a chunk holds eight lines. */
-ALWAYS_INLINE uint32_t chunk_address(const Matrix *matrix, uint32_t row, uint32_t chunk) {
-    uint32_t chunks_per_row = 1U << matrix->swizzle;
-    bool swaps_offsets = matrix->factor.is_transposed && !matrix->swizzle;
-    uint32_t next_rows = swaps_offsets ? matrix->leading : matrix->stride;
-    uint32_t next_chunks = swaps_offsets ? matrix->stride : matrix->leading;
-    uint32_t plain =
-        matrix->start + row / CORE_LINES * next_rows + (chunk >> matrix->swizzle) * next_chunks +
-        (row % CORE_LINES * chunks_per_row + (chunk & (chunks_per_row - 1))) * CHUNK_BYTES;
-    return swizzled(plain - matrix->base, matrix->swizzle) + matrix->base;
-}
-
-/* A core is one chunk of each of eight rows: what ldmatrix would put in one register. */
-typedef struct Core {
-    uint32_t addresses[CORE_LINES];
-} Core;
-
-ALWAYS_INLINE void claim_core(Warp *warp, const Op *op, const Matrix *matrix, uint32_t first_row,
-                              uint32_t chunk, Core *core) {
-    const Cluster *cluster = warp->cluster;
-    uint32_t block = (uint32_t)warp->block->rank << RANK_SHIFT, outside = 0;
-#pragma GCC unroll 1
-    for (uint32_t row = 0; row < CORE_LINES; row++) {
-        uint32_t offset = chunk_address(matrix, first_row + row, chunk);
-        core->addresses[row] = block | offset;
-        outside |= (offset < cluster->shared_start) | (offset + CHUNK_BYTES > cluster->shared_end);
-    }
-    for (int row = 0; outside && row < CORE_LINES; row++)
-        locate(warp, op, 0, (Access){PTX_SHARED, CHUNK_BYTES, CHUNK_BYTES, false},
-               core->addresses[row]);
-    if (sanitizing(warp))
-        touch_shared_rows(warp, op, (Touch){TOUCH_READ, matrix->stamp, WHOLE_WARP, true},
-                          core->addresses, CORE_LINES);
-}
-
-/* Cores go along k, and then down the lines. `memory` is shared memory or its shadow. */
-ALWAYS_INLINE void gather_cores(uint32_t words[][TILE], const uint8_t *memory, const Core *cores,
-                                uint32_t count, bool is_transposed) {
-    Lanes gathered[PANEL_CORES];
-    for (size_t i = 0; i < count; i++)
-        for (size_t row = 0; row < CORE_LINES; row++)
-            memcpy(&gathered[i].at[4 * row],
-                   memory + (cores[i].addresses[row] & SHARED_OFFSET_MASK), CHUNK_BYTES);
-    for (size_t i = 0; i < count; i++) {
-        if (is_transposed)
-            transpose(&gathered[i]);
-        deal_out(&gathered[i], &words[i % 2 * 4][i / 2 * CORE_LINES], TILE);
-    }
-}
-
-VECTORISED(load_panel,
-           (Warp * warp, const Op *op, const Matrix *matrix, uint32_t first, uint32_t lines,
-            Panel *panel),
-           (warp, op, matrix, first, lines, panel)) {
-    bool is_transposed = matrix->factor.is_transposed;
-    uint32_t count = lines / CORE_LINES * 2, poison = 0;
-    Core cores[PANEL_CORES];
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t across = first / CORE_LINES + i / 2, along = i % 2;
-        claim_core(warp, op, matrix, (is_transposed ? along : across) * CORE_LINES,
-                   is_transposed ? across : along, &cores[i]);
-    }
-    gather_cores(panel->words, warp->block->shared, cores, count, is_transposed);
-    if (sanitizing(warp)) {
-        memset(panel->poison, 0xff, sizeof panel->poison);
-        gather_cores(panel->poison, warp->block->shared + warp->cluster->shared_shadow, cores,
-                     count, is_transposed);
-        for (int word = 0; word < PANEL_WORDS; word++)
-            for (int line = 0; line < TILE; line++)
-                poison |= panel->poison[word][line] ^= UINT32_MAX;
-    }
-    panel->is_tainted = poison;
+    SharedMatrix matrix = shared_matrix_at(warp->block, bits, stamp);
+    matrix.swizzle = (int)(4 - (bits >> 62)) % 4;
+    matrix.transposed_bytes = factor.is_transposed ? 2 : 0;
+    return matrix;
 }
 
 static Warp *warpgroup_of(Warp *warp, const Op *op) {
@@ -140,9 +51,9 @@ static int load_a(Warp *warp, const Op *op, Stamp stamp, Panel *a) {
     if (is_in_registers) {
         panel_read(a, warp, op->in + A_OPERAND, A_REGISTERS, TILE);
     } else {
-        Matrix matrix = read_descriptor(warp, op, A_OPERAND, whole->a, stamp);
-        load_panel[host_level()](warp, op, &matrix,
-                                 TILE * (uint32_t)(warp - warpgroup_of(warp, op)), TILE, a);
+        SharedMatrix matrix = read_descriptor(warp, op, A_OPERAND, whole->a, stamp);
+        load_shared_panel(warp, op, &matrix, TILE * (uint32_t)(warp - warpgroup_of(warp, op)), TILE,
+                          a);
     }
     a->is_negated = whole->a.is_negated;
     panel_unpack(a, whole->product.a, TILE, whole->product.k);
@@ -155,7 +66,7 @@ static void run_product(Warp *warp, const Op *op, LaneMask mask) {
     const GroupProduct *whole = op->detail;
     const Product *product = &whole->product;
     Stamp stamp = group_stamp(warp, op, warp->wgmma_committed + 1);
-    Matrix matrix = read_descriptor(warp, op, B_DESCRIPTOR, whole->b, stamp);
+    SharedMatrix matrix = read_descriptor(warp, op, B_DESCRIPTOR, whole->b, stamp);
     Panel a, b;
     int origin = load_a(warp, op, stamp, &a);
     for (int first = 0; first < product->n; first += TILE) {
@@ -163,7 +74,7 @@ static void run_product(Warp *warp, const Op *op, LaneMask mask) {
         Tile tile;
         tile.columns = product->n - first < TILE ? product->n - first : TILE;
         tile.origin = origin;
-        load_panel[host_level()](warp, op, &matrix, (uint32_t)first, (uint32_t)tile.columns, &b);
+        load_shared_panel(warp, op, &matrix, (uint32_t)first, (uint32_t)tile.columns, &b);
         b.is_negated = whole->b.is_negated;
         panel_unpack(&b, product->b, tile.columns, product->k);
         if (input(warp, op, KEEPS_SUMS, 0))
@@ -259,7 +170,7 @@ static void decode_product(Decoder *decoder) {
 
 void decode_wgmma(Decoder *decoder) {
     enum { PRODUCT, FENCE, COMMIT, WAIT };
-    if (decoder->image->target != 90 || !decoder->image->is_specific)
+    if (decoder->image->target != 90 || !decoder->image->suffix)
         decode_fail(decoder, "this needs .target sm_90a");
     decoder->program->uses_wgmma = true;
     need_aligned(decoder);

@@ -48,6 +48,14 @@ ALWAYS_INLINE uint64_t address_of(const Warp *warp, const Op *op, int n, unsigne
     return input(warp, op, n, lane) + (uint64_t)op->offsets[n];
 }
 
+/* The same place in another block of the cluster. The window leaves the rank's six bits clear, so
+ * this serves generic addresses too. */
+enum { RANK_MASK = 63 };
+
+ALWAYS_INLINE uint64_t address_in_rank(uint64_t address, uint64_t rank) {
+    return (address & ~((uint64_t)RANK_MASK << RANK_SHIFT)) | (rank & RANK_MASK) << RANK_SHIFT;
+}
+
 /* Both fault if the access is not allowed. */
 Place locate(Warp *warp, const Op *op, unsigned lane, Access access, uint64_t address);
 void locate_lanes(Warp *warp, const Op *op, LaneMask mask, Access access, int n, Places *places);

@@ -29,6 +29,9 @@ typedef struct Cost {
     uint64_t executions, sectors, least_sectors, wavefronts, bank_conflicts;
 } Cost;
 
+/* Rules that other compilers do not keep, and that the sanitizer may waive. */
+enum { WAIVE_TCGEN05_FENCES = 1, WAIVE_TCGEN05_PIPELINE = 2, WAIVE_LAST_WAITS = 4 };
+
 typedef struct Launch {
     const Program *program;
     const Model *model;
@@ -41,6 +44,7 @@ typedef struct Launch {
     uint64_t context;
     uint64_t peer_devices; /* a bit for each other device whose memory it may use */
     bool sanitize;
+    unsigned waivers;
     int host_threads;
     uint64_t sample_step;    /* only every so many clusters run, and the last */
     Cost *costs;             /* one for each op, to add to; or NULL */
@@ -71,6 +75,9 @@ typedef struct PendingCopy {
     int source_bytes;
 } PendingCopy;
 
+/* What carries out a warp's asynchronous tcgen05: the tensor core does both mma and cp. */
+typedef enum TensorUnit { UNIT_CORE, UNIT_LOAD, UNIT_STORE, TENSOR_UNITS } TensorUnit;
+
 struct Warp {
     Lanes *registers;
     struct Block *block;
@@ -95,6 +102,7 @@ struct Warp {
     uint32_t cluster_phase; /* how often it has arrived at the cluster's barrier */
     int register_limit;     /* as setmaxnreg has left it */
     uint32_t wgmma_committed;
+    bool awaits_peer; /* in a pair's tcgen05.alloc or dealloc */
 
     /* The rest is the sanitizer's. `tainted` is NULL without it. */
     LaneMask *tainted; /* for each slot, the lanes that hold uninitialised bits */
@@ -109,6 +117,10 @@ struct Warp {
     struct WgmmaUse *wgmma_uses; /* for each slot */
     uint32_t wgmma_completed, wgmma_fences;
     bool wgmma_is_fenced; /* since its last commit */
+    AsyncQueue tensor_units[TENSOR_UNITS];
+    int tensor_fence_agent; /* whose time is the warp's at its last
+                               tcgen05.fence::before_thread_sync */
+    Clock tensor_clock;     /* its clock at its last tcgen05.fence::after_thread_sync */
 };
 
 typedef struct Barrier {
@@ -137,7 +149,9 @@ typedef struct Block {
     uint8_t *shared;   /* from address 0, and then its shadow */
     Barrier barriers[BARRIERS_PER_BLOCK];
     VEC(Mbarrier *) mbarriers;
-    int spare_registers; /* for each lane, summed over warps: setmaxnreg's pool */
+    int spare_registers;                /* for each lane, summed over warps: setmaxnreg's pool */
+    struct TensorMemory *tensor_memory; /* NULL if the kernel has no use for it */
+    bool has_failed_to_cancel;
 
     struct Grain *grains;
     int wgmma_agents[MAX_WARPS / WARPS_PER_GROUP];
@@ -151,6 +165,9 @@ typedef struct Cluster {
     Block *blocks;
     int block_count, warps_per_block;
     uint64_t number; /* in the grid */
+    /* Those that wait for its multiprocessors, and that it may cancel: `waiting` of them, each
+     * `stride` after the one before. */
+    uint64_t waiting, stride;
     uint32_t id[3];
     uint32_t shared_start, shared_end, shared_shadow;
     uint32_t reserved_start; /* of the system's shared memory, well after the kernel's; or 0 */
@@ -287,6 +304,9 @@ void warp_yield(Warp *warp);
 void warp_retry(Warp *warp, const Op *op);
 
 /* ---- special.c */
+
+/* Where a cluster lies in the grid, in clusters. */
+void cluster_position(const Launch *launch, uint64_t number, uint32_t position[3]);
 
 /* Finds a special register by its name. */
 bool special_register_named(const char *name, SpecialRegister *special);

@@ -22,6 +22,11 @@ typedef struct Model {
     bool widens_fp8_mma; /* ptxas turns mma.sync on fp8 into two products of f16, and an add */
 } Model;
 
+/* The shared memory that the system takes from a multiprocessor for each block. */
+static inline int reserved_shared_bytes(const Model *model) {
+    return model->capability >= 80 ? 1024 : 0;
+}
+
 /* NULL if there is none. */
 const Model *model_named(const char *name);
 

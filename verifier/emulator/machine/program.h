@@ -142,7 +142,8 @@ typedef struct Program {
     int frame_bytes, stack_bytes; /* local memory: the entry's own, and with all its calls */
     int registers;                /* for each thread, where the kernel says; otherwise 0 */
     uint64_t constant_bank;       /* the global address of the module's .const variables */
-    bool uses_wgmma, uses_reserved_shared;
+    int cta_group;                /* of its tcgen05 instructions: 1 or 2, or 0 if it has none */
+    bool uses_tensor_memory, uses_wgmma, uses_reserved_shared, cancels_clusters;
 } Program;
 
 #endif

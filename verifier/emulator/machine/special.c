@@ -77,3 +77,11 @@ void special_register_fill(Warp *warp, const SpecialRegister *special) {
     default: break;
     }
 }
+
+void cluster_position(const Launch *launch, uint64_t number, uint32_t position[3]) {
+    for (int axis = 0; axis < 3; axis++) {
+        uint32_t extent = launch->grid[axis] / launch->cluster[axis];
+        position[axis] = (uint32_t)(number % extent);
+        number /= extent;
+    }
+}

@@ -28,8 +28,8 @@ const char *tensor_map_flaw(const TensorMap *map, const Model *model) {
         return "rank must be from 1 to 5";
     if (!map->address || map->address % 16)
         return "tensor must start at a multiple of 16";
-    if (map->swizzle > 3)
-        return "swizzle must be none, or of 32, 64 or 128 bytes";
+    if (map->swizzle > (model->capability / 10 == 10 ? SWIZZLE_128_BY_32 : SWIZZLE_128))
+        return "swizzle must be none, of 32, 64 or 128 bytes, or on sm_100 of 128 in atoms of 32";
     if (map->fills_with_nan > (ptx_type_class((PtxType)map->type) == 'f'))
         return "fill must be zeros, or NaN for floats";
     uint64_t row_bytes = map->box[0] * map->strides[0], box_bytes = row_bytes;
@@ -40,7 +40,7 @@ const char *tensor_map_flaw(const TensorMap *map, const Model *model) {
     }
     if (row_bytes % 16)
         return "inner box must be a multiple of 16 bytes";
-    if (map->swizzle && row_bytes > 16U << map->swizzle)
+    if (map->swizzle && row_bytes > 16U << swizzle_width(map->swizzle))
         return "inner box must fit in the swizzle's span";
     return box_bytes > (uint64_t)(model->shared_kib + 1) * 1024 ? "box must fit in shared memory"
                                                                 : NULL;

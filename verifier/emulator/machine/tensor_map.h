@@ -12,6 +12,9 @@ enum {
     MAX_RANK = 5
 };
 
+/* As the driver numbers them. Each of the first four changes that many bits of an address. */
+enum { SWIZZLE_NONE, SWIZZLE_32, SWIZZLE_64, SWIZZLE_128, SWIZZLE_128_BY_32 };
+
 typedef struct TensorMap {
     uint64_t address;
     uint64_t strides[MAX_RANK]; /* in bytes; the first is the size of an element */
@@ -20,7 +23,8 @@ typedef struct TensorMap {
     uint16_t box[MAX_RANK], steps[MAX_RANK]; /* the first step is ignored */
     uint16_t rank;
     uint8_t type;     /* a PtxType */
-    uint16_t swizzle; /* how many address bits it changes: 1, 2 and 3 for 32, 64 and 128 bytes */
+    bool has_nibbles; /* its elements are bytes of two 4-bit values, which coordinates count */
+    uint16_t swizzle;
     uint16_t fills_with_nan;
 } TensorMap;
 
@@ -41,10 +45,17 @@ PtxType tensor_map_type(int number, bool by_driver);
 /* NULL, or the limit that a map breaks, in words that follow "a tensor map's". */
 const char *tensor_map_flaw(const TensorMap *map, const Model *model);
 
+/* The chunks of 16 bytes in a swizzle's row, as a power of two. */
+static inline int swizzle_width(int swizzle) {
+    return swizzle == SWIZZLE_128_BY_32 ? SWIZZLE_128 : swizzle;
+}
+
 /* Where a swizzle puts the byte whose place would otherwise be `address`. It exchanges chunks of 16
- * bytes within each row of 128, by the row's number. */
-static inline uint32_t swizzled(uint32_t address, int bits) {
-    return address ^ (address >> 7 & ((1U << bits) - 1)) << 4;
+ * bytes, or of 32, within each row of 128, by the row's number. */
+static inline uint32_t swizzled(uint32_t address, int swizzle) {
+    if (swizzle == SWIZZLE_128_BY_32)
+        return address ^ (address >> 7 & 3) << 5;
+    return address ^ (address >> 7 & ((1U << swizzle) - 1)) << 4;
 }
 
 #endif

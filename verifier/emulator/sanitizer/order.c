@@ -80,6 +80,11 @@ void order_fence_proxy(Warp *warp) {
     tick(warp);
 }
 
+void order_fence_as(Warp *warp, int agent) {
+    clock_advance(warp->cluster, &warp->clock, (Stamp){agent, warp->now});
+    tick(warp);
+}
+
 void order_oblige(Cluster *cluster, Block *block, Stamp stamp, const Op *op) {
     FOR_EACH (Obligation, obligation, block->obligations) {
         if (obligation->stamp.agent == stamp.agent) {

@@ -94,12 +94,18 @@ static bool both_atomic(const Check *check, Record record) {
     return check->op->flags & FLAGS_ATOMIC && op_of(check, record)->flags & FLAGS_ATOMIC;
 }
 
+/* Triton has TMA reuse the places of an mbarrier and of tensor memory's address, with no fence. */
+static bool holds_no_data(const Op *op) {
+    return ptx_is(op->instruction, "mbarrier") || ptx_is(op->instruction, "tcgen05");
+}
+
 /* cp.async writes through the generic proxy too, but Triton and CUTLASS both feed wgmma from it
  * with no fence, so none is asked for. */
 ALWAYS_INLINE void check_proxy(const Check *check, Record write) {
     if (!warp_of(check->warp->cluster, write) || op_of(check, write)->is_copy)
         return;
-    if (time_of(write) > clock_at(&check->warp->clock, agent_of(write)).fenced)
+    if (time_of(write) > clock_at(&check->warp->clock, agent_of(write)).fenced &&
+        !(writes(check) && holds_no_data(op_of(check, write))))
         report(check, "missing proxy fence", write, "write", "fence.proxy.async");
 }
 

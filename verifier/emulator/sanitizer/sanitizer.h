@@ -77,6 +77,9 @@ void order_release_in_scope(Warp *warp, const Op *op);
 void order_observe_grid(Warp *warp);
 void order_sync_lanes(Warp *warp);
 void order_fence_proxy(Warp *warp);
+
+/* Whoever comes to see `agent` at a time knows of the warp's work up to then, and of no later. */
+void order_fence_as(Warp *warp, int agent);
 void order_oblige(Cluster *cluster, Block *block, Stamp stamp, const Op *op);
 void order_exit(Warp *warp, const Op *op);
 
