@@ -32,6 +32,7 @@ Result = dict[str, Any]
 KERNEL_TESTS = re.compile(
     r"(ptxloom_kernels|kernels|examples|math)\.(?!.*\.check$)"
     r"|(library\.(faults|numpy|llama)|numpy\.(examples|run|test)|runtime\.(programs|shard))$"
+    r"|(python\.(package|torch)|compiler_library\.(api|cache))$"
 )
 SANITIZERS = ("memcheck", "racecheck", "synccheck")
 # The seconds after which something is taken to hang, as a kernel that waits for ever would.

@@ -419,6 +419,23 @@ ptxloom_status ptxloom_choose_plan(const ptxloom_kernel *kernel, const ptxloom_d
     return blame(kernel, status);
 }
 
+ptxloom_status ptxloom_tensor_shapes(const ptxloom_kernel *kernel,
+                                     const ptxloom_argument *arguments, const bool *given,
+                                     int64_t *shapes) {
+    TRY(ptxloom_check_table(kernel));
+    NOT_NULL(arguments);
+    NOT_NULL(shapes);
+    Call call;
+    TRY(ptxloom_call_begin(&call, kernel, arguments, given));
+    ptxloom_status status = ptxloom_call_check(&call);
+    for (uint32_t i = 0; !status && i < kernel->param_count; i++) {
+        for (unsigned j = 0; j < 2U * kernel->params[i].rank; j++)
+            *shapes++ = (int64_t)call.slots[kernel->params[i].shape[j]];
+    }
+    ptxloom_call_end(&call);
+    return blame(kernel, status);
+}
+
 /* Pointers and the device are unknown, so any plan whose `when` holds may be the one. */
 static ptxloom_status most_scratch(Call *call, size_t *bytes) {
     TRY(ptxloom_call_check(call));

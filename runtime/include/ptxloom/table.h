@@ -258,6 +258,13 @@ PTXLOOM_API ptxloom_status ptxloom_choose_plan(const ptxloom_kernel *kernel,
                                                const ptxloom_argument *arguments, const bool *given,
                                                ptxloom_choice *choice, const char **passed_over);
 
+/* For a binding that holds arrays to their params. Makes a launch's checks, with `given` as above,
+ * and fills `shapes` with each tensor's extents and then its strides in elements, tensor by tensor.
+ */
+PTXLOOM_API ptxloom_status ptxloom_tensor_shapes(const ptxloom_kernel *kernel,
+                                                 const ptxloom_argument *arguments,
+                                                 const bool *given, int64_t *shapes);
+
 #ifdef __cplusplus
 }
 #endif
