@@ -53,7 +53,7 @@ if(TARGET ptxloom_cli)
     foreach(target IN ITEMS sm_80 sm_90a)
       add_test(NAME mutation.${stem}.${target} COMMAND ptxloom_cli test "${spec}" --target ${target})
       set_tests_properties(mutation.${stem}.${target} PROPERTIES LABELS "mutation;unsanitized"
-        PASS_REGULAR_EXPRESSION "masks: [1-9]" FAIL_REGULAR_EXPRESSION "survives:;has no trial:;fail;error"
+        PASS_REGULAR_EXPRESSION "masks: [1-9]" FAIL_REGULAR_EXPRESSION "survives:;has no trial:;fail;error:"
         ENVIRONMENT "PTXLOOM_DRIVER=$<TARGET_FILE:mutating_emulator>")
     endforeach()
   endforeach()

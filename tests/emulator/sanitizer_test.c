@@ -98,6 +98,7 @@ TEST(named_barriers_order_only_those_that_wait) {
         {"bar.arrive 1, 64;", "bar.arrive 1, 32;", FOUND, "a different count of threads"},
         {"bar.arrive 1, 64;", "bar.arrive 1, 48;", CUDA_ERROR_ILLEGAL_INSTRUCTION, "48 threads"},
         {"bar.arrive 1, 64;", "bar.arrive 1, 64; st.shared.b32 [%own], 0;", FOUND, "race"},
+        {"bar.sync 1, 64;", "bar.arrive 2, 64; bar.sync 2, 64;", FOUND, "arrives twice"},
         {0},
     };
     check_mutants(body, (Shape){1, 64, 0}, zeros(256), mutants);

@@ -78,6 +78,10 @@ static void check_arrival(Warp *warp, const Op *op, unsigned lane, const Barrier
               "a barrier cannot wait for %llu threads in this block", (unsigned long long)threads);
     if (!barrier->arrived || !sanitizing(warp))
         return;
+    if (barrier->warps >> (warp - warp->block->warps) & 1)
+        fault(warp, op, lane, CUDA_ERROR_LAUNCH_FAILED,
+              "divergent barrier: the warp arrives twice before the barrier opens, first at %s",
+              describe_op(warp->cluster, barrier->first));
     int all = warp->cluster->warps_per_block, expected = (int)threads / WARP_SIZE;
     if ((expected ? expected : all) != (barrier->expected ? barrier->expected : all))
         fault(warp, op, lane, CUDA_ERROR_LAUNCH_FAILED,
@@ -101,6 +105,7 @@ static void arrive(Warp *warp, const Op *op, unsigned lane) {
     if (!barrier->arrived++)
         barrier->first = op;
     barrier->expected = (int)threads / WARP_SIZE;
+    barrier->warps |= 1U << (warp - warp->block->warps);
     FOR_LANES (voter, op->out_count ? warp->at_barrier : 0) {
         barrier->votes += (int)input(warp, op_before(warp, voter), VOTE, voter);
         barrier->voters++;

@@ -126,6 +126,7 @@ struct Warp {
 typedef struct Barrier {
     int arrived, expected; /* in warps; `expected` is 0 for the whole block */
     int votes, voters;     /* for bar.red */
+    uint32_t warps;        /* those that have arrived */
     const Op *first;
     Clock clock;
 } Barrier;
