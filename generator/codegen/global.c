@@ -12,7 +12,7 @@ Value *global_address(Lowerer *lowerer, const Value *access, Value *offset, int6
         variable = offset, constant = 0;
     *immediate = constant * size;
     Value *start = lower_scalar(lowerer, access->operands[AT_START]);
-    if (access->transfer->in_window)
+    if (space_of(access->operands[AT_START]) == SPACE_SHARED)
         return binary(graph, OP_ADD, start,
                       with_integer(graph, OP_MUL, cast(graph, TYPE_I32, variable), size));
     Value *bytes = offset->type == TYPE_I32 && !is_constant(variable)
@@ -64,7 +64,9 @@ static Loading begin_loading(Lowerer *lowerer, const Value *load, const Layout *
     bool constant = !load->pinned && (!lowerer->unit->entry->dependent ||
                                       (load->transfer->tensor->kind == PARAM_IN &&
                                        !has_alias(lowerer->unit->kernel, load->transfer->tensor)));
-    const char *space = load->transfer->in_window ? "shared" : constant ? "global.nc" : "global";
+    const char *space = space_of(load->operands[AT_START]) == SPACE_SHARED ? "shared"
+                        : constant                                         ? "global.nc"
+                                                                           : "global";
     const char *text = string_format(
         arena, "ld.%s.%s %s, [$0$+];", space, sweep.words.suffix,
         sweep.words.count > 1 ? register_list(arena, '#', 0, sweep.words.count) : "#0");
@@ -100,11 +102,12 @@ static void load_unaligned(Lowerer *lowerer, const Loading *loading, uint32_t ru
     }
 }
 
-/* A load that changes from turn to turn may not seem to in a part of its loop that has one turn at
- * most. But its mask counts on that turn being taken, so it must not be lifted out. */
+/* A load that changes from iteration to iteration may not seem to in a part of its loop that has
+ * one iteration at most. But its mask counts on that iteration being taken, so it must not be
+ * lifted out. */
 static bool must_stay(const Graph *graph, const Value *load, const Value *address) {
-    return is_in_innermost_loop(load->home) &&
-           hoisted_region(graph->current, address->home) != graph->current;
+    return is_in_innermost_loop(load->scope) &&
+           hoisted_region(graph->current, address->scope) != graph->current;
 }
 
 static void load_run(Lowerer *lowerer, const Loading *loading, uint32_t run, Placement placement) {
@@ -254,7 +257,7 @@ static const Tile *make_words(Lowerer *lowerer, const Value *store, const Tile *
                 is_operation(words.operands[i], OP_PACK4))
                 words.operands[i] = emit_copy(lowerer, words.operands[i]);
             else if (!words.operands[i]->pinned)
-                append_step(graph, graph->current, words.operands[i]);
+                append_op(graph, graph->current, words.operands[i]);
         }
         unpack_words(graph, sweep.words, words.operands, packed->elements, start,
                      &sweep.runs.within);

@@ -40,17 +40,17 @@ void emit_call(Lowerer *lowerer, Call call, Placement placement, Value **results
                      .instruction = intern(lowerer, instruction),
                      .operands = call.operands,
                      .count = call.count};
-    Value *value = placement == PLACE_ANYWHERE ? floating_value(graph, pattern)
-                                               : detached_value(graph, pattern);
+    Value *value =
+        placement == PLACE_ANYWHERE ? pure_value(graph, pattern) : detached_value(graph, pattern);
     if (placement == PLACE_BEFORE_BARRIER)
         VEC_PUSH(graph->arena, &lowerer->unread, value);
     else
-        append_step(graph, graph->current, value);
+        append_op(graph, graph->current, value);
     for (int i = 0; results && i < instruction->results; i++)
         results[i] = instruction->results == 1
                          ? value
-                         : floating_value(graph, (Value){VALUE_PART, value->type,
-                                                         .constant.integer = i, OPERANDS(value)});
+                         : pure_value(graph, (Value){VALUE_PART, value->type, .constant.integer = i,
+                                                     OPERANDS(value)});
 }
 
 void emit_effect(Lowerer *lowerer, const char *text) {
@@ -81,52 +81,14 @@ void emit_assignment(Lowerer *lowerer, Value *variable, Value *value) {
 
 void finish_loads(Lowerer *lowerer) {
     FOR_EACH (Value *, load, lowerer->unread)
-        append_step(lowerer->graph, (*load)->home, *load);
+        append_op(lowerer->graph, (*load)->scope, *load);
     lowerer->unread.count = 0;
     lowerer->reads_late = false;
 }
 
-/* ptxas would flatten a plain branch and drop an empty loop. A trap would serve, but can make it
- * overlook the registers that setmaxnreg gave. */
-void end_basic_block(Lowerer *lowerer, Value *const *finished, int count) {
-    Graph *graph = lowerer->graph;
-    Value *never = with_integer(graph, OP_LT, lowerer->first_of_warp, 0);
-    Value *branch = open_branch(graph, never), *mixed = integer(graph, TYPE_U32, 0);
-    for (int i = 0; i < count; i++) {
-        Value *value = is_operation(finished[i], OP_CAST) ? finished[i]->operands[0] : finished[i];
-        int bytes = type_bytes(value->type);
-        if (bytes >= 4)
-            mixed = binary(
-                graph, OP_XOR, mixed,
-                cast(graph, TYPE_U32, reinterpret(graph, bytes == 4 ? TYPE_U32 : TYPE_U64, value)));
-    }
-    emit_call(lowerer,
-              (Call){effect("~L0:\nnanosleep.u32 $1;\n@$0 bra ~L0;"), {never, mixed}, .count = 2},
-              PLACE_HERE, NULL);
-    close_control(graph, branch);
-}
-
 void make_here(Lowerer *lowerer, Value *value) {
     if (!value->pinned && !is_constant(value))
-        append_step(lowerer->graph, lowerer->graph->current, value);
-}
-
-void make_now(Lowerer *lowerer, const Tile *tile) {
-    enum { MOST_IN_FLIGHT = 32 };
-    for (uint32_t i = 0; i < tile_size(tile); i++) {
-        if (i && i % MOST_IN_FLIGHT == 0)
-            end_basic_block(lowerer, tile->elements + i - MOST_IN_FLIGHT, MOST_IN_FLIGHT);
-        make_here(lowerer, tile->elements[i]);
-    }
-}
-
-void emit_barrier(Lowerer *lowerer) {
-    finish_loads(lowerer);
-    if (lowerer->unit->rings.count) /* the producer takes no part */
-        emit_effect(lowerer, string_format(lowerer->graph->arena, "bar.sync 1, %d;",
-                                           1 << lowerer->unit->thread_bits));
-    else
-        emit_effect(lowerer, "bar.sync 0;");
+        append_op(lowerer->graph, lowerer->graph->current, value);
 }
 
 Words words_for(ScalarType element, int elements) {

@@ -2,8 +2,7 @@
 #ifndef PTXLOOM_GENERATOR_CODEGEN_LOWERER_H
 #define PTXLOOM_GENERATOR_CODEGEN_LOWERER_H
 
-#include "base/map.h"
-#include "generator/tile/unit.h"
+#include "generator/ir/engine.h"
 
 /* One thread's share of a tile. Bit i of an element's number stands for registers.items[i]. */
 typedef struct Tile {
@@ -17,23 +16,21 @@ static inline uint32_t tile_size(const Tile *tile) {
 
 #define FIRST_OF_WARP "shfl.sync.idx.b32 #0, $0, 0, 31, -1;"
 
-/* Where a role is in a ring: two variables. */
-typedef struct Cursor {
-    Value *slot, *phase;
-} Cursor;
-
 typedef struct Lowerer {
     Unit *unit;
     const AxisTable *axes;
     Graph *graph; /* the thread graph */
     ValueMap lowered;
     Map instructions;
-    Value *thread;
+    Value *thread;        /* its number among those that tiles are spread over */
     Value *first_of_warp; /* lane 0's number, which ptxas knows to be the same across the warp */
-    const ValueMap *producer; /* while lowering the producer's role: the values that it needs */
-    const Value *known_wide;  /* the `wide` of a load, where a branch has found it true */
-    Cursor *cursors;          /* by ring */
-    ValueList unread;         /* loads that wait for their first use, or else the next barrier */
+    const Control *role;  /* that is being lowered, or NULL */
+    Value *group;         /* which of the role's groups the thread is in */
+    VEC(Pipeline *) pipelines; /* those with mbarriers */
+    struct Cursor *cursors;    /* two for each of those */
+    VEC(const Box *) boxes;    /* by the number of their tensor maps */
+    const Value *known_wide;   /* the `wide` of a load, where a branch has found it true */
+    ValueList unread;          /* loads that wait for their first use, or else the next barrier */
     bool reads_late; /* some of those read a tensor, and so must precede the next store too */
 } Lowerer;
 
@@ -105,16 +102,10 @@ Value *emit_unary(Lowerer *lowerer, const char *text, ScalarType type, Value *op
  * it is read only by another such copy. */
 Value *emit_copy(Lowerer *lowerer, Value *value);
 void emit_assignment(Lowerer *lowerer, Value *variable, Value *value); /* of 32 bits */
-void emit_barrier(Lowerer *lowerer);
 void finish_loads(Lowerer *lowerer);
 
-/* A loop that no thread enters, and above which ptxas lifts no work. It uses the `finished` values,
- * or ptxas might put those off until after it. */
-void end_basic_block(Lowerer *lowerer, Value *const *finished, int count);
-
-/* Works out a value here rather than at its first use; or a tile's, one by one. */
+/* Works out a value here rather than at its first use. */
 void make_here(Lowerer *lowerer, Value *value);
-void make_now(Lowerer *lowerer, const Tile *tile);
 
 /* How a run of elements travels: in `count` registers of a type. */
 typedef struct Words {
@@ -159,17 +150,36 @@ void lower_store(Lowerer *lowerer, Value *store);
 Value *shared_base(Lowerer *lowerer);
 Value *add_padding(Graph *graph, const Swizzle *swizzle, Value *offset);
 
-/* Writes the registers from `first` on that the step's buffer holds. */
-void write_tile(Lowerer *lowerer, const Value *step, const Tile *tile, uint32_t first);
-const Tile *tile_to_write(Lowerer *lowerer, const Value *step);
+/* Where a buffer starts; where the stage that some contents lie in does; and how far that is from
+ * the base, in units of some bytes. */
+Value *buffer_address(Lowerer *lowerer, const Buffer *buffer);
+Value *contents_address(Lowerer *lowerer, const Value *contents);
+Value *contents_offset(Lowerer *lowerer, const Value *contents, int unit);
+
+/* One round of a buffer that holds only a part of its tile: the registers from `first` on, in the
+ * threads for which `mine` is true. */
+typedef struct Round {
+    uint32_t first;
+    Value *mine;
+} Round;
+
+void write_tile(Lowerer *lowerer, const Value *op, const Tile *tile, Round round);
+void read_tile(Lowerer *lowerer, const Value *op, const Buffer *buffer, Tile *tile, uint32_t first,
+               Value *stage);
 
 /* Lets wgmma and TMA see what ordinary stores have written to a buffer, after the next barrier. */
 void publish_buffer(Lowerer *lowerer, const Buffer *buffer);
-void lower_put(Lowerer *lowerer, Value *put);
-void lower_copy(Lowerer *lowerer, Value *copy);
-void lower_trim(Lowerer *lowerer, Value *trim);
-void lower_fetch(Lowerer *lowerer, Value *fetch);
-void lower_exchange(Lowerer *lowerer, Value *exchange);
+void lower_shared_store(Lowerer *lowerer, Value *store);
+void lower_shared_load(Lowerer *lowerer, Value *load);
+void lower_address(Lowerer *lowerer, Value *address);
+void lower_async_copy(Lowerer *lowerer, Value *copy);
+void lower_async_commit(Lowerer *lowerer, Value *commit);
+void lower_async_wait(Lowerer *lowerer, Value *wait);
+void lower_zero_tail(Lowerer *lowerer, Value *op);
+
+/* ---- conversion.c ---- */
+
+void lower_conversion(Lowerer *lowerer, Value *conversion);
 
 /* ---- reduce.c ---- */
 
@@ -177,45 +187,54 @@ void lower_start(Lowerer *lowerer, Value *start);
 void lower_fold(Lowerer *lowerer, Value *fold);
 void lower_finish(Lowerer *lowerer, Value *finish);
 
-/* ---- matrix.c ---- */
+/* ---- mbarrier.c ---- */
 
-void lower_product(Lowerer *lowerer, Value *product);
+/* Finds the entry's pipelines, and readies their mbarriers. False if it has none. */
+bool start_pipelines(Lowerer *lowerer);
+void start_cursors(Lowerer *lowerer);
 
-/* ---- wmma.c ---- */
+/* Whether this thread is the one to issue TMA's loads. */
+Value *is_issuer(Lowerer *lowerer);
 
-void lower_wmma_product(Lowerer *lowerer, Value *product);
-
-/* The wmma product whose sums a loop carries as fragments, or NULL. */
-const Value *product_kept_in_fragments(Lowerer *lowerer, const Control *loop);
-
-/* Turn a product's tile of sums, made from `source`, into fragments and back. */
-void into_fragments(Lowerer *lowerer, const Value *product, const Value *source, Tile *tile);
-void out_of_fragments(Lowerer *lowerer, const Value *product, Tile *tile);
-
-/* ---- warpgroup.c ---- */
-
-void lower_warpgroup_product(Lowerer *lowerer, Value *product);
-void lower_await(Lowerer *lowerer, Value *await);
-
-/* Waits for every wgmma, after which the tile of its sums may be read. */
-void finish_warpgroup_products(Lowerer *lowerer, Tile *sums);
+/* The address of a stage's *full* barrier, less the offset that it gives. */
+Value *full_barrier(Lowerer *lowerer, const Pipeline *pipeline, Value *stage, int64_t *offset);
+void lower_stage_wait(Lowerer *lowerer, Value *wait);
+void lower_release(Lowerer *lowerer, Value *release);
+void lower_skip(Lowerer *lowerer, Value *skip);
 
 /* ---- tma.c ---- */
 
-void start_rings(Lowerer *lowerer);
-void start_cursors(Lowerer *lowerer);
-void lower_acquire(Lowerer *lowerer, Value *acquire);
-void lower_fill(Lowerer *lowerer, Value *fill);
-void lower_release(Lowerer *lowerer, Value *release);
-void lower_send(Lowerer *lowerer, Value *send);
+void lower_tma_load(Lowerer *lowerer, Value *load);
+void lower_tma_store(Lowerer *lowerer, Value *store);
+void lower_tma_store_wait(Lowerer *lowerer, Value *wait);
+
+/* ---- control.c ---- */
+
+void lower_loop(Lowerer *lowerer, Value *loop);
+void lower_filter(Lowerer *lowerer, Value *filter);
+void lower_branch(Lowerer *lowerer, Value *branch);
+
+/* ---- roles.c ---- */
+
+void lower_role(Lowerer *lowerer, Value *role);
+void lower_warpgroup(Lowerer *lowerer, Value *warpgroup);
+void lower_order(Lowerer *lowerer, Value *op);
+
+/* Among the threads that share tiles. */
+void emit_barrier(Lowerer *lowerer);
+
+/* ---- steering.c ---- */
+
+void lower_sched_barrier(Lowerer *lowerer, Value *op);
+
+/* Works out a tile's elements here, a few at a time. */
+void make_now(Lowerer *lowerer, const Tile *tile);
+
+/* Whether a loop with this many values in its body is to be kept from unrolling. */
+bool should_keep_rolled(int values);
 
 /* ---- lower.c ---- */
 
 void lower_region(Lowerer *lowerer, const Region *region);
-
-/* ---- roles.c ---- */
-
-/* Lowers the entry twice over, for the producer and for the rest. */
-void lower_roles(Lowerer *lowerer);
 
 #endif

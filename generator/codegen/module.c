@@ -1,4 +1,6 @@
 /* Puts entries together as one PTX module. */
+#include "generator/codegen/module.h"
+
 #include "generator/codegen/lower.h"
 
 const char *module_text(Arena *arena, const Plan *const *plans, int count) {

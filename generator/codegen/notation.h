@@ -7,7 +7,7 @@
 #ifndef PTXLOOM_GENERATOR_CODEGEN_NOTATION_H
 #define PTXLOOM_GENERATOR_CODEGEN_NOTATION_H
 
-#include "generator/tile/ir.h"
+#include "generator/ir/ir.h"
 
 enum { MOST_TEMPORARIES = 4 };
 

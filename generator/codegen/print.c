@@ -1,6 +1,6 @@
 /* Prints the thread graph as PTX, and in doing so schedules it.
  *
- * A floating value is printed just before its first user, or before the innermost loop if it does
+ * A pure value is printed just before its first user, or before the innermost loop if it does
  * not change there. Each region has its own text, so a loop's body can still add to what precedes
  * the loop. */
 #include "generator/codegen/lower.h"
@@ -10,7 +10,7 @@
 
 #include <assert.h>
 
-enum { MOST_OPERANDS = 144, MOST_ARGUMENTS = 480 };
+enum { MOST_OPERANDS = 144 };
 
 /* Where a value's results are: `number` and those after it, for as long as `region` lasts. */
 typedef struct Printed {
@@ -93,11 +93,9 @@ static int print_argument(Printer *printer, const Value *value, Region *region) 
     int index = 0;
     while (index < printer->arguments.count && printer->arguments.items[index] != value->argument)
         index++;
-    if (index == MOST_ARGUMENTS) {
-        printer->unit->refusal.shortage = SHORT_OF_ARGUMENTS;
+    if (index == MOST_ARGUMENTS)
         unit_fail(printer->unit, &printer->unit->pass->place, "split it into passes",
                   "this pass uses more than %d params and scratch tensors", MOST_ARGUMENTS);
-    }
     if (index == printer->arguments.count)
         VEC_PUSH(printer->arena, &printer->arguments, value->argument);
     Operand result = new_register(printer, value->type);
@@ -178,7 +176,7 @@ static int print_value(Printer *printer, Value *value, Region *region) {
 static Operand in_register(Printer *printer, Value *value, Region *here) {
     Printed *printed = &printer->printed[value->id];
     if (!printed->region || !region_contains(printed->region, here)) {
-        Region *region = value->pinned ? value->home : hoisted_region(here, value->home);
+        Region *region = value->pinned ? value->scope : hoisted_region(here, value->scope);
         *printed = (Printed){print_value(printer, value, region), region};
     }
     return (Operand){value->type, printed->number, NULL};
@@ -186,12 +184,12 @@ static Operand in_register(Printer *printer, Value *value, Region *here) {
 
 /* ---- Control flow ---- */
 
-static void print_step(Printer *printer, Value *step, Region *region);
+static void print_op(Printer *printer, Value *op, Region *region);
 
 /* Gives a value a register that its loop or branch assigns. */
 static Operand declare(Printer *printer, const Value *value) {
     Operand variable = new_register(printer, value->type);
-    printer->printed[value->id] = (Printed){variable.number, value->home};
+    printer->printed[value->id] = (Printed){variable.number, value->scope};
     return variable;
 }
 
@@ -199,20 +197,21 @@ static Operand variable_of(const Printer *printer, const Value *value) {
     return (Operand){value->type, printer->printed[value->id].number, NULL};
 }
 
-/* Prints a region's steps, then assigns the merges all at once: one may be another's source. */
+/* Prints a region's ops, then assigns the merges all at once: one may be another's source. */
 static const char *print_region(Printer *printer, Region *region, const ValueList *merges,
                                 int side) {
     printer->outputs.count = region->depth;
     VEC_PUSH(printer->arena, &printer->outputs, (Output){.text.arena = printer->arena});
-    FOR_EACH (Value *, step, region->steps)
-        print_step(printer, *step, region);
+    FOR_EACH (Value *, op, region->ops)
+        print_op(printer, *op, region);
     Operand *sources = NEW_ARRAY(printer->arena, Operand, merges->count);
     for (int i = 0; i < merges->count; i++) {
         Value *source = merges->items[i]->operands[side];
         sources[i] = as_operand(printer, source, region);
         while (source->kind == VALUE_OPERATION && !select_operation(source).text)
             source = source->operands[0];
-        if (source->kind == VALUE_CARRIED && source->home == region && source != merges->items[i]) {
+        if (source->kind == VALUE_CARRIED && source->scope == region &&
+            source != merges->items[i]) {
             Operand copy = new_register(printer, sources[i].type);
             put_move(printer, region, copy, sources[i]);
             sources[i] = copy;
@@ -247,16 +246,20 @@ static void print_loop(Printer *printer, const Control *control, Region *region)
     text_printf(text_of(printer, region), "%s:\n%s", label,
                 control->keep_rolled ? "\t.pragma \"nounroll\";\n" : "");
     text_append(text_of(printer, region), body);
+    if (control->first_only)
+        text_printf(text_of(printer, region), "\tbra.uni end_%s;\n", label);
+    if (filter_op(control))
+        text_printf(text_of(printer, region), "next_%d:\n", control->body->owner->id);
     /* Near the top of its range, a 64-bit counter must not wrap before it is tested. */
-    bool may_wrap = counter.type == TYPE_I64 && step > 1 && ends[1]->facts.high > INT64_MAX - step;
-    const char *turn =
+    bool may_wrap = counter.type == TYPE_I64 && step > 1 && ends[1]->known.high > INT64_MAX - step;
+    const char *advance =
         may_wrap
             ? string_format(
                   printer->arena,
                   "sub.s64 ~d0, $0, #0;\nsetp.gt.u64 ~p0, ~d0, %lld;\nadd.s64 #0, #0, %lld;", step,
                   step)
             : string_format(printer->arena, "add.$T #0, #0, %lld;\nsetp.lt.$T ~p0, #0, $0;", step);
-    put_line(printer, region, string_format(printer->arena, "%s\n@~p0 bra.uni %s;", turn, label),
+    put_line(printer, region, string_format(printer->arena, "%s\n@~p0 bra.uni %s;", advance, label),
              counter, &high);
     text_printf(text_of(printer, region), "end_%s:\n", label);
 }
@@ -279,14 +282,19 @@ static void print_branch(Printer *printer, const Value *branch, Region *region) 
     text_printf(text, "end_if_%d:\n", label);
 }
 
-static void print_step(Printer *printer, Value *step, Region *region) {
-    if (step->kind == VALUE_LOOP)
-        print_loop(printer, step->control, region);
-    else if (step->kind == VALUE_BRANCH)
-        print_branch(printer, step, region);
-    else
-        in_register(printer, step, region);
-    if (step->kind == VALUE_LOOP || step->kind == VALUE_BRANCH)
+static void print_op(Printer *printer, Value *op, Region *region) {
+    if (op->kind == VALUE_LOOP) {
+        print_loop(printer, op->control, region);
+    } else if (op->kind == VALUE_BRANCH) {
+        print_branch(printer, op, region);
+    } else if (op->kind == VALUE_FILTER) {
+        Operand condition = in_register(printer, op->operands[0], region);
+        text_printf(text_of(printer, region), "\t@!%%p%d bra.uni next_%d;\n", condition.number,
+                    region->owner->id);
+    } else {
+        in_register(printer, op, region);
+    }
+    if (op_has(op, HAS_REGIONS))
         printer->outputs.items[region->depth].place = NULL;
 }
 
@@ -309,20 +317,6 @@ static void print_parameters(Printer *printer, Text *text) {
     }
 }
 
-/* Left to itself, ptxas may spill a few registers to fit one more block. */
-static void print_register_limit(Text *text, const Unit *unit) {
-    int asked = unit->plan->general ? 0 : unit->row->registers;
-    FOR_EACH (Buffer *, buffer, unit->staged)
-        asked = (*buffer)->by_hardware ? 0 : asked; /* wgmma's registers cannot spill */
-    int most = BLOCK_REGISTERS / unit->entry->threads;
-    if (unit->thread_registers)
-        text_printf(text, ".maxnreg %d\n", unit->thread_registers);
-    else if (asked)
-        text_printf(text, ".maxnreg %d\n", asked < most ? asked : most);
-    else if (unit->staged.count)
-        text_append(text, ".minnctapersm 1\n");
-}
-
 void print_entry(Unit *unit) {
     Graph *graph = unit->threads;
     Entry *entry = unit->entry;
@@ -333,9 +327,9 @@ void print_entry(Unit *unit) {
     text_printf(&text, ".visible .entry %s(\n", entry->name);
     print_parameters(&printer, &text);
     text_printf(&text, ")\n.reqntid %d\n", entry->threads);
-    print_register_limit(&text, unit);
+    text_append(&text, register_directive(unit));
     if (entry->cluster)
-        text_printf(&text, ".reqnctapercluster %d, 1, 1\n", entry->cluster);
+        text_printf(&text, ".explicitcluster\n.reqnctapercluster %d, 1, 1\n", entry->cluster);
     text_append(&text, "{\n");
     declare_registers(&text, &printer.registers);
     if (entry->shared_bytes && !entry->dynamic_shared_bytes)

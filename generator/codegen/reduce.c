@@ -40,7 +40,7 @@ void lower_fold(Lowerer *lowerer, Value *fold) {
         &tile->registers);
     Value *source = fold->operands[1];
     bool fused = operation == OP_ADD && is_operation(source, OP_MUL) && type_is_float(fold->type) &&
-                 !source->fixed;
+                 !source->launch_invariant;
     Input a =
         fold_input(lowerer, fold, fused ? source->operands[0] : source, &tile->registers, &terms);
     Input b = fused ? fold_input(lowerer, fold, source->operands[1], &tile->registers, &terms) : a;

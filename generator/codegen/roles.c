@@ -1,66 +1,102 @@
-/* Splits a block into its producer and the rest. The producer is one thread, in a warp after all
- * those that hold tiles. */
+/* Lowers warp roles, and the barriers among their threads.
+ *
+ * Barrier 0 is the whole block's. Each group of a role that holds tiles has one of its own, and
+ * each of two warpgroups that take an order has one at which it waits for the other. */
 #include "generator/codegen/lowerer.h"
 
-static void lower_producer(Lowerer *lowerer, Value *thread) {
-    Graph *graph = lowerer->graph, *tiles = lowerer->unit->graph;
-    ValueList fills = {0}, steps = pinned_values(tiles, tiles->body);
-    FOR_EACH (Value *, step, steps) {
-        if ((*step)->kind == VALUE_FILL)
-            VEC_PUSH(graph->arena, &fills, *step);
-    }
-    ValueMap needed = {.arena = graph->arena};
-    ValueList values = find_needed_values(tiles, fills);
-    FOR_EACH (Value *, value, values)
-        value_map_set(&needed, *value, *value);
-    Value *branch =
-        open_branch(graph, with_integer(graph, OP_EQ, thread, 1 << lowerer->unit->thread_bits));
-    branch->control->divergent = true;
-    lowerer->producer = &needed;
-    start_cursors(lowerer);
-    lower_region(lowerer, tiles->body);
-    lowerer->producer = NULL;
-    close_control(graph, branch);
+enum { FIRST_GROUP_BARRIER = 1, FIRST_ORDER_BARRIER = 3 };
+
+static int first_thread(const Value *role) {
+    const Value *outer = role->scope->owner;
+    return outer ? outer->control->end_thread : 0;
 }
 
-static void lower_consumers(Lowerer *lowerer) {
-    start_cursors(lowerer);
-    lower_region(lowerer, lowerer->unit->graph->body);
-    finish_loads(lowerer);
-    if (lowerer->unit->sends)
-        emit_effect_on(lowerer, "cp.async.bulk.wait_group 0;", NULL, 0,
-                       with_integer(lowerer->graph, OP_EQ, lowerer->thread, 0));
+static void set_registers(Lowerer *lowerer, int count) {
+    int initial = BLOCK_REGISTERS / lowerer->unit->entry->threads;
+    if (count)
+        emit_effect(lowerer,
+                    string_format(lowerer->graph->arena, "setmaxnreg.%s.sync.aligned.u32 %d;",
+                                  count > initial ? "inc" : "dec", count));
 }
 
-static void set_registers(Lowerer *lowerer, const char *direction, int count) {
-    if (lowerer->unit->thread_registers)
-        emit_effect(lowerer, string_format(lowerer->graph->arena,
-                                           "setmaxnreg.%s.sync.aligned.u32 %d;", direction, count));
-}
-
-void lower_roles(Lowerer *lowerer) {
-    Unit *unit = lowerer->unit;
+static void lower_threads(Lowerer *lowerer, const Value *role) {
     Graph *graph = lowerer->graph;
-    RegisterShares shares = share_registers(unit->thread_bits);
-    unit->entry->threads = shares.threads;
-    unit->thread_registers = shares.initial;
+    const Control *control = role->control;
+    Value *thread = lowerer->thread, *group = lowerer->group, *branch = NULL;
+    int first = first_thread(role), all = control->end_thread - first;
+    if (control->threads == 1) {
+        branch = open_branch(graph, with_integer(graph, OP_EQ, thread, first));
+        branch->control->divergent = true;
+    } else if (all == control->threads && !first) {
+        lowerer->thread = special(graph, "%tid.x", all - 1);
+    } else {
+        Value *own = with_integer(graph, OP_SUB, lowerer->first_of_warp, first);
+        lowerer->thread = with_integer(graph, OP_AND, thread, control->threads - 1);
+        lowerer->group =
+            with_integer(graph, OP_AND, with_integer(graph, OP_DIV, own, control->threads),
+                         all / control->threads - 1);
+    }
+    lowerer->role = control;
+    start_cursors(lowerer);
+    lower_region(lowerer, control->body);
+    finish_loads(lowerer);
+    lowerer->role = NULL, lowerer->thread = thread, lowerer->group = group;
+    if (branch)
+        close_control(graph, branch);
+}
 
-    /* `lowerer->thread` is known to be a consumer's number, so the producer needs its own. */
-    Value *thread = emit_unary(lowerer, "mov.u32 #0, %tid.x;", TYPE_I32, NULL);
-    lowerer->first_of_warp = emit_unary(lowerer, FIRST_OF_WARP, TYPE_I32, thread);
-    start_rings(lowerer);
-    emit_effect(lowerer, unit->multicasts
-                             ? "barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;"
-                             : "bar.sync 0;");
-    Value *branch = open_branch(
-        graph, with_integer(graph, OP_LT, lowerer->first_of_warp, 1 << unit->thread_bits));
-    set_registers(lowerer, "inc", shares.consumer);
-    lower_consumers(lowerer);
+void lower_role(Lowerer *lowerer, Value *role) {
+    Graph *graph = lowerer->graph;
+    const Control *control = role->control;
+    Value *branch = control->otherwise->ops.count
+                        ? open_branch(graph, with_integer(graph, OP_LT, lowerer->first_of_warp,
+                                                          control->end_thread))
+                        : NULL;
+    set_registers(lowerer, control->registers);
+    lower_threads(lowerer, role);
+    if (!branch)
+        return;
     open_otherwise(graph, branch);
-    set_registers(lowerer, "dec", shares.producer);
-    lower_producer(lowerer, thread);
+    lower_region(lowerer, control->otherwise);
     close_control(graph, branch);
-    /* No block may leave while another can still write to its shared memory. */
-    if (unit->multicasts)
-        emit_effect(lowerer, "barrier.cluster.arrive;\nbarrier.cluster.wait;");
+}
+
+static Value *warpgroup_number(Lowerer *lowerer) {
+    Graph *graph = lowerer->graph;
+    return with_integer(graph, OP_AND,
+                        with_integer(graph, OP_SHR, lowerer->first_of_warp, WARPGROUP_BITS), 1);
+}
+
+void lower_warpgroup(Lowerer *lowerer, Value *warpgroup) {
+    define_scalar(lowerer, warpgroup, warpgroup_number(lowerer));
+}
+
+static void emit_named_barrier(Lowerer *lowerer, const char *kind, Value *number, int threads,
+                               Value *guard) {
+    Arena *arena = lowerer->graph->arena;
+    bool known = is_constant(number);
+    const char *name = known ? string_format(arena, "%d", (int)number->constant.integer) : "$0";
+    emit_effect_on(lowerer, string_format(arena, "bar.%s %s, %d;", kind, name, threads),
+                   known ? NULL : number, 0, guard);
+}
+
+void lower_order(Lowerer *lowerer, Value *op) {
+    Graph *graph = lowerer->graph;
+    bool arrives = op->kind == VALUE_ORDER_ARRIVE;
+    finish_loads(lowerer);
+    Value *whose = with_integer(graph, OP_XOR, warpgroup_number(lowerer), arrives);
+    emit_named_barrier(lowerer, arrives ? "arrive" : "sync",
+                       with_integer(graph, OP_ADD, whose, FIRST_ORDER_BARRIER), 2 << WARPGROUP_BITS,
+                       lower_scalar(lowerer, op->operands[0]));
+}
+
+void emit_barrier(Lowerer *lowerer) {
+    finish_loads(lowerer);
+    if (lowerer->role)
+        emit_named_barrier(
+            lowerer, "sync",
+            with_integer(lowerer->graph, OP_ADD, lowerer->group, FIRST_GROUP_BARRIER),
+            lowerer->role->threads, NULL);
+    else
+        emit_effect(lowerer, "bar.sync 0;");
 }

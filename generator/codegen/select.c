@@ -15,8 +15,8 @@ typedef struct Forms {
     "setp.nan.f64 ~p0, $0, $1;\n" name ".f64 ~d0, $0, $1;\n" \
     "selp.f64 #0, 0d7FF8000000000000, ~d0, ~p0;"
 
-/* Takes multiples of $1 off $0 until less than $1 is left. Each turn divides by $2 times the power
- * of two in what is left, or by $1 if that is more. `r` names a class of registers. */
+/* Takes multiples of $1 off $0 until less than $1 is left. Each iteration divides by $2 times the
+ * power of two in what is left, or by $1 if that is more. `r` names a class of registers. */
 #define REMAINDER(r, exponent_mask)           \
     "mov.$B #0, $0;\n"                        \
     "~L0:\n"                                  \
@@ -79,7 +79,7 @@ static const char *extension(ScalarType type) {
 static const char *integer_cast(ScalarType to, const Value *operand) {
     ScalarType from = operand->type;
     bool from_wide = type_bytes(from) == 8;
-    Facts range = facts_of_type(to);
+    Known range = known_of_type(to);
     if (type_bytes(to) == 8)
         return from_wide              ? NULL
                : type_is_signed(from) ? "cvt.s64.s32 #0, $0;"
@@ -97,7 +97,8 @@ static const char *select_cast(ScalarType to, const Value *operand) {
         return "cvt.rn.satfinite.$Tx2.f32 ~h0, 0f00000000, $0;\ncvt.u32.u16 #0, ~h0;";
     if (type_is_fp8(from))
         return "cvt.u16.u32 ~h0, $0;\ncvt.rn.f16x2.$Sx2 ~r0, ~h0;\ncvt.u16.u32 #0, ~r0;";
-    return type_is_float(from) && from < to ? "cvt.$T.$S #0, $0;" : "cvt.rn.$T.$S #0, $0;";
+    return type_is_float(from) && type_holds(to, from) ? "cvt.$T.$S #0, $0;"
+                                                       : "cvt.rn.$T.$S #0, $0;";
 }
 
 static const char *select_bits(ScalarType to, ScalarType from) {
@@ -157,7 +158,7 @@ static bool select_inlay(const Value *value, Selection *selection) {
     if (!is_operation(value, OP_BITS) || value->type != TYPE_F32 || !is_operation(sum, OP_ADD))
         return false;
     Value *field = sum->operands[0], *base = sum->operands[1];
-    if (!is_operation(field, OP_AND) || !is_constant(base) || field->facts.ones & base->facts.ones)
+    if (!is_operation(field, OP_AND) || !is_constant(base) || field->known.ones & base->known.ones)
         return false;
     *selection = (Selection){
         "lop3.b32 #0, $0, $1, $2, 0xea;", {field->operands[0], field->operands[1], base}, 3, true};

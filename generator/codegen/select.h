@@ -2,7 +2,7 @@
 #ifndef PTXLOOM_GENERATOR_CODEGEN_SELECT_H
 #define PTXLOOM_GENERATOR_CODEGEN_SELECT_H
 
-#include "generator/tile/ir.h"
+#include "generator/ir/ir.h"
 
 typedef struct Selection {
     const char

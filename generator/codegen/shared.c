@@ -16,18 +16,48 @@ Value *add_padding(Graph *graph, const Swizzle *swizzle, Value *offset) {
     if (!swizzle->padded_row)
         return offset;
     Value *rows = with_integer(graph, OP_DIV, offset, swizzle->padded_row);
-    return binary(graph, OP_ADD, offset, with_integer(graph, OP_MUL, rows, ROW_PADDING));
+    return binary(graph, OP_ADD, offset, with_integer(graph, OP_MUL, rows, swizzle->padding));
+}
+
+/* How far a stage of this group's copy of a buffer is from the first. */
+static Value *stage_offset(Lowerer *lowerer, const Buffer *buffer, Value *stage, int unit) {
+    Graph *graph = lowerer->graph;
+    return binary(graph, OP_ADD,
+                  with_integer(graph, OP_MUL, stage, swizzle_bytes(&buffer->swizzle) / unit),
+                  with_integer(graph, OP_MUL, lowerer->group, buffer->group_stride / unit));
+}
+
+static Value *stage_of(Lowerer *lowerer, const Value *contents) {
+    return contents->kind == VALUE_VIEW ? lower_scalar(lowerer, contents->operands[0])
+                                        : integer(lowerer->graph, TYPE_I32, 0);
+}
+
+Value *buffer_address(Lowerer *lowerer, const Buffer *buffer) {
+    Graph *graph = lowerer->graph;
+    Value *own = stage_offset(lowerer, buffer, integer(graph, TYPE_I32, 0), 1);
+    return with_integer(graph, OP_ADD, binary(graph, OP_ADD, shared_base(lowerer), own),
+                        buffer->offset);
+}
+
+Value *contents_offset(Lowerer *lowerer, const Value *contents, int unit) {
+    Value *offset = stage_offset(lowerer, contents->buffer, stage_of(lowerer, contents), unit);
+    return with_integer(lowerer->graph, OP_ADD, offset, contents->buffer->offset / unit);
+}
+
+Value *contents_address(Lowerer *lowerer, const Value *contents) {
+    return binary(lowerer->graph, OP_ADD, shared_base(lowerer),
+                  contents_offset(lowerer, contents, 1));
 }
 
 /* The addresses of a tile's runs in a buffer. */
 typedef struct Addresses {
     const Buffer *buffer;
-    Value *own, *slot;
+    Value *own, *stage;
     Renumbering constants; /* from a run's number */
 } Addresses;
 
 static Addresses find_addresses(Lowerer *lowerer, const Buffer *buffer, const Layout *layout,
-                                const Bits *others, Value *slot) {
+                                const Bits *others, Value *stage) {
     Addresses addresses = {buffer, .constants.count = others->count};
     uint32_t images[MAX_THREAD_BITS];
     for (int i = 0; i < MAX_THREAD_BITS; i++)
@@ -35,7 +65,7 @@ static Addresses find_addresses(Lowerer *lowerer, const Buffer *buffer, const La
     for (int i = 0; i < others->count; i++)
         addresses.constants.images[i] = swizzle_offset(&buffer->swizzle, others->items[i]);
     addresses.own = map_thread_bits(lowerer, lowerer->thread, images);
-    addresses.slot = with_integer(lowerer->graph, OP_MUL, slot, swizzle_bytes(&buffer->swizzle));
+    addresses.stage = stage_offset(lowerer, buffer, stage, 1);
     return addresses;
 }
 
@@ -43,17 +73,35 @@ static Value *address_of_run(Lowerer *lowerer, const Addresses *addresses, uint3
                              int64_t *immediate) {
     Graph *graph = lowerer->graph;
     uint32_t constant = renumber(&addresses->constants, run),
-             mixed = constant & (uint32_t)addresses->own->facts.ones;
+             mixed = constant & (uint32_t)addresses->own->known.ones;
     const Swizzle *swizzle = &addresses->buffer->swizzle;
     Value *address =
         binary(graph, OP_ADD, shared_base(lowerer),
                add_padding(graph, swizzle, with_integer(graph, OP_XOR, addresses->own, mixed)));
-    address = split_constant(graph, binary(graph, OP_ADD, address, addresses->slot), immediate);
+    address = split_constant(graph, binary(graph, OP_ADD, address, addresses->stage), immediate);
     *immediate += addresses->buffer->offset + with_padding(swizzle, constant - mixed);
     return address;
 }
 
-/* The instructions that move the registers which a buffer holds: in an exchange, one round's worth.
+/* Whether this thread is to write a run: it has the first copy, and that is not past a short row's
+ * end.
+ */
+static Value *is_writer(Lowerer *lowerer, const Addresses *addresses, uint32_t run) {
+    Graph *graph = lowerer->graph;
+    const Buffer *buffer = addresses->buffer;
+    const Swizzle *swizzle = &buffer->swizzle;
+    Value *first = is_first_copy(lowerer, &buffer->writer, buffer->axes);
+    if (swizzle->padding >= 0)
+        return first;
+    Value *offset =
+        with_integer(graph, OP_XOR, addresses->own, renumber(&addresses->constants, run));
+    Value *column = with_integer(graph, OP_AND, offset, swizzle->padded_row - 1);
+    return binary(graph, OP_AND, first,
+                  with_integer(graph, OP_LT, column, swizzle->padded_row + swizzle->padding));
+}
+
+/* The instructions that move the registers which a buffer holds: in a conversion, one round's
+ * worth.
  */
 typedef struct Traffic {
     Runs runs;
@@ -62,15 +110,16 @@ typedef struct Traffic {
     const char *text;
 } Traffic;
 
-static Traffic plan_traffic(Lowerer *lowerer, const Value *step, const Tile *tile,
-                            const SharedAccess *access, Value *slot, bool writes) {
+static Traffic plan_traffic(Lowerer *lowerer, const Value *op, const Buffer *buffer,
+                            const Tile *tile, const SharedAccess *access, Value *stage,
+                            bool writes) {
     Arena *arena = lowerer->graph->arena;
-    Bits outside = bits_without(&tile->registers, &step->buffer->swizzle.bits);
+    Bits outside = bits_without(&tile->registers, &buffer->swizzle.bits);
     Runs runs = runs_along(&tile->registers, &access->moved);
     runs.others = bits_without(&runs.others, &outside);
     runs.starts = renumbering(&runs.others, &tile->registers);
     runs.count = 1U << runs.others.count;
-    Words words = words_for(step->type, 1 << access->moved.count);
+    Words words = words_for(op->type, 1 << access->moved.count);
     const char *list = register_list(arena, writes ? '$' : '#', writes, words.count), *form;
     if (access->form == SHARED_VECTOR) {
         form = string_format(arena, ".shared.%s", words.suffix);
@@ -79,42 +128,44 @@ static Traffic plan_traffic(Lowerer *lowerer, const Value *step, const Tile *til
         form = string_format(arena, "matrix.sync.aligned.m8n8.x%d%s.shared.b16", words.count,
                              access->form == SHARED_MATRIX ? "" : ".trans");
     }
-    lowerer->graph->place = step->place;
+    lowerer->graph->place = op->place;
     return (Traffic){runs, words,
-                     find_addresses(lowerer, step->buffer, &access->addresses, &runs.others, slot),
+                     find_addresses(lowerer, buffer, &access->addresses, &runs.others, stage),
                      writes ? string_format(arena, "st%s [$0$+], %s;", form, list)
                             : string_format(arena, "ld%s %s, [$0$+];", form, list)};
 }
 
-void write_tile(Lowerer *lowerer, const Value *step, const Tile *tile, uint32_t first) {
+void write_tile(Lowerer *lowerer, const Value *op, const Tile *tile, Round round) {
     Graph *graph = lowerer->graph;
-    const Buffer *buffer = step->buffer;
+    const Buffer *buffer = op->buffer;
     /* stmatrix is ldmatrix backwards, and every lane takes part. It alone is no reason for another
      * plan. */
-    bool has_matrix =
-        lowerer->unit->plan->target->features & HAS_WARPGROUPS &&
-        count_ones(layout_thread_mask(&buffer->writer, buffer->axes)) == lowerer->unit->thread_bits;
+    bool has_matrix = lowerer->unit->plan->target->features & HAS_STMATRIX &&
+                      is_constant(round.mine) &&
+                      count_ones(layout_thread_mask(&buffer->writer, buffer->axes)) ==
+                          lowerer->unit->graph->thread_bits;
     SharedAccess access = plan_shared_write(&buffer->swizzle, &buffer->writer),
                  matrix = plan_shared_read(&buffer->swizzle, &buffer->writer, &(Bits){0});
     if (has_matrix && matrix.moved.count > access.moved.count &&
         matrix.conflicts <= access.conflicts)
         access = matrix;
-    Traffic traffic = plan_traffic(lowerer, step, tile, &access, integer(graph, TYPE_I32, 0), true);
+    Traffic traffic =
+        plan_traffic(lowerer, op, buffer, tile, &access, integer(graph, TYPE_I32, 0), true);
     for (uint32_t run = 0; run < traffic.runs.count; run++) {
         Call call = {effect(traffic.text),
-                     .guard = is_first_copy(lowerer, &buffer->writer, buffer->axes)};
+                     .guard = binary(graph, OP_AND, round.mine,
+                                     is_writer(lowerer, &traffic.addresses, run))};
         add_operand(&call, address_of_run(lowerer, &traffic.addresses, run, &call.offset));
         pack_words(graph, traffic.words, tile->elements,
-                   first | renumber(&traffic.runs.starts, run), &traffic.runs.within, &call);
+                   round.first | renumber(&traffic.runs.starts, run), &traffic.runs.within, &call);
         emit_call(lowerer, call, PLACE_HERE, NULL);
     }
 }
 
-static void read_tile(Lowerer *lowerer, const Value *step, Tile *tile, uint32_t first,
-                      Value *slot) {
-    const Buffer *buffer = step->buffer;
+void read_tile(Lowerer *lowerer, const Value *op, const Buffer *buffer, Tile *tile, uint32_t first,
+               Value *stage) {
     SharedAccess access = plan_shared_read(&buffer->swizzle, &buffer->reader, &buffer->fragment);
-    Traffic traffic = plan_traffic(lowerer, step, tile, &access, slot, false);
+    Traffic traffic = plan_traffic(lowerer, op, buffer, tile, &access, stage, false);
     for (uint32_t run = 0; run < traffic.runs.count; run++) {
         Call call = {.instruction = giving(traffic.text, traffic.words.count, traffic.words.type)};
         Value *results[MOST_WORDS];
@@ -125,70 +176,31 @@ static void read_tile(Lowerer *lowerer, const Value *step, Tile *tile, uint32_t 
     }
 }
 
-const Tile *tile_to_write(Lowerer *lowerer, const Value *step) {
-    return lower_copy_of(lowerer, step, step->operands[0], &step->buffer->writer);
-}
-
 void publish_buffer(Lowerer *lowerer, const Buffer *buffer) {
-    if (buffer->by_hardware)
+    if (buffer->async_proxy)
         emit_effect(lowerer, "fence.proxy.async.shared::cta;");
 }
 
-void lower_put(Lowerer *lowerer, Value *put) {
-    write_tile(lowerer, put, tile_to_write(lowerer, put), 0);
-    publish_buffer(lowerer, put->buffer);
+void lower_shared_store(Lowerer *lowerer, Value *store) {
+    const Tile *tile = lower_copy_of(lowerer, store, store->operands[0], store->layout);
+    write_tile(lowerer, store, tile, (Round){0, boolean(lowerer->graph, true)});
+    publish_buffer(lowerer, store->buffer);
 }
 
-static Value *window_address(Lowerer *lowerer, const Buffer *buffer, Value *slot) {
-    Graph *graph = lowerer->graph;
-    Value *offset =
-        with_integer(graph, OP_MUL, lower_scalar(lowerer, slot), swizzle_bytes(&buffer->swizzle));
-    return with_integer(graph, OP_ADD, binary(graph, OP_ADD, shared_base(lowerer), offset),
-                        buffer->offset);
+void lower_shared_load(Lowerer *lowerer, Value *load) {
+    const Value *contents = load->operands[0];
+    Tile *tile = new_tile(lowerer, load, load->layout, load->axes);
+    read_tile(lowerer, load, contents->buffer, tile, 0, stage_of(lowerer, contents));
+    define_tile(lowerer, load, tile);
 }
 
-void lower_fetch(Lowerer *lowerer, Value *fetch) {
-    if (fetch->buffer->window) { /* the move keeps the window's loads from floating above here */
-        Value *address = window_address(lowerer, fetch->buffer, fetch->operands[0]);
-        define_scalar(lowerer, fetch, emit_copy(lowerer, address));
-        return;
-    }
-    if (fetch->buffer->span) /* the product reads it where it is */
-        return;
-    Tile *tile = new_tile(lowerer, fetch, fetch->layout, fetch->axes);
-    read_tile(lowerer, fetch, tile, 0, lower_scalar(lowerer, fetch->operands[0]));
-    define_tile(lowerer, fetch, tile);
+/* The move keeps the loads that start from it from floating above here. */
+void lower_address(Lowerer *lowerer, Value *address) {
+    define_scalar(lowerer, address,
+                  emit_copy(lowerer, contents_address(lowerer, address->operands[0])));
 }
 
-void lower_exchange(Lowerer *lowerer, Value *exchange) {
-    const Tile *from = tile_to_write(lowerer, exchange);
-    Tile *to = new_tile(lowerer, exchange, exchange->layout, exchange->axes);
-    Bits rounds = bits_without(&from->registers, &exchange->buffer->swizzle.bits);
-    Renumbering written = renumbering(&rounds, &from->registers),
-                read = renumbering(&rounds, &to->registers);
-    for (uint32_t round = 0; round < 1U << rounds.count; round++) {
-        if (round)
-            emit_barrier(lowerer);
-        write_tile(lowerer, exchange, from, renumber(&written, round));
-        emit_barrier(lowerer);
-        read_tile(lowerer, exchange, to, renumber(&read, round),
-                  integer(lowerer->graph, TYPE_I32, 0));
-    }
-    define_tile(lowerer, exchange, to);
-}
-
-/* Adds where a run of a copy goes, and leaves out the threads that have no place in a window. */
-static void add_window_place(Lowerer *lowerer, const Value *copy, const Runs *runs, uint32_t run,
-                             Call *call) {
-    Graph *graph = lowerer->graph;
-    const Window *window = copy->buffer->window;
-    Value *place = lower_over(lowerer, window->places, copy->layout, &runs->others)[run];
-    Value *present = lower_over(lowerer, window->present, copy->layout, &runs->others)[run];
-    place = binary(graph, OP_ADD, window_address(lowerer, copy->buffer, copy->operands[AT_SLOT]),
-                   place);
-    add_operand(call, split_constant(graph, place, &call->offset));
-    call->guard = binary(graph, OP_AND, call->guard, present);
-}
+/* ---- Asynchronous copies ---- */
 
 /* The bytes that a copy may read, of a tensor that ends at `end`. */
 static Value *bytes_before(Lowerer *lowerer, const Value *copy, Value *end, Value *offset,
@@ -202,31 +214,27 @@ static Value *bytes_before(Lowerer *lowerer, const Value *copy, Value *end, Valu
 }
 
 /* Where the mask is false the copy reads nothing, and fills its bytes with zeros. */
-void lower_copy(Lowerer *lowerer, Value *copy) {
+void lower_async_copy(Lowerer *lowerer, Value *copy) {
     Graph *graph = lowerer->graph;
     const Bits *vector = &copy->transfer->vector;
     Runs runs = runs_along(&new_tile(lowerer, copy, copy->layout, copy->axes)->registers, vector);
     Value **offsets = lower_over(lowerer, copy->operands[AT_OFFSET], copy->layout, &runs.others);
     Value **masks = lower_over(lowerer, copy->operands[AT_MASK], copy->layout, &runs.others);
     Addresses addresses = find_addresses(lowerer, copy->buffer, copy->layout, &runs.others,
-                                         lower_scalar(lowerer, copy->operands[AT_SLOT]));
+                                         lower_scalar(lowerer, copy->operands[AT_STAGE]));
     int bytes = type_bytes(copy->type) << vector->count;
     const char *start = string_format(graph->arena, "cp.async.%s.shared.global [$0$+], [$1], %d",
                                       bytes == VECTOR_BYTES ? "cg" : "ca", bytes);
     const char *whole = string_format(graph->arena, "%s;", start),
                *masked = string_format(graph->arena, "%s, $2;", start);
-    Value *end = copy->buffer->window ? copy->buffer->window->end : NULL;
+    Value *end = copy->transfer->end;
     graph->place = copy->place;
     for (uint32_t run = 0; run < runs.count; run++) {
         bool always = is_number(masks[run], 1) && !end;
-        Call call = {effect(always ? whole : masked),
-                     .guard = is_first_copy(lowerer, copy->layout, copy->axes)};
+        Call call = {effect(always ? whole : masked), .guard = is_writer(lowerer, &addresses, run)};
         int64_t immediate;
         Value *source = global_address(lowerer, copy, offsets[run], &immediate);
-        if (copy->buffer->window)
-            add_window_place(lowerer, copy, &runs, run, &call);
-        else
-            add_operand(&call, address_of_run(lowerer, &addresses, run, &call.offset));
+        add_operand(&call, address_of_run(lowerer, &addresses, run, &call.offset));
         add_operand(&call, with_integer(graph, OP_ADD, source, immediate));
         if (end)
             add_operand(&call, bytes_before(lowerer, copy, end, offsets[run], masks[run]));
@@ -236,27 +244,35 @@ void lower_copy(Lowerer *lowerer, Value *copy) {
     }
 }
 
-void lower_trim(Lowerer *lowerer, Value *trim) {
+void lower_async_commit(Lowerer *lowerer, Value *commit) {
+    (void)commit;
+    emit_effect(lowerer, "cp.async.commit_group;");
+}
+
+void lower_async_wait(Lowerer *lowerer, Value *wait) {
+    emit_effect(lowerer, string_format(lowerer->graph->arena, "cp.async.wait_group %d;",
+                                       (int)wait->constant.integer));
+    FOR_EACH (Buffer *, buffer, wait->pipeline->buffers) {
+        if ((*buffer)->async_proxy) {
+            publish_buffer(lowerer, *buffer);
+            return;
+        }
+    }
+}
+
+void lower_zero_tail(Lowerer *lowerer, Value *op) {
     Graph *graph = lowerer->graph;
-    Value *partial = unary(graph, OP_NOT, lower_scalar(lowerer, trim->operands[2]));
-    if (is_number(partial, 0))
-        return;
-    finish_loads(lowerer);
-    Value *branch = open_branch(graph, partial);
-    Runs runs = runs_along(&new_tile(lowerer, trim, trim->layout, trim->axes)->registers,
-                           &trim->transfer->vector);
-    Value **masks = lower_over(lowerer, trim->operands[1], trim->layout, &runs.others);
-    Addresses addresses = find_addresses(lowerer, trim->buffer, trim->layout, &runs.others,
-                                         lower_scalar(lowerer, trim->operands[0]));
+    Runs runs =
+        runs_along(&new_tile(lowerer, op, op->layout, op->axes)->registers, &op->buffer->vector);
+    Value **masks = lower_over(lowerer, op->operands[1], op->layout, &runs.others);
+    Addresses addresses = find_addresses(lowerer, op->buffer, op->layout, &runs.others,
+                                         stage_of(lowerer, op->operands[0]));
     for (uint32_t run = 0; run < runs.count; run++) {
         int64_t offset;
         Value *address = address_of_run(lowerer, &addresses, run, &offset);
         emit_effect_on(lowerer, "st.shared.v4.b32 [$0$+], {0, 0, 0, 0};", address, offset,
-                       binary(graph, OP_AND, is_first_copy(lowerer, trim->layout, trim->axes),
+                       binary(graph, OP_AND, is_writer(lowerer, &addresses, run),
                               unary(graph, OP_NOT, masks[run])));
     }
-    publish_buffer(lowerer, trim->buffer);
-    if (!trim->barrier_follows)
-        emit_barrier(lowerer);
-    close_control(graph, branch);
+    publish_buffer(lowerer, op->buffer);
 }

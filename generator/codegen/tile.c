@@ -1,4 +1,4 @@
-/* Spells a floating tile out as one value for each register.
+/* Spells a pure tile out as one value for each register.
  *
  * An index is the thread's share of its bits plus a constant for each register, and the simplifier
  * keeps that constant outermost. So 32 addresses or masks cost little more than one. */
@@ -33,7 +33,8 @@ Value *map_thread_bits(Lowerer *lowerer, Value *thread, const uint32_t images[MA
     Value *result = integer(graph, TYPE_I32, 0);
     for (int shift = 1 - MAX_THREAD_BITS; shift < 31; shift++) {
         int64_t mask = 0; /* the thread bits that move by this much */
-        for (int i = shift < 0 ? -shift : 0; i < lowerer->unit->thread_bits && i + shift < 31; i++)
+        for (int i = shift < 0 ? -shift : 0;
+             i < lowerer->unit->graph->thread_bits && i + shift < 31; i++)
             mask |= (int64_t)(images[i] >> (i + shift) & 1) << i;
         if (!mask)
             continue;
@@ -53,7 +54,7 @@ Value *thread_bits_clear(Lowerer *lowerer, unsigned mask) {
 }
 
 Value *is_first_copy(Lowerer *lowerer, const Layout *layout, AxisSet axes) {
-    return thread_bits_clear(lowerer, ((1U << lowerer->unit->thread_bits) - 1) &
+    return thread_bits_clear(lowerer, ((1U << lowerer->unit->graph->thread_bits) - 1) &
                                           ~layout_thread_mask(layout, axes));
 }
 
@@ -70,16 +71,15 @@ static void lower_iota(Lowerer *lowerer, const Value *iota, const Layout *layout
         tile->elements[i] = with_integer(lowerer->graph, OP_ADD, own, renumber(&positions, i));
 }
 
-static Value *lower_fixed(Lowerer *lowerer, Value *value) {
+static Value *lower_invariant(Lowerer *lowerer, Value *value) {
     Graph *graph = lowerer->graph;
     if (is_constant(value))
         return constant_value(graph, value->type, value->constant);
     if (value->type == TYPE_BOOL)
-        return with_integer(graph, OP_NE,
-                            lower_fixed(lowerer, cast(lowerer->unit->graph, TYPE_U32, value)), 0);
-    Value *argument =
-        floating_value(graph, (Value){VALUE_ARGUMENT, value->type, .argument = value});
-    refine_facts(argument, value->facts);
+        return with_integer(
+            graph, OP_NE, lower_invariant(lowerer, cast(lowerer->unit->graph, TYPE_U32, value)), 0);
+    Value *argument = pure_value(graph, (Value){VALUE_ARGUMENT, value->type, .argument = value});
+    refine_known(argument, value->known);
     return argument;
 }
 
@@ -110,7 +110,7 @@ static void compare_with_constants(Graph *graph, Tile *mask) {
         int64_t constant;
         Value *x = split_constant(graph, mask->elements[i]->operands[0], &constant),
               *y = mask->elements[i]->operands[1];
-        if (constant > 0 && !is_constant(x) && !is_constant(y) && known_natural(x))
+        if (constant > 0 && !is_constant(x) && !is_constant(y) && known_non_negative(x))
             mask->elements[i] = binary(graph, OP_LT, integer(graph, TYPE_I32, constant),
                                        binary(graph, OP_SUB, with_integer(graph, OP_MAX, y, 0), x));
     }
@@ -137,7 +137,7 @@ static void lower_operation(Lowerer *lowerer, const Value *value, const Layout *
                 operate(lowerer->graph, value->operation, value->type, operands);
     }
     if (is_operation(value, OP_LT) && value->operands[0]->type == TYPE_I32 &&
-        known_natural(value->operands[0]))
+        known_non_negative(value->operands[0]))
         compare_with_constants(lowerer->graph, tile);
 }
 
@@ -158,17 +158,18 @@ static void lower_mask(Lowerer *lowerer, Value *mask, const Layout *layout, Tile
     }
 }
 
-static const Tile *lower_floating(Lowerer *lowerer, Value *value, const Layout *layout) {
+static const Tile *lower_pure(Lowerer *lowerer, Value *value, const Layout *layout) {
     if (value->kind == VALUE_LOAD)
         return lower_load(lowerer, value, layout);
     if (value->kind == VALUE_POSITION)
         return lower_value(lowerer, value->operands[0], layout);
     Tile *tile = new_tile(lowerer, value, layout, value->axes);
-    if (value->fixed || value->kind == VALUE_ARGUMENT) {
-        tile->elements[0] = lower_fixed(lowerer, value->fixed ? value : value->argument);
+    if (value->launch_invariant || value->kind == VALUE_ARGUMENT) {
+        tile->elements[0] =
+            lower_invariant(lowerer, value->launch_invariant ? value : value->argument);
     } else if (value->kind == VALUE_SPECIAL) {
-        tile->elements[0] = special(lowerer->graph, value->text, value->facts.high);
-        refine_facts(tile->elements[0], value->facts);
+        tile->elements[0] = special(lowerer->graph, value->text, value->known.high);
+        refine_known(tile->elements[0], value->known);
     } else if (value->kind == VALUE_IOTA) {
         lower_iota(lowerer, value, layout, tile);
     } else if (is_operation(value, OP_AND) && value->type == TYPE_BOOL && value->axes) {
@@ -214,7 +215,7 @@ const Tile *lower_value(Lowerer *lowerer, Value *value, const Layout *layout) {
             region_contains(lowered->region, lowerer->graph->current))
             return lowered->tile;
     }
-    const Tile *tile = lower_floating(lowerer, value, layout);
+    const Tile *tile = lower_pure(lowerer, value, layout);
     record(lowerer, value, layout, tile);
     return tile;
 }

@@ -1,14 +1,12 @@
 /* Decides which plans a kernel gets.
  *
- * Each row is compiled for the oldest target, and again for any that has a feature which a pass
- * asked for and missed. Where TMA feeds it, it also gets an *even* plan, with clusters and TMA
- * stores, for the sizes that allow those; and, if no older target stands behind it, one without
- * TMA. The last row that a launch can reach gets the general plan too. */
+ * Each schedule is compiled for the oldest target, and again for any that has a feature which a
+ * pass asked for and missed. Where TMA feeds it, it may also get a cluster variant, with multicast
+ * loads and TMA stores, for the sizes that allow those; and, if no older target stands behind it, a
+ * cp.async variant. The last schedule that a launch can reach gets the general plan too. */
 #include "generator/compile.h"
 
 #include "generator/driver/entry.h"
-
-enum { DEFAULT_CLUSTER = 2 };
 
 typedef struct Compiler {
     Arena *arena;
@@ -18,13 +16,14 @@ typedef struct Compiler {
     Compiled *compiled;
 } Compiler;
 
+typedef VEC(Plan) Plans;
+
 /* A plan in the making. */
 typedef struct Attempt {
     Plan plan;
-    bool even, without_tma, optional;
-    unsigned wanted; /* the features that would change its code */
-    bool uses_tma, uses_even;
-    Refusal refusal; /* of the last style that was tried */
+    Variant variant;
+    Outlook outlook; /* of all its entries */
+    Refusal refusal;
 } Attempt;
 
 static int shared_limit(const Kernel *kernel, const Plan *plan) {
@@ -40,6 +39,8 @@ static int shared_limit(const Kernel *kernel, const Plan *plan) {
 }
 
 static const char *entry_name(const Compiler *compiler, const Attempt *attempt, const Pass *pass) {
+    static const char *const suffixes[] = {
+        [VARIANT_USUAL] = "", [VARIANT_CLUSTER] = "_even", [VARIANT_CP_ASYNC] = "_copied"};
     Text name = {.arena = compiler->arena};
     text_append(&name, compiler->kernel->name);
     if (pass->name)
@@ -48,13 +49,11 @@ static const char *entry_name(const Compiler *compiler, const Attempt *attempt, 
         text_append(&name, "_general");
     else
         text_printf(&name, "_row%d%s", (int)(attempt->plan.row - compiler->kernel->rows.items) + 1,
-                    attempt->even          ? "_even"
-                    : attempt->without_tma ? "_copied"
-                                           : "");
+                    suffixes[attempt->variant]);
     return text_string(&name);
 }
 
-static bool try_style(const Compiler *compiler, Attempt *attempt, const Pass *pass, Style style) {
+static bool compile_pass(const Compiler *compiler, Attempt *attempt, const Pass *pass) {
     Plan *plan = &attempt->plan;
     Entry entry = {entry_name(compiler, attempt, pass), .pass = pass};
     Unit unit = {compiler->arena,
@@ -64,65 +63,18 @@ static bool try_style(const Compiler *compiler, Attempt *attempt, const Pass *pa
                  .pass = pass,
                  .plan = plan,
                  .entry = &entry,
-                 .style = style,
+                 .variant = attempt->variant,
                  .shared_limit = shared_limit(compiler->kernel, plan)};
     if (!compile_entry(&unit, compiler->options)) {
         attempt->refusal = unit.refusal;
         return false;
     }
-    attempt->wanted |= unit.features_wanted;
-    attempt->uses_tma |= style.producer;
-    attempt->uses_even |= unit.multicasts || unit.sends;
+    attempt->outlook.features_wanted |= unit.outlook.features_wanted;
+    attempt->outlook.keys_used |= unit.outlook.keys_used;
+    attempt->outlook.uses_tma |= unit.outlook.uses_tma;
+    attempt->outlook.suits_cluster_variant |= unit.outlook.suits_cluster_variant;
     VEC_PUSH(compiler->arena, &plan->entries, entry);
     return true;
-}
-
-/* Makes a style slower in the next way that saves what the attempt ran out of; false if none is
- * left. */
-static bool economize(const Attempt *attempt, Style *style) {
-    bool *saving = NULL;
-    if (attempt->refusal.shortage == SHORT_OF_ARGUMENTS)
-        saving = &style->on_device;
-    else if (attempt->refusal.shortage == SHORT_OF_SHARED)
-        saving = !style->frugal                         ? &style->frugal
-                 : !style->cramped || attempt->optional ? &style->cramped
-                                                        : &style->unstaged;
-    if (!saving || *saving)
-        return false;
-    *saving = true;
-    return true;
-}
-
-static bool try_economies(const Compiler *compiler, Attempt *attempt, const Pass *pass,
-                          Style style) {
-    while (!try_style(compiler, attempt, pass, style)) {
-        if (!economize(attempt, &style))
-            return false;
-    }
-    if (style.unstaged) {
-        const Row *row = attempt->plan.row;
-        report_warning(compiler->diagnostics, row->place,
-                       "the operands of a product do not fit in shared memory, so each warp loads "
-                       "its own, which is slow");
-        report_hint(compiler->diagnostics, "use smaller tiles");
-    }
-    return true;
-}
-
-/* In the first style that applies, from the most ambitious. */
-static bool compile_pass(const Compiler *compiler, Attempt *attempt, const Pass *pass) {
-    const Row *row = attempt->plan.row;
-    int cluster = row->cluster ? row->cluster : DEFAULT_CLUSTER;
-    bool fast = !attempt->plan.general,
-         tma = fast && !attempt->without_tma && attempt->plan.target->features & HAS_WARPGROUPS;
-    Style fed = {.producer = true, .persistent = row->persistent >= 0};
-    Style sending = {true, fed.persistent, .sends = true};
-    Style clustered = {true, fed.persistent, cluster, .sends = true};
-    Style plain = {.persistent = fast && row->persistent > 0};
-    return (attempt->even && cluster > 1 && try_style(compiler, attempt, pass, clustered)) ||
-           (attempt->even && try_style(compiler, attempt, pass, sending)) ||
-           (tma && try_style(compiler, attempt, pass, fed)) ||
-           try_economies(compiler, attempt, pass, plain);
 }
 
 static bool compile_plan(const Compiler *compiler, Attempt *attempt) {
@@ -131,7 +83,8 @@ static bool compile_plan(const Compiler *compiler, Attempt *attempt) {
         if (!compile_pass(compiler, attempt, *pass))
             return false;
     }
-    plan->ptx_version = target_ptx_version(plan->target, attempt->wanted & plan->target->features);
+    plan->ptx_version =
+        target_ptx_version(plan->target, attempt->outlook.features_wanted & plan->target->features);
     return true;
 }
 
@@ -155,9 +108,25 @@ static bool has_own_row(const Kernel *kernel, const Row *row, const Target *targ
     return false;
 }
 
-/* The plans go into the list from the most particular. */
-static bool compile_row(const Compiler *compiler, const Row *row, bool general) {
-    VEC(Plan) plans = {0};
+/* Adds a target's plans, from the least particular. */
+static bool compile_variants(const Compiler *compiler, Attempt *usual, bool served, Plans *plans) {
+    Attempt clustered = {.plan = usual->plan, .variant = VARIANT_CLUSTER};
+    Attempt copied = {.plan = usual->plan, .variant = VARIANT_CP_ASYNC};
+    if (!compile_plan(compiler, usual))
+        return false;
+    if (usual->outlook.uses_tma && !served && !usual->plan.row->target &&
+        compile_plan(compiler, &copied))
+        VEC_PUSH(compiler->arena, plans, copied.plan);
+    VEC_PUSH(compiler->arena, plans, usual->plan);
+    if (usual->outlook.suits_cluster_variant && compile_plan(compiler, &clustered))
+        VEC_PUSH(compiler->arena, plans, clustered.plan);
+    return true;
+}
+
+/* The plans go into the list from the most particular. Adds to the keys that had an effect. */
+static bool compile_row(const Compiler *compiler, const Row *row, bool general,
+                        unsigned *keys_used) {
+    Plans plans = {0};
     unsigned wanted = 0;
     for (const Target *target = targets; target < targets + target_count; target++) {
         bool served = false, covered = !is_listed(compiler, row, target);
@@ -166,47 +135,61 @@ static bool compile_row(const Compiler *compiler, const Row *row, bool general) 
             covered |= target_implies(target, plan->target) &&
                        !(wanted & target->features & ~plan->target->features);
         }
-        Attempt attempt = {{row, general, .target = target}, .optional = served};
-        Attempt even = {attempt.plan, .even = true, .optional = true};
-        Attempt copied = {attempt.plan, .without_tma = true, .optional = true};
         if (covered || (served && has_own_row(compiler->kernel, row, target)))
             continue;
-        bool compiled = compile_plan(compiler, &attempt);
-        if (!compiled && !served) {
+        Attempt attempt = {.plan = {row, general, .target = target}};
+        if (!compile_variants(compiler, &attempt, served, &plans) && !served) {
             report_error(compiler->diagnostics, attempt.refusal.place, "%s",
                          attempt.refusal.message);
             if (attempt.refusal.hint)
                 report_hint(compiler->diagnostics, "%s", attempt.refusal.hint);
             return false;
         }
-        if (attempt.uses_tma && !served && !row->target && compile_plan(compiler, &copied))
-            VEC_PUSH(compiler->arena, &plans, copied.plan);
-        if (compiled)
-            VEC_PUSH(compiler->arena, &plans, attempt.plan);
-        wanted |= attempt.wanted;
-        if (attempt.uses_tma && compile_plan(compiler, &even) && even.uses_even)
-            VEC_PUSH(compiler->arena, &plans, even.plan);
+        wanted |= attempt.outlook.features_wanted;
+        *keys_used |= attempt.outlook.keys_used;
     }
     for (int i = plans.count - 1; i >= 0; i--)
         VEC_PUSH(compiler->arena, &compiler->compiled->plans, plans.items[i]);
     return true;
 }
 
-/* What a row asks of Hopper is a wish on other devices; but on Hopper it is not dropped in silence.
- */
-static void warn_of_unmet_wishes(const Compiler *compiler, const Row *row) {
-    bool hopper = false, clustered = false;
-    FOR_EACH (const Plan, plan, compiler->compiled->plans) {
-        FOR_EACH (const Entry, entry, plan->entries)
-            clustered |= plan->row == row && entry->cluster;
-    }
-    for (int i = 0; i < target_count; i++)
-        hopper |= targets[i].features & HAS_WARPGROUPS && is_listed(compiler, row, &targets[i]);
-    if (hopper && row->cluster > 1 && !clustered) {
-        report_warning(compiler->diagnostics, row->place,
-                       "`cluster` has no effect, as these blocks share no load that TMA makes");
-        report_hint(compiler->diagnostics,
-                    "a cluster takes neighbouring steps of the grid's first axis");
+/* What a schedule asks of a newer device is a wish on older ones. But no key is dropped in silence
+ * on every target that could have honoured it. */
+static void warn_of_idle_keys(const Compiler *compiler, const Row *row, unsigned used) {
+    const struct {
+        ScheduleKey key;
+        bool given;
+        unsigned features;
+        const char *message, *hint;
+    } keys[] = {
+        {KEY_STAGES, row->stages > 1, 0,
+         "`stages` has no effect, as no loop has a load to fetch ahead",
+         "it applies to the operands of a product, and to tiles of records"},
+        {KEY_ENGINE, row->engine != ENGINE_AUTO && row->engine != ENGINE_DIRECT, 0,
+         "`engine` has no effect, as there is no matrix product", NULL},
+        {KEY_BAND, row->band > 1, 0,
+         "`band` has no effect, as the grid has no two axes of several steps", NULL},
+        {KEY_FAST_FP8, row->fast_fp8, HAS_FP8,
+         "`fast_fp8` has no effect, as no fp8 product uses the tensor cores", NULL},
+        {KEY_REGISTERS, row->registers, 0,
+         "`registers` has no effect, as wgmma takes what it needs", NULL},
+        {KEY_CLUSTER, row->cluster > 1, HAS_SETMAXNREG,
+         "`cluster` has no effect, as these blocks share no load that TMA makes",
+         "a cluster takes neighbouring steps of the grid's first axis"},
+        {KEY_PINGPONG, row->pingpong > 0, HAS_SETMAXNREG,
+         "`pingpong` has no effect, as no two warpgroups can alternate",
+         "it needs wgmma fed by TMA: with `warps: 4` in a product, and `warps: 8` in attention"},
+    };
+    for (int i = 0; i < COUNT_OF(keys); i++) {
+        bool possible = false;
+        for (const Target *target = targets; target < targets + target_count; target++)
+            possible |= (target->features & keys[i].features) == keys[i].features &&
+                        is_listed(compiler, row, target);
+        if (!keys[i].given || used & keys[i].key || !possible)
+            continue;
+        report_warning(compiler->diagnostics, row->place, "%s", keys[i].message);
+        if (keys[i].hint)
+            report_hint(compiler->diagnostics, "%s", keys[i].hint);
     }
 }
 
@@ -226,18 +209,19 @@ const Compiled *compile_kernel(Arena *arena, const Kernel *kernel, const Compile
     Compiler compiler = {arena, kernel, options, diagnostics, NEW(arena, Compiled)};
     compiler.compiled->kernel = kernel;
     FOR_EACH (const Row, row, kernel->rows) {
-        if (!compile_row(&compiler, row, false))
+        unsigned keys_used = 0;
+        if (!compile_row(&compiler, row, false, &keys_used))
             return NULL;
-        warn_of_unmet_wishes(&compiler, row);
+        warn_of_idle_keys(&compiler, row, keys_used);
         bool last = row == &VEC_LAST(kernel->rows);
         if (!last && !serves_every_launch(compiler.compiled, row))
             continue;
         if (!last && !row->conditional) {
             report_warning(diagnostics, row[1].place,
-                           "no launch reaches this row, since the one above takes them all");
-            report_hint(diagnostics, "put the rows with a `when` or a `target` first");
+                           "no launch reaches this schedule, since the one above takes them all");
+            report_hint(diagnostics, "put the schedules with a `when` or a `target` first");
         }
-        return compile_row(&compiler, row, true) ? compiler.compiled : NULL;
+        return compile_row(&compiler, row, true, &keys_used) ? compiler.compiled : NULL;
     }
     return NULL;
 }

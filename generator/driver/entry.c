@@ -1,70 +1,97 @@
-/* The pipeline of passes that makes one entry. */
 #include "generator/driver/entry.h"
 
 #include "generator/codegen/lower.h"
-#include "generator/tile/passes.h"
+#include "generator/ir/text.h"
+#include "generator/ir/verify.h"
+#include "generator/irgen/irgen.h"
+#include "generator/transforms/passes.h"
 
-typedef struct Stage {
-    const char *name;
-    void (*run)(Unit *unit);
-} Stage;
+static void prune(Unit *unit) {
+    prune_graph(unit->graph);
+}
 
-static const Stage stages[] = {
-    {"build", build_tiles},    /* every access has a mask, and every integer its facts */
-    {"prune", prune_tiles},    /* every step matters to some store */
-    {"scores", fuse_scores},   /* a softmax over a product costs one multiply-add for each weight */
-    {"warps", choose_warps},   /* the block has a size */
-    {"windows", open_windows}, /* records that are read piecemeal lie in shared memory */
-    {"layouts", assign_layouts}, /* every pinned tile has a layout */
-    {"exchanges",
-     insert_exchanges},            /* operands are in their users' layouts; accesses have widths */
-    {"tma", feed_by_tma},          /* a producer feeds wgmma, where the style has one */
-    {"sends", send_by_tma},        /* results leave by TMA, where the style lets them */
-    {"overlap", overlap_products}, /* a product that only the next turn needs runs a turn late */
-    {"pipeline", pipeline_copies}, /* products' operands are copied ahead */
-    {"split", split_loops},        /* a product's main loop has no needless selects */
-    {"narrow", narrow_integers},   /* indices have 32 bits where the launcher can check it */
-    {"legalize", legalize_operations}, /* every operation is a PTX instruction */
-    {"shared", place_shared},          /* every buffer has an offset and a swizzle */
-    {"barriers", insert_barriers},     /* no access races with another */
-    {"sink", sink_copies},             /* a turn starts its product before its copies */
-    {"lower", lower_tiles},            /* there is a graph of what one thread does */
-    {"print", print_entry},
+const CompilerPass compiler_passes[] = {
+    {"build", generate_ir, 0},
+    {"prune", prune, 0},
+
+    /* The canonical form: one IR for every spelling. */
+    {"contractions", find_contractions, 0},
+    {"strips", strip_mine_reductions, 0},
+    {"filters", find_filters, 0},
+    {"factors", hoist_factors, 0},
+    {"accumulators", fold_accumulators, 0},
+    {"fuse", fuse_multiply_adds, 0},
+    {"scores", fuse_softmaxes, 0},
+    {"reductions", expand_reductions, REDUCTIONS_EXPANDED},
+
+    /* Where each tile lies. */
+    {"warps", choose_warps, 0},
+    {"records", stage_records, 0},
+    {"layouts", assign_layouts, LAYOUTS_ASSIGNED},
+    {"conversions", insert_conversions, LAYOUTS_AGREE},
+    {"fragments", place_accumulators, SPACES_AGREE},
+
+    /* When, and by whom, each thing is done. */
+    {"copies", plan_copies, COPIES_PLANNED},
+    {"stores", use_tma_stores, 0},
+    {"grid", map_grid, GRID_MAPPED},
+    {"pipeline", pipeline_loops, DOTS_AWAITED},
+    {"tiling", note_tiling, 0},
+    {"roles", specialize_warps, 0},
+    {"split", split_loops, 0},
+
+    /* Down to one thread's instructions. */
+    {"narrow", narrow_integers, 0},
+    {"legalize", legalize_operations, 0},
+    {"shared", allocate_shared, BUFFERS_PLACED},
+    {"barriers", insert_barriers, 0},
+    {"lower", lower_tiles, 0},
+    {"print", print_entry, 0},
 };
 
-static void run_stages(Unit *unit, const CompileOptions *options) {
-    for (int i = 0; i < COUNT_OF(stages); i++) {
-        stages[i].run(unit);
-#ifdef PTXLOOM_VERIFY
-        if (!unit->threads)
-            verify_graph(unit->graph);
-#endif
-        const char *wanted = options->dump_after;
-        if (wanted && !unit->entry->ptx &&
-            (strcmp(wanted, "all") == 0 || strcmp(wanted, stages[i].name) == 0)) {
-            text_printf(options->dump, "%s, after %s:\n", unit->entry->name, stages[i].name);
-            dump_graph(options->dump, unit->threads ? unit->threads : unit->graph);
+const int compiler_pass_count = COUNT_OF(compiler_passes);
+
+unsigned properties_after(int passes) {
+    unsigned properties = 0;
+    for (int i = 0; i < passes; i++)
+        properties |= compiler_passes[i].ensures;
+    return properties;
+}
+
+static void verify(Unit *unit, int passes) {
+    const char *fault = unit->threads ? NULL : verify_graph(unit->graph, properties_after(passes));
+    if (fault)
+        unit_fail(unit, NULL, "this is a fault in ptxloom", "the IR is wrong after `%s`: %s",
+                  compiler_passes[passes - 1].name, fault);
+}
+
+static void run_passes(Unit *unit, const CompileOptions *options) {
+    for (int i = 0; i < compiler_pass_count; i++) {
+        const char *name = compiler_passes[i].name, *wanted = options->dump_after;
+        compiler_passes[i].run(unit);
+        if (wanted && !unit->entry->ptx && (!strcmp(wanted, "all") || !strcmp(wanted, name))) {
+            text_printf(options->dump, "; %s, after %s\n", unit->entry->name, name);
+            print_graph(options->dump, unit->threads ? unit->threads : unit->graph, true);
         }
+        if (options->verify || PTXLOOM_VERIFY)
+            verify(unit, i + 1);
     }
 }
 
-static bool try_stages(Unit *unit, const CompileOptions *options) {
+static bool try_passes(Unit *unit, const CompileOptions *options) {
     if (setjmp(unit->failure))
         return false;
-    run_stages(unit, options);
+    run_passes(unit, options);
     return true;
 }
 
 bool compile_entry(Unit *unit, const CompileOptions *options) {
     Arena graphs = {0};
-    int guards = unit->plan->guards.count;
     unit->graph = new_graph(&graphs);
     unit->host_exprs.arena = &graphs;
-    bool compiled = try_stages(unit, options);
+    bool compiled = try_passes(unit, options);
     arena_release(&graphs);
     unit->graph = unit->threads = NULL;
     unit->host_exprs = (ValueMap){0};
-    if (!compiled)
-        unit->plan->guards.count = guards;
     return compiled;
 }

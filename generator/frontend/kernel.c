@@ -16,12 +16,13 @@ typedef enum RowKey {
     ROW_BAND,
     ROW_FAST_FP8,
     ROW_REGISTERS,
+    ROW_PINGPONG,
     ROW_KEY_COUNT
 } RowKey;
 
 const char *const document_row_keys[ROW_KEY_COUNT + 1] = {
-    "target",     "when",    "warps", "stages",   "engine",
-    "persistent", "cluster", "band",  "fast_fp8", "registers"};
+    "target",  "when", "warps",    "stages",    "engine",  "persistent",
+    "cluster", "band", "fast_fp8", "registers", "pingpong"};
 
 const char *const document_engines[] = {"auto", "direct", "fma", "wmma", "mma", "wgmma", NULL};
 
@@ -117,6 +118,7 @@ static void set_row_key(Typer *typer, Row *row, const Definition *setting) {
         break;
     }
     case ROW_PERSISTENT: row->persistent = row_flag(typer, setting) ? 1 : -1; break;
+    case ROW_PINGPONG: row->pingpong = row_flag(typer, setting) ? 1 : -1; break;
     case ROW_CLUSTER: row->cluster = row_number(typer, setting, 1, MOST_CLUSTER, true); break;
     case ROW_BAND: row->band = row_number(typer, setting, 1, MOST_BAND, false); break;
     case ROW_FAST_FP8: row->fast_fp8 = row_flag(typer, setting); break;

@@ -214,8 +214,8 @@ typedef struct Row {
     bool conditional; /* it was written with a `target` or a `when`, even one that always holds */
     VEC(TileSize) tiles; /* all of them, as they stand in this schedule */
     int warps, stages, band, cluster, registers;
-    int persistent; /* 1 for true, -1 for false */
-    bool fast_fp8;  /* fp8 sums may stay in the tensor cores for their whole length */
+    int persistent, pingpong; /* 1 for true, -1 for false */
+    bool fast_fp8;            /* fp8 sums may stay in the tensor cores for their whole length */
     Engine engine;
     Program program;
 } Row;

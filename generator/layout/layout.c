@@ -105,19 +105,6 @@ void layout_fill(Layout *layout, int thread_bits, const Bits *candidates) {
     }
 }
 
-Layout layout_toward(const Layout *from, const Layout *to, int fresh) {
-    Layout layout = *to;
-    for (int i = 0, kept = 0; i < MAX_THREAD_BITS; i++) {
-        if (to->thread[i] == NO_BIT || layout_find(from, to->thread[i]) >= 0 || fresh-- > 0)
-            continue;
-        while (kept < MAX_THREAD_BITS &&
-               (from->thread[kept] == NO_BIT || layout_find(to, from->thread[kept]) >= 0))
-            kept++;
-        layout.thread[i] = kept < MAX_THREAD_BITS ? from->thread[kept++] : NO_BIT;
-    }
-    return layout;
-}
-
 Bits register_bits(const AxisTable *table, const Layout *layout, AxisSet axes) {
     Bits all = axis_bits(table, axes), registers = {0};
     for (int i = 0; i < all.count; i++) {

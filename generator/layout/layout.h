@@ -118,10 +118,6 @@ unsigned layout_thread_mask(const Layout *layout, AxisSet axes);
 /* Gives the unused thread bits below `thread_bits`, in order, the candidates that have none. */
 void layout_fill(Layout *layout, int thread_bits, const Bits *candidates);
 
-/* A layout on the way from one to another, with at most `fresh` thread bits that `from` lacks. It
- * is `to` itself if that has no more. */
-Layout layout_toward(const Layout *from, const Layout *to, int fresh);
-
 /* The bits that number a thread's registers, in the order of axis_bits. */
 Bits register_bits(const AxisTable *table, const Layout *layout, AxisSet axes);
 

@@ -7,10 +7,10 @@ uint32_t swizzle_offset(const Swizzle *swizzle, Bit bit) {
     return position < 0 ? 0 : swizzle->offsets[position];
 }
 
-Swizzle in_rows(int element_bytes, int span, const Bits *inner, const Bits *outer,
+Swizzle in_rows(int element_bytes, int width, const Bits *inner, const Bits *outer,
                 const Bits *all) {
     Swizzle swizzle = {.element_bytes = element_bytes, .bits = *inner};
-    swizzle.bits.count = log2_of((uint64_t)(span / element_bytes));
+    swizzle.bits.count = log2_of((uint64_t)(width / element_bytes));
     bits_merge(&swizzle.bits, outer);
     bits_merge(&swizzle.bits, inner);
     bits_merge(&swizzle.bits, all);
@@ -19,9 +19,9 @@ Swizzle in_rows(int element_bytes, int span, const Bits *inner, const Bits *oute
     return swizzle;
 }
 
-void swizzle_like_hardware(Swizzle *swizzle, int span) {
+void swizzle_like_hardware(Swizzle *swizzle, int width) {
     for (int i = 0; i < swizzle->bits.count; i++) {
-        if (swizzle->offsets[i] >= LINE_BYTES && swizzle->offsets[i] < (uint32_t)span * 8)
+        if (swizzle->offsets[i] >= LINE_BYTES && swizzle->offsets[i] < (uint32_t)width * 8)
             swizzle->offsets[i] |= swizzle->offsets[i] / 8;
     }
 }

@@ -23,30 +23,34 @@ typedef struct Swizzle {
     int element_bytes;
     Bits bits;
     uint32_t offsets[MAX_TILE_BITS + MAX_THREAD_BITS];
-    int padded_row; /* if not 0, a gap of ROW_PADDING follows each run of this many bytes */
+    /* If `padded_row` is not 0, a gap follows each run of that many bytes. The gap is negative
+     * where rows are shorter than the power of two that numbers them. */
+    int padded_row, padding;
 } Swizzle;
 
 enum {
-    ROW_PADDING = 16,
-    WIDEST_SPAN = 128,   /* of the hardware's swizzles */
-    SWIZZLE_ROW_BITS = 3 /* whose patterns repeat after 8 rows */
+    NARROWEST_SWIZZLE = 32,
+    WIDEST_SWIZZLE = 128, /* of the hardware's swizzles */
+    SWIZZLE_ROW_BITS = 3  /* whose patterns repeat after 8 rows */
 };
 
 /* An offset with the gaps before it counted. */
 static inline int64_t with_padding(const Swizzle *swizzle, int64_t offset) {
-    return offset + (swizzle->padded_row ? offset / swizzle->padded_row * ROW_PADDING : 0);
+    return offset + (swizzle->padded_row ? offset / swizzle->padded_row * swizzle->padding : 0);
 }
 
 static inline int64_t swizzle_bytes(const Swizzle *swizzle) {
     return with_padding(swizzle, (int64_t)swizzle->element_bytes << swizzle->bits.count);
 }
 
-/* Rows of `span` bytes along the first of `inner`, one for each of `outer`; then the rest of `all`.
+/* Rows of `width` bytes along the first of `inner`, one for each of `outer`; then the rest of
+ * `all`.
  */
-Swizzle in_rows(int element_bytes, int span, const Bits *inner, const Bits *outer, const Bits *all);
+Swizzle in_rows(int element_bytes, int width, const Bits *inner, const Bits *outer,
+                const Bits *all);
 
 /* Swizzles such rows, of 32, 64 or 128 bytes, in the one way that wgmma and TMA know. */
-void swizzle_like_hardware(Swizzle *swizzle, int span);
+void swizzle_like_hardware(Swizzle *swizzle, int width);
 
 /* 0 for a bit that it does not hold. */
 uint32_t swizzle_offset(const Swizzle *swizzle, Bit bit);

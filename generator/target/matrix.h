@@ -21,8 +21,8 @@ typedef struct MatrixInstruction {
     const MatrixShape *shape;
     const char *mnemonic;
     /* wgmma has the same fragments and k, with m across four warps and n up to 256. These are its
-     * types, and what follows its operands; NULL where it has no such form. */
-    const char *warpgroup_types, *warpgroup_scales;
+     * types; NULL where it has no such form. */
+    const char *warpgroup_types;
     unsigned features;
     int exact_terms; /* how many terms may be summed before moving to f32; 0 for any number */
 } MatrixInstruction;

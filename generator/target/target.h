@@ -6,10 +6,15 @@
 
 /* What not every target has. All have mma.sync, ldmatrix and cp.async. */
 typedef enum Feature {
-    HAS_FP8 = 1 << 0,              /* conversions and matrix products */
-    HAS_BF16_ATOMICS = 1 << 1,     /* red.add.noftz.bf16 */
-    HAS_DEPENDENT_LAUNCH = 1 << 2, /* griddepcontrol */
-    HAS_WARPGROUPS = 1 << 3,       /* wgmma, and with it TMA, clusters, stmatrix and setmaxnreg */
+    HAS_FP8 = 1 << 0,              /* conversions, and some engine's products */
+    HAS_FP8_MMA_SYNC = 1 << 1,     /* which needs a later PTX than fp8 wgmma does */
+    HAS_BF16_ATOMICS = 1 << 2,     /* red.add.noftz.bf16 */
+    HAS_DEPENDENT_LAUNCH = 1 << 3, /* griddepcontrol */
+    HAS_STMATRIX = 1 << 4,
+    HAS_TMA = 1 << 5,
+    HAS_CLUSTERS = 1 << 6,
+    HAS_WGMMA = 1 << 7,
+    HAS_SETMAXNREG = 1 << 8,
 } Feature;
 
 typedef struct Target {
@@ -27,6 +32,7 @@ enum {
     BLOCK_REGISTERS = 65536,
     FEWEST_REGISTERS = 24, /* of a thread */
     MOST_REGISTERS = 255,
+    REGISTER_STEP = 8, /* they are handed out in multiples of this */
     WARPGROUP_BITS = 7 /* four warps */
 };
 

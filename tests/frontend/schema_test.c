@@ -7,7 +7,7 @@
 /* The node at a path such as `$defs/row`. The first item of a list stands for the list. */
 static const Node *schema_at(const char *path) {
     Diagnostics diagnostics = {.text.arena = &arena};
-    Job job = {&arena, .diagnostics = &diagnostics};
+    Job job = {&arena, .diagnostics = &diagnostics, .files = &disk_file_system};
     const Source *source =
         source_read(&job, SOURCE_ROOT "/generator/frontend/spec.schema.json", NULL);
     assert_non_null(source);

@@ -19,11 +19,17 @@ add_test(NAME kernels.record_field_by_dim.check
   COMMAND ptxloom_cli check "${CMAKE_CURRENT_SOURCE_DIR}/record_field_by_dim.yaml")
 
 # Several products at once are what runs short of registers, or makes ptxas serialise wgmma.
-foreach(stem IN ITEMS attention_backward gated_layer product_delayed)
+foreach(stem IN ITEMS attention_backward block_sparse gated_layer pingpong product_delayed)
   add_test(NAME ptxas.${stem} COMMAND "${PROJECT_SOURCE_DIR}/tests/examples/assemble.sh"
     $<TARGET_FILE:ptxloom_cli> "${CMAKE_CURRENT_SOURCE_DIR}/${stem}.yaml" sm_90a)
   set_tests_properties(ptxas.${stem} PROPERTIES LABELS ptxas SKIP_RETURN_CODE 77)
 endforeach()
+
+# It spills, as it asks to.
+add_test(NAME ptxas.few_registers COMMAND sh -c
+  "command -v ptxas || exit 77; \"$0\" ptx \"$1\" --target sm_80 >few.ptx && ptxas -arch=sm_80 few.ptx -o few.cubin"
+  $<TARGET_FILE:ptxloom_cli> "${CMAKE_CURRENT_SOURCE_DIR}/few_registers.yaml")
+set_tests_properties(ptxas.few_registers PROPERTIES LABELS ptxas SKIP_RETURN_CODE 77)
 
 # Only `ctest -C slow` runs this.
 ptxloom_add_kernels(slow_kernels PREFIX slow SPECS slow/fill.yaml)

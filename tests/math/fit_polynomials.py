@@ -1,10 +1,10 @@
-"""Fits the polynomials of generator/tile/math.c, and prints math_polynomials.h.
+"""Fits the polynomials of generator/transforms/scalar/math.c, and prints math_polynomials.h.
 
 Each is a weighted least-squares fit at Chebyshev nodes, in 120 digits, which comes within a small
 factor of the minimax error. Coefficients are rounded to their type one at a time, lowest first,
 and the rest are fitted again to make up for it.
 
-    python3 tests/math/fit_polynomials.py > generator/tile/math_polynomials.h
+    python3 tests/math/fit_polynomials.py > generator/transforms/scalar/math_polynomials.h
 """
 
 import math

@@ -15,5 +15,6 @@ endforeach()
 find_program(PTXLOOM_PTXAS ptxas)
 add_test(NAME random COMMAND random_specs 0 300)
 add_test(NAME random.ptxas COMMAND random_specs 300 12 --ptxas "${PTXLOOM_PTXAS}" 1)
-set_tests_properties(random random.ptxas PROPERTIES
+add_test(NAME random.spellings COMMAND spellings 0 100)
+set_tests_properties(random random.ptxas random.spellings PROPERTIES
   LABELS random SKIP_RETURN_CODE 77 ENVIRONMENT "PTXLOOM_DRIVER=$<TARGET_FILE:ptxloom_emulator>")

@@ -33,7 +33,7 @@ static void try_case(Arena *arena, const Runnable *runnable, Case test, int numb
         finding->on_wgmma |= strstr(trial.plan->entries.items[j].ptx, "wgmma.") != NULL;
         finding->in_clusters |= trial.plan->entries.items[j].cluster > 1;
         FOR_EACH (const Remark, remark, trial.plan->entries.items[j].remarks)
-            finding->with_windows |= strcmp(remark->topic, "window") == 0;
+            finding->with_windows |= strcmp(remark->topic, "records") == 0;
     }
     finding->compared += trial.compared;
     finding->unchecked += trial.unchecked;

@@ -73,7 +73,7 @@ static Spec *load(Arena *arena, const Job *job, Diagnostics *diagnostics) {
 static void examine(Arena *arena, const void *context, Finding *finding) {
     const Job *job = context;
     Diagnostics diagnostics = {.text.arena = arena};
-    CompileOptions options = {0};
+    CompileOptions options = {.verify = true};
     VEC_PUSH(arena, &options.targets, job->spec.target);
     TestCases written = {0};
     Spec *spec = load(arena, job, &diagnostics);

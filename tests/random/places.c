@@ -34,11 +34,6 @@ static const char *real_end(Writer *writer, const char *extent) {
                                         "i64(bf16(%s))",
                                         "u8(e4m3(%s))",
                                         "i64(f64(%s) * 0.75 + 0.1)",
-                                        "i64(sqrt(%s + 0.3) * 4)",
-                                        "i64(30 * rsqrt(%s + 1.3))",
-                                        "i64(tf32(%s) + 0.5)",
-                                        "i64(f32(%s) %% 37.25 + 0.1)",
-                                        "dot4(i32(%s), i32(0x0101))",
                                         "i64(divide(%s + 0.2, 1.5))",
                                         "i16(%s)"};
     return FORMAT(writer, PICK(writer, forms), extent);

@@ -152,6 +152,13 @@ static double largest_finite(const Tile *tile) {
     return largest;
 }
 
+static double largest_integer(const Tile *tile) {
+    double largest = 0;
+    for (const Number *item = tile->items; item < tile->items + tile->count; item++)
+        largest = fmax(largest, fabs((double)item->value.integer));
+    return largest;
+}
+
 Arithmetic node_arithmetic(const Machine *machine, Node *node) {
     Arithmetic arithmetic = {node->expr->operation, node->expr->type,
                              .forgiving = machine->options.forgiving};
@@ -159,8 +166,11 @@ Arithmetic node_arithmetic(const Machine *machine, Node *node) {
         arithmetic.operand_types[i] = node->operands[i]->expr->type;
         arithmetic.origins[i] = tile_of(node->operands[i])->origin;
     }
-    if (!type_is_float(arithmetic.operand_types[0]))
+    if (!type_is_float(arithmetic.operand_types[0])) {
+        if (arithmetic.operation == OP_CAST && arithmetic.type == TYPE_F32)
+            arithmetic.largest[0] = largest_integer(tile_of(node->operands[0]));
         return arithmetic;
+    }
     for (int i = 0; arithmetic.operation == OP_MUL && i < 2; i++)
         arithmetic.largest[i] = largest_finite(tile_of(node->operands[i]));
     if (arithmetic.operation == OP_CAST && arithmetic.forgiving) {

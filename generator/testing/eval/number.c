@@ -285,6 +285,12 @@ static Narrowing narrowing_after(const Arithmetic *arithmetic) {
     return narrowing;
 }
 
+/* A sum of these is the sum of each, and either may be a product on the tensor cores. */
+static void keep_products(Origin *origin, const Origin *a, const Origin *b) {
+    origin->narrow_factors = a->narrow_factors == 2 || b->narrow_factors == 2 ? 2 : 0;
+    origin->fp8_factors = a->fp8_factors == 2 || b->fp8_factors == 2 ? 2 : 0;
+}
+
 Origin arithmetic_origin(const Arithmetic *arithmetic) {
     const Origin *a = &arithmetic->origins[0], *b = &arithmetic->origins[1];
     ScalarType from = arithmetic->operand_types[0];
@@ -293,7 +299,10 @@ Origin arithmetic_origin(const Arithmetic *arithmetic) {
     switch (arithmetic->operation) {
     case OP_CAST:
         origin.computed = a->computed;
-        origin.narrow_factors = is_promotion(arithmetic) && from < TYPE_F32;
+        origin.narrow_factors =
+            type_is_float(from)
+                ? is_promotion(arithmetic) && type_bits(from) < 32
+                : arithmetic->type == TYPE_F32 && largest[0] <= 1 << type_table[TYPE_F16].digits;
         origin.fp8_factors = is_promotion(arithmetic) && type_is_fp8(from);
         break;
     case OP_TF32: origin.narrow_factors = 1; break;
@@ -311,12 +320,20 @@ Origin arithmetic_origin(const Arithmetic *arithmetic) {
         origin.drift = a->drift;
         origin.waived = a->waived;
         origin.overflows = a->overflows;
+        origin.narrow_factors = a->narrow_factors;
+        origin.fp8_factors = a->fp8_factors;
         break;
     case OP_ADD:
     case OP_SUB:
         origin.drift = fmax(a->drift, b->drift);
         origin.waived = fmax(a->waived, b->waived);
+        keep_products(&origin, a, b);
         break;
+    case OP_DIV: /* a constant divisor is a factor */
+        origin.narrow_factors = a->narrow_factors;
+        origin.fp8_factors = a->fp8_factors;
+        break;
+    case OP_WHERE: keep_products(&origin, b, &arithmetic->origins[2]); break;
     default: break;
     }
     return origin;

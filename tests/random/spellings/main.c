@@ -40,7 +40,7 @@ static int target_to_run(const Job *job) {
 static const Compiled *compile(Arena *arena, const char *text, const char *target, TestCases *cases,
                                Finding *finding) {
     Diagnostics diagnostics = {.text.arena = arena};
-    CompileOptions options = {0};
+    CompileOptions options = {.verify = true};
     VEC_PUSH(arena, &options.targets, target_find(target));
     Spec *spec = spec_load_text(arena, "spelt.yaml", text, strlen(text), NULL, &diagnostics);
     const Kernel *kernel = spec ? spec_kernel(arena, spec, 0, NULL, &diagnostics) : NULL;

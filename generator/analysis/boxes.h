@@ -1,0 +1,34 @@
+/* Which accesses TMA can do: those to a box of a tensor, with two axes. It clips at the tensor's
+ * edges, and knows nothing of ranges. */
+#ifndef PTXLOOM_GENERATOR_ANALYSIS_BOXES_H
+#define PTXLOOM_GENERATOR_ANALYSIS_BOXES_H
+
+#include "generator/ir/unit.h"
+
+typedef struct BoxAccess {
+    const Value *access;
+    AxisSet inner;
+    int dimensions[MOST_MAP_RANK]; /* the tensor's, in the order of a tensor map's */
+    ValueList corner;              /* i32 coordinates, in that order */
+    Value *mask;                   /* the part of its mask that TMA does not apply */
+    Value *whole;                  /* whether that is true at every position */
+    ValueList needs;               /* launch-invariant conditions, for the tensor map to be valid */
+} BoxAccess;
+
+/* NULL, or why it is no box. The access must have its vector. */
+const char *find_box_access(Graph *graph, const Value *access, BoxAccess *found);
+
+/* Rows along the inner axis, as long as the hardware's swizzles allow. It has no bits if the tile
+ * is too small for any of them. */
+Swizzle box_swizzle(const Graph *graph, const BoxAccess *found, int *width);
+
+/* The most bits of such a buffer that one box covers. */
+int largest_box_bits(const Graph *graph, const BoxAccess *found, int width);
+
+/* Guards its needs. The top `parts_bits` of the buffer are kept out of the box. */
+Box *make_box(Unit *unit, const BoxAccess *found, const Buffer *buffer, int parts_bits);
+
+/* A new op like the pattern, whose operands are `first` and then the corner's coordinates. */
+Value *with_corner(Graph *graph, Value pattern, Value *first, ValueList corner);
+
+#endif

@@ -1,0 +1,139 @@
+/* These are heuristics, on estimated strides: any layout gives the right result. */
+#include "generator/analysis/coalesce.h"
+
+#include "generator/analysis/vector.h"
+
+#include <math.h>
+
+enum { ANY_WIDTH = 4, FUEL = 500 };
+static const double TYPICAL_DIM = 1000, SCATTERED = 1e9;
+
+static double typical_size(const Value *value, int *fuel) {
+    if (is_constant(value))
+        return fabs((double)value->constant.integer);
+    if (is_operation(value, OP_MUL) && --*fuel > 0)
+        return typical_size(value->operands[0], fuel) * typical_size(value->operands[1], fuel);
+    return TYPICAL_DIM;
+}
+
+/* Whether a remainder of `dividend` goes into an integer. */
+static bool has_remainder_of(const Value *value, const Value *dividend, int *fuel) {
+    if (value->kind != VALUE_OPERATION || !type_is_integer(value->type) || !value->axes ||
+        --*fuel < 0)
+        return false;
+    bool found = value->operation == OP_MOD && value->operands[0] == dividend;
+    for (int i = 0; i < value->count && !found; i++)
+        found = has_remainder_of(value->operands[i], dividend, fuel);
+    return found;
+}
+
+/* About how much a part of an offset changes with one step along an axis. */
+static double stride_along(const Value *offset, const Value *value, AxisSet axis, int *fuel) {
+    if (!(value->axes & axis) || value->kind == VALUE_IOTA)
+        return value->axes & axis ? 1 : 0;
+    if (value->kind != VALUE_OPERATION || !type_is_integer(value->type) || --*fuel < 0)
+        return SCATTERED;
+    const Value *a = value->operands[value->operation == OP_WHERE],
+                *b = value->operands[value->count - 1];
+    double first = stride_along(offset, a, axis, fuel),
+           second = value->count > 1 ? stride_along(offset, b, axis, fuel) : 0;
+    switch (value->operation) {
+    case OP_ADD:
+    case OP_SUB: return first + second;
+    case OP_MUL: return first * typical_size(b, fuel) + second * typical_size(a, fuel);
+    case OP_DIV: /* of a flat index that is taken apart, only the last remainder moves */
+        if (is_constant(b))
+            return first / fmax(typical_size(b, fuel), 1);
+        return has_remainder_of(offset, a, &(int){FUEL}) ? 0 : first;
+    case OP_SHR: return ldexp(first, is_constant(b) ? -(int)(b->constant.integer & 63) : 0);
+    default: return fmax(first, second);
+    }
+}
+
+/* In elements. An axis that only the mask mentions comes last. */
+static double stride_of_bit(const Value *access, Bit bit) {
+    const Value *offset = access->operands[AT_OFFSET];
+    double stride = stride_along(offset, offset, only_axis(bit_axis(bit)), &(int){FUEL});
+    return stride > 0 ? ldexp(stride, bit_index(bit)) : INFINITY;
+}
+
+Bits bits_by_stride(Unit *unit, const Value *access) {
+    Bits bits = axis_bits(&unit->graph->axes, access->axes);
+    double strides[COUNT_OF(bits.items)];
+    for (int i = 0; i < bits.count; i++) {
+        Bit bit = bits.items[i];
+        double stride = stride_of_bit(access, bit);
+        int at = i;
+        for (; at > 0 && strides[at - 1] > stride; at--)
+            strides[at] = strides[at - 1], bits.items[at] = bits.items[at - 1];
+        strides[at] = stride, bits.items[at] = bit;
+    }
+    return bits;
+}
+
+/* No layout counts on a vector along the pixels of an image, whose width is seldom a multiple of
+ * one. It would save little, as a thread's elements along another axis share the division. */
+static Vector vector_in(Unit *unit, const Value *access, const Layout *layout, int most_bits) {
+    Vector vector =
+        widest_vector(unit, access, layout, access->kind == VALUE_ATOMIC ? 0 : most_bits);
+    return vector.of_divisor && count_ones(access->axes) > 1 ? (Vector){0} : vector;
+}
+
+static Layout lay_out(Unit *unit, const Value *access, bool keep_wide, int most_bits) {
+    if (access->transfer->preferred)
+        return *access->transfer->preferred;
+    Layout layout = {{0}};
+    Bits bits = bits_by_stride(unit, access);
+    int spare = bits.count - unit->graph->thread_bits,
+        word = log2_of((uint64_t)(4 / type_bytes(access->type)));
+    int busy = spare > word ? spare : word; /* the widest that leaves no thread idle, or a word */
+    Vector vector = keep_wide
+                        ? widest_vector(unit, access, &layout, ANY_WIDTH)
+                        : vector_in(unit, access, &layout, busy < most_bits ? busy : most_bits);
+    Bits rest = bits_without(&bits, &vector.bits), outer = {0};
+    layout_fill(&layout, LANE_BITS, &rest);
+    /* Warps go to other rows before they go along one, so that a row's reduction stays in a warp.
+     */
+    for (int i = 0; i < rest.count; i++) {
+        if (bit_axis(rest.items[i]) != bit_axis(bits.items[0]))
+            bits_push(&outer, rest.items[i]);
+    }
+    bits_merge(&outer, &rest);
+    layout_fill(&layout, unit->graph->thread_bits, &outer);
+    return layout;
+}
+
+Layout coalesced_layout(Unit *unit, const Value *access, bool keep_wide) {
+    return lay_out(unit, access, keep_wide, ANY_WIDTH);
+}
+
+Layout coalesced_beside(Unit *unit, const Value *load, int widest) {
+    return lay_out(unit, load, false, log2_of((uint64_t)(VECTOR_BYTES / widest)));
+}
+
+int vector_bytes(Unit *unit, const Value *access, const Layout *layout) {
+    return type_bytes(access->type) << vector_in(unit, access, layout, ANY_WIDTH).bits.count;
+}
+
+/* How much of a sector a warp's access uses. Two widest vectors in one thread count as one, since
+ * the L1 serves the second. */
+static int sector_use(Unit *unit, const Value *access, const Layout *layout) {
+    Bits bits = bits_by_stride(unit, access);
+    int vector = vector_bytes(unit, access, layout), used = type_bytes(access->type);
+    for (int i = 0; i < bits.count; i++) {
+        double bytes = stride_of_bit(access, bits.items[i]) * type_bytes(access->type);
+        int thread_bit = layout_find(layout, bits.items[i]);
+        bool together =
+            thread_bit >= 0 ? thread_bit < LANE_BITS : bytes < vector || vector == VECTOR_BYTES;
+        used *= bytes < SECTOR_BYTES && together ? 2 : 1;
+    }
+    return used < SECTOR_BYTES ? used : SECTOR_BYTES;
+}
+
+bool wastes_sectors(Unit *unit, const Value *access, const Layout *layout) {
+    bool large = count_axis_bits(&unit->graph->axes, access->axes) > unit->graph->thread_bits;
+    if (!large || avoids_shared(unit) || access->transfer->preferred)
+        return false;
+    Layout best = coalesced_layout(unit, access, false);
+    return sector_use(unit, access, layout) < sector_use(unit, access, &best);
+}

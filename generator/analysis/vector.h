@@ -1,0 +1,18 @@
+/* How wide an access to a tensor can be. */
+#ifndef PTXLOOM_GENERATOR_ANALYSIS_VECTOR_H
+#define PTXLOOM_GENERATOR_ANALYSIS_VECTOR_H
+
+#include "generator/ir/unit.h"
+
+typedef struct Vector {
+    Bits bits;       /* they count consecutive, aligned elements that share one mask... */
+    ValueList needs; /* ...provided that these fixed conditions hold */
+    bool of_divisor; /* one of them is that a dim which divides an index is a multiple */
+    bool unaligned;  /* see Transfer */
+} Vector;
+
+/* The widest vector, of at most `most_bits` bits that `layout` keeps in registers. The general
+ * entry gets one that needs nothing. */
+Vector widest_vector(Unit *unit, const Value *access, const Layout *layout, int most_bits);
+
+#endif

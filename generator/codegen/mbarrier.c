@@ -1,0 +1,175 @@
+/* Lowers the pipelines that TMA fills.
+ *
+ * Each stage has two mbarriers. *Full* completes when the producer has announced the stage's bytes
+ * and they have all arrived. *Empty* completes when every warp that reads the stage has released
+ * it, in each block of the cluster that the producer writes to. Each side keeps its own stage and
+ * phase. */
+#include "generator/codegen/lowerer.h"
+
+enum { BARRIER_BYTES = 8 };
+
+/* Where a side is in a pipeline: two variables. */
+typedef struct Cursor {
+    Value *stage, *phase;
+} Cursor;
+
+static int64_t empty_barriers(const Pipeline *pipeline) {
+    return pipeline->barriers->offset + (int64_t)pipeline->stages * BARRIER_BYTES;
+}
+
+static Value *in_stage(Graph *graph, Value *base, Value *stage) {
+    return binary(graph, OP_ADD, base, with_integer(graph, OP_MUL, stage, BARRIER_BYTES));
+}
+
+Value *full_barrier(Lowerer *lowerer, const Pipeline *pipeline, Value *stage, int64_t *offset) {
+    *offset = pipeline->barriers->offset;
+    return in_stage(lowerer->graph, shared_base(lowerer), stage);
+}
+
+/* The blocks that fill each other's stages. */
+static int sharing_blocks(const Lowerer *lowerer, const Pipeline *pipeline) {
+    FOR_EACH (Buffer *const, buffer, pipeline->buffers) {
+        if ((*buffer)->space == SPACE_CLUSTER)
+            return lowerer->unit->graph->cluster;
+    }
+    return 1;
+}
+
+static int pipeline_number(const Lowerer *lowerer, const Pipeline *pipeline) {
+    int number = 0;
+    while (number < lowerer->pipelines.count && lowerer->pipelines.items[number] != pipeline)
+        number++;
+    return number;
+}
+
+bool start_pipelines(Lowerer *lowerer) {
+    Graph *graph = lowerer->graph, *tiles = lowerer->unit->graph;
+    ValueList ops = pinned_values(tiles, tiles->body);
+    FOR_EACH (Value *, op, ops) {
+        Pipeline *pipeline = (*op)->kind == VALUE_CONSUMER_WAIT ? (*op)->pipeline : NULL;
+        if (!pipeline || pipeline_number(lowerer, pipeline) < lowerer->pipelines.count)
+            continue;
+        VEC_PUSH(graph->arena, &lowerer->pipelines, pipeline);
+        Value *first = with_integer(graph, OP_EQ, lowerer->thread, 0);
+        int readers = sharing_blocks(lowerer, pipeline) << (tiles->thread_bits - LANE_BITS);
+        const char *empty =
+            string_format(graph->arena, "mbarrier.init.shared::cta.b64 [$0$+], %d;", readers);
+        for (int64_t at = 0; at < (int64_t)pipeline->stages * BARRIER_BYTES; at += BARRIER_BYTES) {
+            emit_effect_on(lowerer, "mbarrier.init.shared::cta.b64 [$0$+], 1;",
+                           shared_base(lowerer), pipeline->barriers->offset + at, first);
+            emit_effect_on(lowerer, empty, shared_base(lowerer), empty_barriers(pipeline) + at,
+                           first);
+        }
+    }
+    if (lowerer->pipelines.count)
+        emit_effect(lowerer, "fence.mbarrier_init.release.cluster;");
+    return lowerer->pipelines.count;
+}
+
+/* A new barrier counts as having completed phase 1, so the producer finds every stage empty. */
+void start_cursors(Lowerer *lowerer) {
+    Graph *graph = lowerer->graph;
+    lowerer->cursors = NEW_ARRAY(graph->arena, Cursor, 2 * lowerer->pipelines.count);
+    for (int i = 0; i < 2 * lowerer->pipelines.count; i++) {
+        lowerer->cursors[i].stage = emit_copy(lowerer, integer(graph, TYPE_I32, 0));
+        lowerer->cursors[i].phase = emit_copy(lowerer, integer(graph, TYPE_I32, i % 2));
+    }
+}
+
+static Cursor cursor_of(const Lowerer *lowerer, const Value *op) {
+    return lowerer->cursors[2 * pipeline_number(lowerer, op->pipeline) +
+                            (op->kind == VALUE_PRODUCER_ACQUIRE)];
+}
+
+Value *is_issuer(Lowerer *lowerer) {
+    return lowerer->role && lowerer->role->threads == 1
+               ? boolean(lowerer->graph, true)
+               : with_integer(lowerer->graph, OP_EQ, lowerer->thread, 0);
+}
+
+static void announce_bytes(Lowerer *lowerer, const Pipeline *pipeline, Value *barrier,
+                           int64_t offset) {
+    int64_t bytes = 0;
+    FOR_EACH (Buffer *const, buffer, pipeline->buffers)
+        bytes += swizzle_bytes(&(*buffer)->swizzle);
+    emit_effect_on(lowerer,
+                   string_format(lowerer->graph->arena,
+                                 "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0$+], %d;",
+                                 (int)bytes),
+                   barrier, offset, is_issuer(lowerer));
+}
+
+void lower_stage_wait(Lowerer *lowerer, Value *wait) {
+    static const char text[] =
+        "~L0:\nmbarrier.try_wait.parity.shared::cta.b64 ~p0, [$0$+], $1;\n@!~p0 bra ~L0;";
+    Graph *graph = lowerer->graph;
+    const Pipeline *pipeline = wait->pipeline;
+    bool produces = wait->kind == VALUE_PRODUCER_ACQUIRE;
+    Cursor cursor = cursor_of(lowerer, wait);
+    Value *stage = emit_copy(lowerer, cursor.stage), *phase = emit_copy(lowerer, cursor.phase);
+    int64_t full;
+    Value *barrier = full_barrier(lowerer, pipeline, stage, &full);
+    /* Where consumers produce too, the issuer's whole warp waits, so as not to diverge. */
+    Value *guard = produces && !is_constant(is_issuer(lowerer))
+                       ? with_integer(graph, OP_EQ, lowerer->first_of_warp, 0)
+                       : NULL;
+    emit_call(
+        lowerer,
+        (Call){
+            effect(text), {barrier, phase}, 2, guard, produces ? empty_barriers(pipeline) : full},
+        PLACE_HERE, NULL);
+    if (produces)
+        announce_bytes(lowerer, pipeline, barrier, full);
+    Value *next = with_integer(graph, OP_ADD, stage, 1),
+          *wraps = with_integer(graph, OP_EQ, next, pipeline->stages);
+    emit_assignment(lowerer, cursor.stage, where(graph, wraps, integer(graph, TYPE_I32, 0), next));
+    emit_assignment(lowerer, cursor.phase,
+                    where(graph, wraps, with_integer(graph, OP_XOR, phase, 1), phase));
+    define_scalar(lowerer, wait, stage);
+}
+
+void lower_skip(Lowerer *lowerer, Value *skip) {
+    Graph *graph = lowerer->graph;
+    Cursor cursor = cursor_of(lowerer, skip);
+    Value *stage = emit_copy(lowerer, cursor.stage), *phase = emit_copy(lowerer, cursor.phase);
+    Value *total = binary(graph, OP_ADD, stage, lower_scalar(lowerer, skip->operands[0]));
+    Value *rounds =
+        with_integer(graph, OP_QUOTIENT, cast(graph, TYPE_U32, total), skip->pipeline->stages);
+    rounds = cast(graph, TYPE_I32, rounds);
+    emit_assignment(
+        lowerer, cursor.stage,
+        binary(graph, OP_SUB, total, with_integer(graph, OP_MUL, rounds, skip->pipeline->stages)));
+    emit_assignment(lowerer, cursor.phase,
+                    binary(graph, OP_XOR, phase, with_integer(graph, OP_AND, rounds, 1)));
+}
+
+/* In each warp, lane n tells block n. The other lanes' own loads from the stage must be done. */
+void lower_release(Lowerer *lowerer, Value *release) {
+    Graph *graph = lowerer->graph;
+    const Pipeline *pipeline = release->pipeline;
+    int blocks = sharing_blocks(lowerer, pipeline);
+    bool is_loaded = false;
+    FOR_EACH (Buffer *const, buffer, pipeline->buffers)
+        is_loaded |= (*buffer)->is_loaded;
+    if (is_loaded) {
+        finish_loads(lowerer);
+        emit_effect(lowerer, "bar.warp.sync -1;");
+    }
+    Value *lane = with_integer(graph, OP_AND, lowerer->thread, (1 << LANE_BITS) - 1),
+          *base = shared_base(lowerer);
+    Value *guard = binary(graph, OP_AND, with_integer(graph, OP_LT, lane, blocks),
+                          lower_scalar(lowerer, release->operands[1]));
+    if (blocks > 1) {
+        Value *block = with_integer(graph, OP_AND, lane, blocks - 1);
+        emit_call(lowerer,
+                  (Call){giving("mapa.shared::cluster.u32 #0, $0, $1;", 1, TYPE_I32),
+                         {base, block},
+                         .count = 2},
+                  PLACE_ANYWHERE, &base);
+    }
+    emit_effect_on(lowerer,
+                   blocks > 1 ? "mbarrier.arrive.shared::cluster.b64 _, [$0$+];"
+                              : "mbarrier.arrive.shared::cta.b64 _, [$0$+];",
+                   in_stage(graph, base, lower_scalar(lowerer, release->operands[0])),
+                   empty_barriers(pipeline), guard);
+}

@@ -1,0 +1,76 @@
+/* cp.async: each thread copies its vectors straight to shared memory, in groups that complete in
+ * order. */
+#include "generator/engines/engines.h"
+
+enum { NARROWEST_COPY = 4 };
+
+static const char *why_not(Unit *unit, const Value *store) {
+    const Value *load = store->operands[0];
+    if (load->kind != VALUE_LOAD)
+        return "it is worked out in registers, not just loaded";
+    if (load->pinned)
+        return "this pass also writes it";
+    const Bits *vector = &load->transfer->vector;
+    if (!is_constant(load->operands[AT_WIDE]) ||
+        type_bytes(load->type) << vector->count < NARROWEST_COPY)
+        return unit->plan->general ? "the general code counts on no alignment"
+                                   : "no 4 aligned bytes of it are known to lie side by side";
+    if (store->buffer->arranged && !bits_start_with(&store->buffer->swizzle.bits, vector))
+        return "the tensor cores need it transposed";
+    return NULL;
+}
+
+static void adopt(Unit *unit, Value *store) {
+    (void)unit;
+    store->buffer->copy = &cp_async_engine;
+    store->buffer->vector = store->operands[0]->transfer->vector;
+}
+
+Value *take_last_wait(Graph *graph) {
+    ValueList *ops = &graph->current->ops;
+    int at = ops->count - 1;
+    while (at >= 0 && ops->items[at]->kind == VALUE_VIEW)
+        at--;
+    Value *wait = at >= 0 && ops->items[at]->kind == VALUE_ASYNC_WAIT ? ops->items[at] : NULL;
+    if (wait)
+        list_remove(ops, wait);
+    return wait;
+}
+
+static void start(Unit *unit, Batch *batch, Iteration *iteration, Value *stage) {
+    Graph *graph = unit->graph;
+    FOR_EACH (Value *, item, batch->stores) {
+        const Value *store = *item,
+                    *load = substitute(graph, store->operands[0], &iteration->values);
+        Value *operands[] = {[AT_STAGE] = stage};
+        for (int i = 0; i < load->count; i++)
+            operands[i] = load->operands[i];
+        pinned_value(graph, (Value){VALUE_ASYNC_COPY, load->type, .axes = store->axes,
+                                    .transfer = load->transfer, .buffer = store->buffer,
+                                    .layout = store->layout, .place = load->place,
+                                    .operands = operands, .count = COUNT_OF(operands)});
+    }
+    pinned_value(graph, (Value){.kind = VALUE_ASYNC_COMMIT});
+}
+
+/* A wait that follows another at once takes its place. */
+static Value *await(Unit *unit, Batch *batch, Iteration *iteration, Value *stage, int pending) {
+    Graph *graph = unit->graph;
+    Pipeline *awaited = batch->pipeline;
+    const Value *earlier = take_last_wait(graph);
+    if (earlier) {
+        awaited = NEW(graph->arena, Pipeline);
+        for (int i = 0; i < 2; i++) {
+            FOR_EACH (Buffer *, buffer, (i ? batch->pipeline : earlier->pipeline)->buffers)
+                VEC_PUSH(graph->arena, &awaited->buffers, *buffer);
+        }
+        pending = earlier->constant.integer < pending ? (int)earlier->constant.integer : pending;
+    }
+    pinned_value(graph,
+                 (Value){VALUE_ASYNC_WAIT, .constant.integer = pending, .pipeline = awaited});
+    view_stage(graph, batch, iteration, stage);
+    return stage;
+}
+
+const CopyEngine cp_async_engine = {"cp.async",     .asynchronous = true, .why_not = why_not,
+                                    .adopt = adopt, .start = start,       .await = await};

@@ -1,0 +1,135 @@
+/* TMA: one thread asks for a box of a tensor, and an mbarrier counts its bytes in. A batch becomes
+ *
+ *     stage = producer_acquire;  tma_load each box
+ *     stage = consumer_wait;     ...the readers...;  consumer_release stage
+ *
+ * TMA clips only at the tensor's edge. Where a range ends sooner, the consumers zero the rest of
+ * that one tile. */
+#include "generator/analysis/boxes.h"
+#include "generator/engines/engines.h"
+
+static const char *why_not(Unit *unit, const Value *store) {
+    const Buffer *buffer = store->buffer;
+    BoxAccess found;
+    const char *reason = cp_async_engine.why_not(unit, store);
+    if (!reason)
+        reason = find_box_access(unit->graph, store->operands[0], &found);
+    if (reason || buffer->async_proxy)
+        return reason;
+    int width;
+    Swizzle swizzle = box_swizzle(unit->graph, &found, &width);
+    if (buffer->arranged || !swizzle.bits.count)
+        return "its tile cannot lie in one of the hardware's swizzles";
+    return plan_shared_read(&swizzle, &buffer->reader, &buffer->fragment).conflicts > 1
+               ? "the hardware's swizzle would make bank conflicts for its readers"
+               : NULL;
+}
+
+static void adopt(Unit *unit, Value *store) {
+    Buffer *buffer = store->buffer;
+    BoxAccess found;
+    find_box_access(unit->graph, store->operands[0], &found);
+    if (!buffer->arranged)
+        buffer->swizzle = box_swizzle(unit->graph, &found, &buffer->swizzle_width);
+    buffer->vector = store->operands[0]->transfer->vector;
+    buffer->copy = &tma_engine;
+    buffer->arranged = buffer->async_proxy = buffer->whole_entry = true;
+}
+
+typedef struct Load {
+    BoxAccess access;
+    Box *box;
+} Load;
+
+static const Load *loads_of(Unit *unit, Batch *batch) {
+    enum { MBARRIER_BYTES = 8 };
+    Graph *graph = unit->graph;
+    if (batch->plan)
+        return batch->plan;
+    Load *loads = batch->plan = NEW_ARRAY(graph->arena, Load, batch->stores.count);
+    for (int i = 0; i < batch->stores.count; i++) {
+        const Value *store = batch->stores.items[i];
+        bool multicast = store->buffer->space == SPACE_CLUSTER;
+        find_box_access(graph, store->operands[0], &loads[i].access);
+        loads[i].box = make_box(unit, &loads[i].access, store->buffer,
+                                multicast ? log2_of((uint64_t)graph->cluster) : 0);
+        loads[i].box->pipeline = batch->pipeline;
+    }
+    batch->pipeline->barriers = NEW(graph->arena, Buffer);
+    *batch->pipeline->barriers = (Buffer){SPACE_SHARED,
+                                          TYPE_U64,
+                                          .stages = 2 * batch->pipeline->stages,
+                                          .arranged = true,
+                                          .whole_entry = true,
+                                          .swizzle.element_bytes = MBARRIER_BYTES};
+    return loads;
+}
+
+static Value *next_stage(Graph *graph, ValueKind kind, Pipeline *pipeline) {
+    Value *stage = pinned_value(
+        graph, (Value){kind, TYPE_I32, .pipeline = pipeline, .buffer = pipeline->barriers});
+    refine_known(stage, (Known){0, pipeline->stages - 1, UINT64_MAX});
+    return stage;
+}
+
+static void start(Unit *unit, Batch *batch, Iteration *iteration, Value *stage) {
+    Graph *graph = unit->graph;
+    const Load *loads = loads_of(unit, batch);
+    Value *branch = is_number(iteration->exists, 1) ? NULL : open_branch(graph, iteration->exists);
+    stage = next_stage(graph, VALUE_PRODUCER_ACQUIRE, batch->pipeline);
+    for (int i = 0; i < batch->stores.count; i++) {
+        ValueList corner = {0};
+        FOR_EACH (Value *const, coordinate, loads[i].access.corner) {
+            Value *value = substitute(graph, *coordinate, &iteration->values);
+            VEC_PUSH(graph->arena, &corner, value);
+        }
+        with_corner(graph,
+                    (Value){VALUE_TMA_LOAD, .box = loads[i].box,
+                            .buffer = batch->stores.items[i]->buffer,
+                            .place = loads[i].access.access->place},
+                    stage, corner);
+    }
+    if (branch)
+        close_control(graph, branch);
+}
+
+static void zero_tails(Graph *graph, const Batch *batch, const Load *loads, Iteration *iteration) {
+    Value *whole = boolean(graph, true);
+    for (int i = 0; i < batch->stores.count; i++)
+        whole = conjoin(graph, whole, substitute(graph, loads[i].access.whole, &iteration->values));
+    if (is_number(whole, 1))
+        return;
+    Value *branch = open_branch(graph, unary(graph, OP_NOT, whole));
+    for (int i = 0; i < batch->stores.count; i++) {
+        const Value *store = batch->stores.items[i];
+        if (is_number(loads[i].access.whole, 1))
+            continue;
+        Value *mask = substitute(graph, loads[i].access.mask, &iteration->values);
+        pinned_value(graph, (Value){VALUE_ZERO_TAIL, store->type, .axes = store->axes,
+                                    .buffer = store->buffer, .layout = store->layout,
+                                    OPERANDS(value_map_get(&iteration->values, store), mask)});
+    }
+    pinned_value(graph, (Value){.kind = VALUE_BARRIER});
+    close_control(graph, branch);
+}
+
+static Value *await(Unit *unit, Batch *batch, Iteration *iteration, Value *stage, int pending) {
+    (void)pending;
+    const Load *loads = loads_of(unit, batch);
+    stage = next_stage(unit->graph, VALUE_CONSUMER_WAIT, batch->pipeline);
+    view_stage(unit->graph, batch, iteration, stage);
+    zero_tails(unit->graph, batch, loads, iteration);
+    return stage;
+}
+
+/* A negative stage is none. */
+static void release(Unit *unit, Batch *batch, Value *stage) {
+    Graph *graph = unit->graph;
+    Value *is_one = binary(graph, OP_LE, integer(graph, TYPE_I32, 0), stage);
+    pinned_value(graph, (Value){VALUE_CONSUMER_RELEASE, .pipeline = batch->pipeline,
+                                OPERANDS(stage, is_one)});
+}
+
+const CopyEngine tma_engine = {
+    "TMA",          HAS_TMA,        .asynchronous = true, .has_mbarriers = true, .why_not = why_not,
+    .adopt = adopt, .start = start, .await = await,       .release = release};

@@ -1,0 +1,17 @@
+/* The MMA engines and the copy engines. ir/engine.h has their interfaces. */
+#ifndef PTXLOOM_GENERATOR_ENGINES_ENGINES_H
+#define PTXLOOM_GENERATOR_ENGINES_ENGINES_H
+
+#include "generator/ir/engine.h"
+
+extern const MmaEngine wgmma_engine, wmma_engine, mma_sync_engine, fma_engine, direct_engine;
+extern const CopyEngine tma_engine, cp_async_engine, plain_engine;
+extern const Engines engines;
+
+/* For the copy engines: maps each store of a batch to a view of one stage of its buffer. */
+void view_stage(Graph *graph, const Batch *batch, Iteration *iteration, Value *stage);
+
+/* Takes a cp.async wait from the end of the current region, if nothing but views follows it. */
+Value *take_last_wait(Graph *graph);
+
+#endif

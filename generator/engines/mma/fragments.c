@@ -1,0 +1,126 @@
+/* The sides, fragments and warps of a dot. */
+#include "generator/analysis/vector.h"
+#include "generator/engines/mma/mma.h"
+
+Bits fragment_bits(const Dot *dot, const char *list) {
+    Bits bits = {0};
+    for (const char *at = list; at == list || at[-1]; at += 3) {
+        const Bits *side = *at == 'm' ? &dot->m : *at == 'n' ? &dot->n : &dot->k;
+        bits_push(&bits, side->items[at[1] - '0']);
+    }
+    return bits;
+}
+
+Bits dot_slices(const Dot *dot) {
+    Bits slices = {0};
+    for (int i = dot->instruction->shape->k_bits; i < dot->k.count; i++)
+        bits_push(&slices, dot->k.items[i]);
+    return slices;
+}
+
+uint32_t slices_summed_apart(const Unit *unit, const Dot *dot) {
+    const MatrixInstruction *instruction = dot->instruction;
+    return unit->row->fast_fp8 ? 0
+                               : (uint32_t)instruction->exact_terms >> instruction->shape->k_bits;
+}
+
+Bits side_bits(const AxisTable *table, AxisSet axes, AxisSet first, int length) {
+    Bits bits = axis_bits(table, axes & first), all = axis_bits(table, axes);
+    bits_merge(&bits, &all);
+    while (bits.count < length)
+        bits_push(&bits, NO_BIT);
+    return bits;
+}
+
+void spread_warps(Unit *unit, Layout *layout, const Bits *lists[2], const int floor[2],
+                  bool first_only) {
+    int left[2] = {lists[0]->count, lists[1]->count};
+    for (int i = LANE_BITS; i < unit->graph->thread_bits; i++) {
+        bool can[2] = {left[0] > floor[0], left[1] > floor[1]};
+        int side = !can[0] || (can[1] && !first_only && left[1] > left[0]);
+        if (layout->thread[i] == NO_BIT && can[side])
+            layout->thread[i] = lists[side]->items[--left[side]];
+    }
+}
+
+bool should_swap(const AxisTable *table, const Value *value, const DotContext *context) {
+    AxisSet m = value->operands[1]->axes & ~value->operands[2]->axes;
+    AxisSet n = value->operands[2]->axes & ~value->operands[1]->axes;
+    int m_bits = count_axis_bits(table, m), n_bits = count_axis_bits(table, n);
+    int needed = value->dot->instruction->shape->m_bits;
+    /* A result lies in its lanes as a first operand does, with n for k. */
+    if (context->held[0] != context->held[1])
+        return context->held[1];
+    if (!(m & context->summed) != !(n & context->summed))
+        return m & context->summed;
+    if ((m_bits < needed || n_bits < needed) && m_bits != n_bits)
+        return m_bits < n_bits;
+    return (m & context->minor) && !(n & context->minor);
+}
+
+static Layout with_lanes(const Dot *dot, Layout layout, const Fragment *fragment) {
+    Bits lanes = fragment_bits(dot, fragment->lanes);
+    for (int i = 0; i < LANE_BITS; i++)
+        layout.thread[i] = lanes.items[i];
+    return layout;
+}
+
+void find_sides(Unit *unit, Value *value, const DotContext *context, bool swap) {
+    const AxisTable *table = &unit->graph->axes;
+    Dot *dot = value->dot;
+    Value *a = value->operands[1 + swap], *b = value->operands[2 - swap];
+    value->operands[1] = a, value->operands[2] = b;
+    dot->instruction = find_matrix_instruction(a->type, b->type);
+    dot->m = side_bits(table, a->axes & ~b->axes, context->minor, dot->instruction->shape->m_bits);
+    dot->n = side_bits(table, b->axes & ~a->axes, context->minor, dot->instruction->shape->n_bits);
+    dot->k = axis_bits(table, dot->summed);
+}
+
+Layout spread_batches(Unit *unit, const Value *value, int first) {
+    Layout warps = {{0}};
+    Bits batch = axis_bits(&unit->graph->axes,
+                           value->operands[1]->axes & value->operands[2]->axes & value->axes);
+    for (int i = 0; i < batch.count && first + i < unit->graph->thread_bits; i++)
+        warps.thread[first + i] = batch.items[i];
+    return warps;
+}
+
+bool place_operand(Unit *unit, Value *value, int side, int side_bits, bool anyhow) {
+    Dot *dot = value->dot;
+    const Value *load = value->operands[1 + side];
+    int bytes = type_bytes(load->type);
+    Bits vector = {0};
+    while (anyhow && is_operation(load, OP_CAST))
+        load = load->operands[0];
+    if (load->kind == VALUE_LOAD && !load->pinned)
+        vector = widest_vector(unit, load, &(Layout){{0}}, MAX_TILE_BITS).bits;
+    bool copies = bytes << vector.count >= 4;
+    bool across = copies && bytes == 2 && bits_start_with(side ? &dot->n : &dot->m, &vector) &&
+                  bytes << side_bits >= NARROWEST_SWIZZLE;
+    int width = bytes << (across ? side_bits : dot->k.count);
+    dot->transposed[side] = across;
+    dot->swizzle_widths[side] = width < WIDEST_SWIZZLE ? width : WIDEST_SWIZZLE;
+    if (across || anyhow || (copies && bits_start_with(&dot->k, &vector)))
+        return true;
+    dot->swizzle_widths[side] = 0;
+    return false;
+}
+
+bool is_chained(const Value *value, const DotContext *context) {
+    return context->held[0] || context->held[1] ||
+           ((value->operands[1]->axes ^ value->operands[2]->axes) & context->summed);
+}
+
+Layout add_lanes(Dot *dot, Layout warps) {
+    const MatrixShape *shape = dot->instruction->shape;
+    dot->a = with_lanes(dot, warps, &shape->a);
+    dot->b = with_lanes(dot, warps, &shape->b);
+    return with_lanes(dot, warps, &shape->c);
+}
+
+Value *with_sign(Graph *graph, const Dot *dot, Value *word) {
+    if (!dot->negated || type_is_float(word->type))
+        return dot->negated ? unary(graph, OP_NEG, word) : word;
+    return with_integer(graph, OP_XOR, word,
+                        type_bits(dot->instruction->a) == 16 ? 0x80008000 : 0x80808080);
+}

@@ -1,0 +1,85 @@
+/* IR generation: from the typed tree to the tile graph. It says what the spec says, with offsets
+ * and masks, and leaves to later passes how that is to be done. Its files share this state. */
+#ifndef PTXLOOM_GENERATOR_IRGEN_BUILDER_H
+#define PTXLOOM_GENERATOR_IRGEN_BUILDER_H
+
+#include "generator/ir/unit.h"
+
+/* An axis in scope, at the step that is being built. */
+typedef struct Binding {
+    const Axis *axis;
+    AxisSet tile; /* its tile axis; empty for a scalar, or a tile of 1 */
+    Value *origin, *high;
+    Value *offset;  /* within the tile */
+    Value *index;   /* origin + offset */
+    Value *present; /* index < high */
+} Binding;
+
+/* The ends of an axis, and whether one step is known to cover them. */
+typedef struct Range {
+    Value *low, *high;
+    int64_t step;
+    bool single;
+} Range;
+
+typedef struct Builder {
+    Unit *unit;
+    Graph *graph;
+    VEC(Binding) bindings;
+    Map locals;                  /* Local -> Variable */
+    Map exprs;                   /* Expr -> Value, within one statement */
+    ExprList built;              /* the keys of `exprs`, to forget the latest first */
+    Map transfers;               /* one for equal pure loads, so that they are one value */
+    Map written;                 /* the alias roots that the pass writes */
+    ValueList loaded;            /* pinned loads that no store has overtaken */
+    ValueList within_records;    /* loads that a bad index into a field leaves in their record */
+    ValueList reduced;           /* REDUCE values that may be asked for again */
+    Range tile_ranges[MAX_AXES]; /* the range that each tile axis was first made for */
+} Builder;
+
+typedef struct Variable {
+    Value *value;
+    AxisSet axes;
+} Variable;
+
+static inline void *pointer_get(const Map *map, const void *key) {
+    return map_get_bytes(map, (const void *)&key, sizeof key);
+}
+
+static inline void pointer_put(Map *map, const void *key, void *value) {
+    map_put_bytes(map, (const void *)&key, sizeof key, value);
+}
+
+/* axis.c */
+Range build_range(Builder *builder, const Axis *axis);
+Range build_grid_range(Builder *builder, const Axis *axis);
+Value *count_steps(Graph *graph, Range range);
+Binding bind_axis(Builder *builder, const Axis *axis, Range range, Value *origin);
+Binding bind_step(Builder *builder, const Axis *axis, Range range, Value *step);
+const Binding *find_binding(const Builder *builder, const Axis *axis); /* NULL if not in scope */
+Value *index_below(Graph *graph, const Binding *binding, Value *limit);
+
+/* expression.c */
+Value *build_expr(Builder *builder, const Expr *expr);
+void forget_exprs(Builder *builder, int keep);
+void check_tile_size(Builder *builder, AxisSet axes, const Place *place);
+
+/* search.c: calls `visit` on each node once, and looks inside those for which it says true. */
+typedef bool ExprVisitor(void *context, const Expr *expr);
+void visit_expr(Arena *arena, const Expr *expr, ExprVisitor *visit, void *context);
+void visit_statements(const StatementList *list, void (*visit)(void *, const Statement *),
+                      void *context);
+bool is_in_scope(const Builder *builder,
+                 const Expr *expr); /* every axis that it mentions is bound */
+
+/* access.c */
+Value *build_load(Builder *builder, const Access *access);
+
+/* `value` for one side of a select, without the masks on fields that only the other side needs. */
+Value *unmask_fields(Builder *builder, Value *value, Value *condition, bool truth);
+void build_store(Builder *builder, const Statement *statement);
+
+/* reduction.c */
+Value *build_reduction(Builder *builder, const Expr *expr);
+
+#endif

@@ -1,0 +1,85 @@
+/* Builds expressions. */
+#include "generator/irgen/builder.h"
+
+#include <math.h>
+
+void forget_exprs(Builder *builder, int keep) {
+    while (builder->built.count > keep)
+        pointer_put(&builder->exprs, builder->built.items[--builder->built.count], NULL);
+}
+
+void check_tile_size(Builder *builder, AxisSet axes, const Place *place) {
+    int bits = count_axis_bits(&builder->graph->axes, axes);
+    if (bits > MAX_TILE_BITS)
+        unit_fail(builder->unit, place, "use smaller tiles",
+                  "this value has 2^%d elements in each block; the most is 2^%d", bits,
+                  MAX_TILE_BITS);
+}
+
+/* Whether multiplying by the reciprocal, which the host works out, is within 2 ulp. */
+static bool has_safe_reciprocal(const Value *divisor) {
+    if (is_constant(divisor))
+        return fabs(divisor->constant.real) > 1e-30 && fabs(divisor->constant.real) < 1e30;
+    return divisor->launch_invariant && is_operation(divisor, OP_CAST) &&
+           type_is_integer(divisor->operands[0]->type);
+}
+
+static Value *build_operation(Builder *builder, const Expr *expr) {
+    Graph *graph = builder->graph;
+    Operation operation = expr->operation;
+    Value *operands[4] = {0};
+    for (int i = 0; i < operation_operands(operation); i++)
+        operands[i] = build_expr(builder, expr->operands[i]);
+    for (int side = 1; operation == OP_WHERE && side < 3; side++)
+        operands[side] = unmask_fields(builder, operands[side], operands[0], side == 1);
+    if (expr->type == TYPE_F32 && operation == OP_DIV && !operands[0]->launch_invariant &&
+        has_safe_reciprocal(operands[1]))
+        return binary(graph, OP_MUL, operands[0],
+                      binary(graph, OP_DIVIDE, real(graph, TYPE_F32, 1), operands[1]));
+    return operate(graph, operation, expr->type, operands);
+}
+
+static Value *build_last(Graph *graph, const Binding *binding) {
+    Value *end = with_integer(graph, OP_ADD, binding->origin, binding->axis->tile);
+    if (binding->origin->known.high > INT64_MAX - binding->axis->tile) { /* that sum may wrap */
+        Value *left = cast(graph, TYPE_U64, binary(graph, OP_SUB, binding->high, binding->origin));
+        left = cast(graph, TYPE_I64, with_integer(graph, OP_MIN, left, binding->axis->tile));
+        end = binary(graph, OP_MIN, binary(graph, OP_ADD, binding->origin, left), binding->high);
+    } else if (!is_number(binding->present, 1)) {
+        end = binary(graph, OP_MIN, end, binding->high);
+    }
+    Value *last = with_integer(graph, OP_SUB, end, 1);
+    return known_less(binding->origin, binding->high)
+               ? position(graph, last, binding->origin, binding->high)
+               : last;
+}
+
+static Value *build_node(Builder *builder, const Expr *expr) {
+    switch (expr->kind) {
+    case EXPR_CONSTANT: return constant_value(builder->graph, expr->type, expr->constant);
+    case EXPR_PARAM:
+    case EXPR_ADDRESS: return param_value(builder->unit, expr->param);
+    case EXPR_AXIS: return find_binding(builder, expr->axis)->index;
+    case EXPR_FIRST: return find_binding(builder, expr->axis)->origin;
+    case EXPR_LAST: return build_last(builder->graph, find_binding(builder, expr->axis));
+    case EXPR_LOCAL: return ((Variable *)pointer_get(&builder->locals, expr->local))->value;
+    case EXPR_LOAD: return build_load(builder, expr->access);
+    case EXPR_OPERATION: return build_operation(builder, expr);
+    case EXPR_REDUCE: return build_reduction(builder, expr);
+    }
+    return NULL;
+}
+
+Value *build_expr(Builder *builder, const Expr *expr) {
+    Value *value = pointer_get(&builder->exprs, expr);
+    if (value)
+        return value;
+    const Place *outer = builder->graph->place;
+    builder->graph->place = expr->place.source ? &expr->place : outer;
+    value = build_node(builder, expr);
+    check_tile_size(builder, value->axes, builder->graph->place);
+    builder->graph->place = outer;
+    pointer_put(&builder->exprs, expr, value);
+    VEC_PUSH(builder->graph->arena, &builder->built, expr);
+    return value;
+}

@@ -1,0 +1,225 @@
+/* Builds reductions.
+ *
+ * `sum[k in K by BK](e)` is just the loop that a spec could write itself, with `total += sum[k](e)`
+ * as its body. argmax is a max, then the least index at which it was reached. */
+#include "generator/irgen/builder.h"
+
+enum { RECENT_REDUCTIONS = 256 }; /* an older one is made again rather than looked for */
+
+/* The loops of one reduction, open while its terms are built. */
+typedef struct Nest {
+    Builder *builder;
+    Graph *graph;
+    ValueList loops;
+    VEC(Binding) bindings;
+    AxisSet axes;
+} Nest;
+
+/* An inner reduction that does not depend on this one is built before its loops. */
+static bool hoist_reduction(void *context, const Expr *expr) {
+    Builder *builder = context;
+    if (expr->kind != EXPR_REDUCE || !is_in_scope(builder, expr))
+        return true;
+    build_expr(builder, expr);
+    return false;
+}
+
+static void add_binding(Nest *nest, Binding binding) {
+    VEC_PUSH(nest->graph->arena, &nest->bindings, binding);
+    nest->axes |= binding.tile;
+}
+
+static Value *add_loop(Nest *nest, const char *name, Value *low, Value *high, int64_t step) {
+    Value *loop = open_loop(nest->graph, name, low, high, step);
+    VEC_PUSH(nest->graph->arena, &nest->loops, loop);
+    return loop->control->counter;
+}
+
+static void open_nested(Nest *nest, const Expr *expr) {
+    Builder *builder = nest->builder;
+    FOR_EACH (const Binder, binder, expr->binders) {
+        const Axis *axis = binder->axis;
+        if (!binder->fresh) {
+            add_binding(nest, *find_binding(builder, axis));
+            continue;
+        }
+        Range range = build_range(builder, axis);
+        Value *origin = range.single
+                            ? range.low
+                            : add_loop(nest, axis->name, range.low, range.high, range.step);
+        add_binding(nest, bind_axis(builder, axis, range, origin));
+    }
+}
+
+/* The binders of a product become one loop, so that its pipeline fills only once. False where they
+ * are not worth it, or their ranges are not fixed for the launch. */
+static bool open_flattened(Nest *nest, const Expr *expr) {
+    Builder *builder = nest->builder;
+    Graph *graph = nest->graph;
+    int count = expr->binders.count, loops = 0;
+    if (count < 2 || expr->varies.count < 2 || expr->operands[0]->kind != EXPR_OPERATION)
+        return false;
+    Range *ranges = NEW_ARRAY(graph->arena, Range, count);
+    Value *zero = integer(graph, TYPE_I64, 0), *total = integer(graph, TYPE_I64, 1);
+    for (int i = 0; i < count; i++) {
+        const Binder *binder = &expr->binders.items[i];
+        if (!binder->fresh)
+            continue;
+        if (!is_in_scope(builder, binder->axis->low) || !is_in_scope(builder, binder->axis->high))
+            return false;
+        ranges[i] = build_range(builder, binder->axis);
+        if (!ranges[i].single)
+            total = binary(graph, OP_MUL, total, count_steps(graph, ranges[i]));
+        loops += !ranges[i].single;
+    }
+    if (loops < 2 || !total->launch_invariant ||
+        !unit_guard_range(builder->unit, total, 0, INDEX_LIMIT))
+        return false;
+    Value *number = add_loop(nest, VEC_LAST(expr->binders).axis->name, zero, total, 1);
+    Value **steps = NEW_ARRAY(graph->arena, Value *, count);
+    for (int i = count - 1; i >= 0; i--) {
+        steps[i] = zero;
+        if (expr->binders.items[i].fresh && !ranges[i].single) {
+            Value *length = count_steps(graph, ranges[i]);
+            steps[i] = --loops ? binary(graph, OP_MOD, number, length) : number;
+            number = binary(graph, OP_DIV, number, length);
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        const Binder *binder = &expr->binders.items[i];
+        add_binding(nest, binder->fresh ? bind_step(builder, binder->axis, ranges[i], steps[i])
+                                        : *find_binding(builder, binder->axis));
+    }
+    return true;
+}
+
+/* Threads a value through the nest's loops, and gives what the innermost one sees. */
+static Value *carry_in(Nest *nest, Value *first, AxisSet axes) {
+    FOR_EACH (Value *, loop, nest->loops)
+        first = add_carried(nest->graph, *loop, first, axes);
+    return first;
+}
+
+static Value *carry_out(Nest *nest, Value *carried, Value *next) {
+    for (int i = 0; i < nest->loops.count; i++) {
+        next = carry(nest->graph, carried, next);
+        carried = carried->operands[0];
+    }
+    return next;
+}
+
+static void close_loops(Nest *nest) {
+    while (nest->loops.count)
+        close_control(nest->graph, nest->loops.items[--nest->loops.count]);
+}
+
+static Value *reduce_tile(Nest *nest, Operation operation, Value *terms, Value *mask) {
+    Graph *graph = nest->graph;
+    ValueList *earlier = &nest->builder->reduced;
+    for (int i = earlier->count - 1; i >= 0 && earlier->count - i <= RECENT_REDUCTIONS; i--) {
+        Value *reduce = earlier->items[i];
+        if (reduce->reducer->operation == operation && reduce->reducer->axes == nest->axes &&
+            reduce->operands[1] == terms && reduce->operands[2] == mask &&
+            region_contains(reduce->scope, graph->current))
+            return reduce;
+    }
+    check_tile_size(nest->builder, terms->axes | mask->axes | nest->axes, graph->place);
+    Value *reduce = new_reduce(graph, operation, nest->axes, terms, mask);
+    VEC_PUSH(graph->arena, earlier, reduce);
+    return reduce;
+}
+
+/* Over the tile, and then over the loops, which it closes. */
+static Value *fold(Nest *nest, Operation operation, Value *terms, Value *mask) {
+    Graph *graph = nest->graph;
+    Value *tile = reduce_tile(nest, operation, terms, mask);
+    Value *total = carry_in(nest, identity_of(graph, operation, tile->type), tile->axes);
+    total =
+        nest->loops.count ? carry_out(nest, total, binary(graph, operation, total, tile)) : tile;
+    close_loops(nest);
+    return total;
+}
+
+static Value *all_present(const Nest *nest) {
+    Value *present = boolean(nest->graph, true);
+    FOR_EACH (Binding, binding, nest->bindings)
+        present = conjoin(nest->graph, present, binding->present);
+    return present;
+}
+
+static Value *is_nan(Graph *graph, Value *value) {
+    return type_is_float(value->type) ? binary(graph, OP_NE, value, value) : boolean(graph, false);
+}
+
+/* Leaves in each position of the tile the best of the values that passed through it, and gives the
+ * index of that value, or the highest i64 where there was none. */
+static Value *keep_best(Nest *nest, Operation operation, Value **values, Value **valid) {
+    Graph *graph = nest->graph;
+    const Binding *binding = nest->bindings.items;
+    Value *value = *values, *none = identity_of(graph, OP_MIN, TYPE_I64);
+    AxisSet axes = value->axes | nest->axes;
+    Value *best = carry_in(nest, identity_of(graph, operation, value->type), axes);
+    Value *origin = carry_in(nest, none, axes);
+    Value *better =
+        operation == OP_MAX ? binary(graph, OP_LT, best, value) : binary(graph, OP_LT, value, best);
+    Value *first_nan =
+        binary(graph, OP_AND, is_nan(graph, value), unary(graph, OP_NOT, is_nan(graph, best)));
+    better = binary(graph, OP_OR, binary(graph, OP_OR, better, first_nan),
+                    binary(graph, OP_EQ, origin, none));
+    better = binary(graph, OP_AND, better, binding->present);
+    *values = carry_out(nest, best, where(graph, better, value, best));
+    origin = carry_out(nest, origin, where(graph, better, binding->origin, origin));
+    close_loops(nest);
+    *valid = binary(graph, OP_NE, origin, none);
+    return binary(graph, OP_ADD, origin, binding->offset);
+}
+
+static Value *build_index_of_best(Nest *nest, Operation operation, Value *values) {
+    Graph *graph = nest->graph;
+    const Binding *binding = nest->bindings.items;
+    Value *valid = binding->present, *base = binding->origin,
+          *index = cast(graph, TYPE_I32, binding->offset);
+    Value *low = nest->loops.count ? nest->loops.items[0]->control->counter->operands[0] : base;
+    if (nest->loops.count) {
+        index = keep_best(nest, operation, &values, &valid);
+        base = integer(graph, TYPE_I64, 0);
+    }
+    Value *best = fold(nest, operation, values, valid);
+    Value *reached =
+        binary(graph, OP_OR, binary(graph, OP_EQ, values, best), is_nan(graph, values));
+    Value *none = identity_of(graph, OP_MIN, index->type);
+    Value *least = fold(nest, OP_MIN, where(graph, reached, index, none), valid);
+    Value *found = binary(graph, OP_ADD, base, cast(graph, TYPE_I64, least));
+    /* Some position reaches the extreme, but loads and stores that go unmasked at this index must
+     * not rest on that. */
+    if (known_less(low, binding->high) && known_within(base, INT32_MIN, INT32_MAX)) {
+        found = binary(graph, OP_MIN, found, with_integer(graph, OP_SUB, binding->high, 1));
+        return position(graph, found, low, binding->high);
+    }
+    return where(graph, binary(graph, OP_EQ, least, none), integer(graph, TYPE_I64, -1), found);
+}
+
+Value *build_reduction(Builder *builder, const Expr *expr) {
+    Graph *graph = builder->graph;
+    bool declares = false;
+    FOR_EACH (const Binder, binder, expr->binders)
+        declares |= binder->fresh;
+    if (declares)
+        visit_expr(graph->arena, expr->operands[0], hoist_reduction, builder);
+    int bindings = builder->bindings.count, built = builder->built.count;
+    Nest nest = {.builder = builder, .graph = graph};
+    if (!open_flattened(&nest, expr))
+        open_nested(&nest, expr);
+    Value *terms = build_expr(builder, expr->operands[0]);
+    builder->bindings.count = bindings;
+    if (declares)
+        forget_exprs(builder, built);
+    switch (expr->reduction) {
+    case REDUCE_SUM: return fold(&nest, OP_ADD, terms, all_present(&nest));
+    case REDUCE_MAX: return fold(&nest, OP_MAX, terms, all_present(&nest));
+    case REDUCE_MIN: return fold(&nest, OP_MIN, terms, all_present(&nest));
+    case REDUCE_ARGMAX: return build_index_of_best(&nest, OP_MAX, terms);
+    case REDUCE_ARGMIN: return build_index_of_best(&nest, OP_MIN, terms);
+    }
+    return NULL;
+}

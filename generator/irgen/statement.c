@@ -1,0 +1,216 @@
+/* Builds a pass's statements. A local is just the latest value assigned to it; loops carry, and
+ * branches join, those that they assign. */
+#include "generator/irgen/builder.h"
+#include "generator/irgen/irgen.h"
+
+enum { LONGEST_CHAIN = 512, SHORT_CHAIN = LONGEST_CHAIN / 8 };
+
+typedef VEC(Variable *) Variables;
+
+static void build_statements(Builder *builder, const StatementList *list);
+
+/* The locals that a statement's lists assign and that outlive it, each with a value from elsewhere.
+ */
+typedef struct Assigned {
+    Builder *builder;
+    Map seen;
+    Variables variables;
+    Value **saved;
+} Assigned;
+
+static void note_assignment(void *context, const Statement *statement) {
+    Assigned *assigned = context;
+    if (statement->kind != STATEMENT_ASSIGN || pointer_get(&assigned->seen, statement->local))
+        return;
+    pointer_put(&assigned->seen, statement->local, assigned);
+    if (!statement->declares)
+        VEC_PUSH(assigned->seen.arena, &assigned->variables,
+                 pointer_get(&assigned->builder->locals, statement->local));
+}
+
+static Assigned find_assigned(Builder *builder, const Statement *statement) {
+    Arena *arena = builder->graph->arena;
+    Assigned assigned = {.builder = builder, .seen.arena = arena};
+    visit_statements(&statement->body, note_assignment, &assigned);
+    visit_statements(&statement->otherwise, note_assignment, &assigned);
+    assigned.saved = NEW_ARRAY(arena, Value *, assigned.variables.count);
+    for (int i = 0; i < assigned.variables.count; i++)
+        assigned.saved[i] = assigned.variables.items[i]->value;
+    return assigned;
+}
+
+static void build_branch(Builder *builder, const Statement *statement, Value *condition) {
+    Graph *graph = builder->graph;
+    if (is_constant(condition)) {
+        build_statements(builder,
+                         is_number(condition, 1) ? &statement->body : &statement->otherwise);
+        return;
+    }
+    Assigned assigned = find_assigned(builder, statement);
+    Value *branch = open_branch(graph, condition);
+    build_statements(builder, &statement->body);
+    for (int i = 0; i < assigned.variables.count; i++) {
+        Value *from_body = assigned.variables.items[i]->value;
+        assigned.variables.items[i]->value = assigned.saved[i];
+        assigned.saved[i] = from_body;
+    }
+    open_otherwise(graph, branch);
+    build_statements(builder, &statement->otherwise);
+    close_control(graph, branch);
+    for (int i = 0; i < assigned.variables.count; i++) {
+        Variable *variable = assigned.variables.items[i];
+        variable->value = add_join(graph, branch, assigned.saved[i], variable->value);
+    }
+}
+
+static void build_loop(Builder *builder, const Statement *statement, Range range) {
+    Graph *graph = builder->graph;
+    Assigned assigned = find_assigned(builder, statement);
+    Value *loop = open_loop(graph, statement->axis->name, range.low, range.high, range.step);
+    bind_axis(builder, statement->axis, range, loop->control->counter);
+    for (int i = 0; i < assigned.variables.count; i++) {
+        Variable *variable = assigned.variables.items[i];
+        assigned.saved[i] = variable->value =
+            add_carried(graph, loop, variable->value, variable->axes);
+    }
+    builder->loaded.count = 0; /* an earlier iteration may have stored */
+    build_statements(builder, &statement->body);
+    for (int i = 0; i < assigned.variables.count; i++) {
+        Variable *variable = assigned.variables.items[i];
+        variable->value = carry(graph, assigned.saved[i], variable->value);
+    }
+    close_control(graph, loop);
+}
+
+static void build_for(Builder *builder, const Statement *statement) {
+    Range range = build_range(builder, statement->axis);
+    Value *runs = binary(builder->graph, OP_LT, range.low, range.high);
+    if (range.single || is_number(runs, 0)) {
+        bind_axis(builder, statement->axis, range, range.low);
+        build_branch(builder, statement, runs);
+    } else {
+        build_loop(builder, statement, range);
+    }
+    builder->bindings.count--;
+}
+
+static Variable *build_assignment(Builder *builder, const Statement *statement) {
+    Value *value = build_expr(builder, statement->value);
+    if (statement->declares) {
+        Variable *declared = NEW(builder->graph->arena, Variable);
+        FOR_EACH (const Axis *const, axis, statement->local->axes)
+            declared->axes |= find_binding(builder, *axis)->tile;
+        check_tile_size(builder, declared->axes, &statement->place);
+        pointer_put(&builder->locals, statement->local, declared);
+    }
+    Variable *variable = pointer_get(&builder->locals, statement->local);
+    if (statement->condition)
+        value = where(builder->graph, build_expr(builder, statement->condition), value,
+                      variable->value);
+    variable->value = value;
+    return variable;
+}
+
+/* Passes recurse along pure values, so no chain of those may grow with the spec. This ends the
+ * long ones at the joins of a branch that is always taken, all at once as they may share much. */
+static void cut_chains(Graph *graph, Variables *assigned) {
+    Value *branch = open_branch(graph, boolean(graph, true));
+    close_control(graph, branch);
+    FOR_EACH (Variable *, variable, *assigned) {
+        Value *value = (*variable)->value;
+        if (value->depth > SHORT_CHAIN)
+            (*variable)->value = add_join(graph, branch, value, integer(graph, value->type, 0));
+    }
+    assigned->count = 0;
+}
+
+static void assign_local(Builder *builder, const Statement *statement, Variables *assigned) {
+    Variable *variable = build_assignment(builder, statement);
+    VEC_PUSH(builder->graph->arena, assigned, variable);
+    if (variable->value->depth > LONGEST_CHAIN)
+        cut_chains(builder->graph, assigned);
+}
+
+static void build_statements(Builder *builder, const StatementList *list) {
+    Variables assigned = {0};
+    FOR_EACH (const Statement *const, item, *list) {
+        const Statement *statement = *item;
+        forget_exprs(builder, 0);
+        builder->graph->place = &statement->place;
+        switch (statement->kind) {
+        case STATEMENT_ASSIGN: assign_local(builder, statement, &assigned); break;
+        case STATEMENT_STORE:
+        case STATEMENT_ATOMIC: build_store(builder, statement); break;
+        case STATEMENT_FOR: build_for(builder, statement); break;
+        case STATEMENT_IF:
+            build_branch(builder, statement, build_expr(builder, statement->condition));
+            break;
+        }
+    }
+}
+
+static void note_store(void *context, const Statement *statement) {
+    Builder *builder = context;
+    if (statement->kind == STATEMENT_STORE || statement->kind == STATEMENT_ATOMIC)
+        pointer_put(&builder->written, alias_root(statement->access->tensor), builder);
+}
+
+static void assume_non_negative(Unit *unit, const ExprList *list) {
+    FOR_EACH (const Expr *const, expr, *list) {
+        Value *value = invariant_value(unit, *expr);
+        if (!is_constant(value))
+            refine_known(value, (Known){0, INT64_MAX, UINT64_MAX});
+    }
+}
+
+/* What the launcher has checked before it comes to this entry, and the bound on a fast entry's
+ * dims. */
+static void assume_launch(Unit *unit) {
+    if (unit->row->when)
+        assume(invariant_value(unit, unit->row->when));
+    FOR_EACH (const Requirement, requirement, unit->kernel->requirements)
+        assume(invariant_value(unit, requirement->condition));
+    FOR_EACH (const Param *const, param, unit->kernel->params) {
+        if ((*param)->kind == PARAM_DIM)
+            unit_guard_range(unit, param_value(unit, *param), 0, INDEX_LIMIT);
+    }
+    FOR_EACH (const Requirement, requirement, unit->kernel->requirements)
+        assume_differences(unit->graph, invariant_value(unit, requirement->condition));
+    const ParamList *lists[] = {&unit->kernel->params, &unit->row->program.scratch};
+    for (int i = 0; i < COUNT_OF(lists); i++) {
+        FOR_EACH (const Param *const, param, *lists[i]) {
+            assume_non_negative(unit, &(*param)->shape);
+            assume_non_negative(unit, &(*param)->strides);
+        }
+    }
+}
+
+static void bind_grid_axis(Builder *builder, const Axis *axis, int number) {
+    Graph *graph = builder->graph;
+    Range range = build_grid_range(builder, axis);
+    Value *count = count_steps(graph, range);
+    ScalarType type = known_within(count, 0, INT32_MAX) ? TYPE_I32 : TYPE_I64;
+    Value *index = pinned_value(graph, (Value){VALUE_GRID_INDEX, type, .constant.integer = number,
+                                               OPERANDS(count, integer(graph, type, 0))});
+    bind_step(builder, axis, range, cast(graph, TYPE_I64, index));
+}
+
+void generate_ir(Unit *unit) {
+    Graph *graph = unit->graph;
+    Map empty = {.arena = graph->arena};
+    Builder builder = {
+        unit, graph, .locals = empty, .exprs = empty, .transfers = empty, .written = empty};
+    graph->place = &unit->pass->place;
+    graph->has_subscripts = true;
+    assume_launch(unit);
+    visit_statements(&unit->pass->body, note_store, &builder);
+    Value *grid = open_control(graph, VALUE_GRID, "tiles");
+    for (int i = 0; i < unit->pass->grid.count; i++)
+        bind_grid_axis(&builder, unit->pass->grid.items[i], i);
+    FOR_EACH (const Axis *const, axis, unit->pass->axes) {
+        Range range = build_range(&builder, *axis);
+        bind_axis(&builder, *axis, range, range.low);
+    }
+    build_statements(&builder, &unit->pass->body);
+    close_control(graph, grid);
+}

@@ -1,0 +1,49 @@
+#include "generator/transforms/canonical/absent.h"
+
+#include <math.h>
+
+enum { DEEPEST = 8 };
+
+static Value *zero_within(Graph *graph, Value *value, Value *condition, bool remask, int depth) {
+    if (is_number(value, 0) ||
+        (value->kind == VALUE_LOAD && implies(graph, value->operands[AT_MASK], condition)))
+        return value;
+    if (value->pinned || depth == DEEPEST || (condition->axes & ~value->axes))
+        return NULL;
+    Value *operands[4] = {0};
+    for (int i = 0; i < value->count; i++)
+        operands[i] = value->operands[i];
+    if (value->kind == VALUE_LOAD && remask) {
+        operands[AT_MASK] = conjoin(graph, operands[AT_MASK], condition);
+        return rebuild(graph, value, operands);
+    }
+    Operation operation = value->kind == VALUE_OPERATION ? value->operation : OP_COUNT;
+    bool keeps_zero = operation == OP_CAST || operation == OP_TF32 || operation == OP_NEG ||
+                      operation == OP_ABS || operation == OP_ADD || operation == OP_SUB ||
+                      operation == OP_MUL || operation == OP_FMA || operation == OP_DOT4;
+    for (int i = 0; keeps_zero && i < value->count; i++) {
+        /* 0 times any integer or finite constant is 0. */
+        bool harmless = i == 1 && (operation == OP_MUL || operation == OP_DOT4) &&
+                        (type_is_integer(value->type) ||
+                         (is_constant(operands[i]) && isfinite(operands[i]->constant.real)));
+        Value *zeroed = zero_within(graph, operands[i], condition, remask, depth + 1);
+        keeps_zero = zeroed || harmless;
+        operands[i] = zeroed ? zeroed : operands[i];
+    }
+    return keeps_zero ? rebuild(graph, value, operands) : NULL;
+}
+
+Value *zero_by_masks(Graph *graph, Value *value, Value *condition, bool remask) {
+    return is_number(condition, 1) ? value : zero_within(graph, value, condition, remask, 0);
+}
+
+Value *zero_unless(Graph *graph, Value *value, Value *condition) {
+    Value *zeroed = zero_by_masks(graph, value, condition, true);
+    if (zeroed)
+        return zeroed;
+    /* Select before narrowing, so that pairs can still be rounded and packed in one instruction. */
+    if (is_operation(value, OP_CAST) &&
+        type_bytes(value->operands[0]->type) > type_bytes(value->type))
+        return cast(graph, value->type, zero_unless(graph, value->operands[0], condition));
+    return where(graph, condition, value, integer(graph, value->type, 0));
+}

@@ -1,0 +1,52 @@
+/* The state that the two files of the `conversions` pass share. */
+#ifndef PTXLOOM_GENERATOR_TRANSFORMS_LAYOUT_CONVERTER_H
+#define PTXLOOM_GENERATOR_TRANSFORMS_LAYOUT_CONVERTER_H
+
+#include "generator/analysis/budget.h"
+
+typedef struct Converter {
+    Unit *unit;
+    Graph *graph;
+    ValueMap origins;
+    ValueMap versions, operands, placed; /* Version lists: any tile, loaded operands, wgmma's */
+    ValueList loads; /* shared loads, held back so that one barrier serves all a dot's operands */
+    Bits fragment;   /* of the dot's operand at hand */
+    bool has_contractions;
+    Budget budget;
+    int64_t spare;                  /* see spare_shared */
+    const Value *operand;           /* the one being stored to shared memory, or NULL */
+    int warp_axes[MAX_THREAD_BITS]; /* 1 + the axis of each length that numbers warps */
+    ValueMap steady;                /* the values that no other block can change */
+} Converter;
+
+/* ---- conversions.c ---- */
+
+/* The version of a value that one of the converter's maps has for a layout and can be used here, or
+ * NULL. */
+Value *recall_version(const Converter *converter, const ValueMap *map, const Value *value,
+                      const Layout *layout);
+Value *remember_version(Converter *converter, ValueMap *map, const Value *value,
+                        const Layout *layout, Value *result);
+
+Value *in_layout(Converter *converter, Value *value, const Layout *layout);
+
+/* A pure value like this one, on what `make` gives for its operands. */
+typedef Value *Maker(Converter *converter, Value *value, const Layout *layout);
+Value *remake(Converter *converter, Value *value, const Layout *layout, Maker *make);
+
+/* A SHARED_STORE to a new buffer, and a SHARED_LOAD from it that is not yet in any region. */
+Value *store_to_shared(Converter *converter, Value *value, const Layout *from, const Layout *to);
+Value *load_from_shared(Converter *converter, Value *contents);
+
+/* Whether a tile in this layout is small enough to be kept in registers for a whole loop. */
+bool stays_in_registers(const Graph *graph, const Value *tile, const Layout *layout);
+
+/* ---- operands.c ---- */
+
+Value *as_matrix_operand(Converter *converter, const Dot *dot, Value *value, bool first);
+
+/* The operands of a FOLD that is a contraction are the parts of its terms that lack some of its
+ * result's axes. */
+Value *as_terms(Converter *converter, Value *value, const Value *fold, ValueMap *memo);
+
+#endif

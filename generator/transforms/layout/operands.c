@@ -1,0 +1,156 @@
+/* Brings a contraction's operands to it: from registers if they are there in its layout, and
+ * otherwise through shared memory, from which they are loaded or which the engine reads in place.
+ */
+#include "generator/analysis/coalesce.h"
+#include "generator/analysis/origin.h"
+#include "generator/engines/mma/mma.h"
+#include "generator/layout/conversion.h"
+#include "generator/transforms/layout/converter.h"
+
+enum { ROW_PADDING = 16 };
+
+static Value *hold_back(Converter *converter, Value *load) {
+    VEC_PUSH(converter->graph->arena, &converter->loads, load);
+    return load;
+}
+
+/* Cheap enough to do after the shared load, which leaves a plain load for the pipeline. */
+static bool is_light(const Value *value) {
+    int tiles = 0;
+    for (int i = 0; i < value->count; i++)
+        tiles += value->operands[i]->axes != 0;
+    if (value->kind != VALUE_OPERATION || tiles != 1)
+        return false;
+    switch (value->operation) {
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL:
+    case OP_NEG:
+    case OP_CAST:
+    case OP_BITS:
+    case OP_TF32: return true;
+    default: return false;
+    }
+}
+
+static bool is_light_load(const Value *value) {
+    while (is_light(value))
+        value = value->operands[!value->operands[0]->axes];
+    return value->kind == VALUE_LOAD && !value->pinned;
+}
+
+static Layout layout_to_store(Converter *converter, const Value *value) {
+    if (value->kind == VALUE_LOAD && !value->pinned)
+        return coalesced_layout(converter->unit, value, true);
+    return layout_from_origin(
+        converter->unit, find_origin(converter->graph, &converter->origins, value), value->axes);
+}
+
+/* Whether an operand is to pass through shared memory, for which it is then charged. A schedule
+ * that asks for a pipeline, or for fma, gets that even if it does not fit. */
+static bool can_stage(Converter *converter, const Value *value, const Layout *layout) {
+    Unit *unit = converter->unit;
+    Graph *graph = converter->graph;
+    Budget budget = converter->budget;
+    charge(&budget, tile_bytes(graph, value),
+           is_hoisted(graph, value) && !stays_in_registers(graph, value, layout));
+    bool pipelined =
+        unit->row->stages > 1 && value->kind == VALUE_LOAD && is_loop_body(value->scope);
+    if (is_within_budget(&budget) || pipelined || unit->row->engine == ENGINE_FMA) {
+        converter->budget = budget;
+        return true;
+    }
+    report_warning(unit->diagnostics, unit->row->place,
+                   "the operands of a product do not fit in shared memory, so each warp loads its "
+                   "own, which is slow");
+    report_hint(unit->diagnostics, "use smaller tiles");
+    return false;
+}
+
+static Value *as_operand(Converter *converter, Value *value, const Layout *layout) {
+    Origin origin = find_origin(converter->graph, &converter->origins, value);
+    bool is_there = is_held(origin, value->axes) &&
+                    cheapest_route(&converter->graph->axes, origin.value->layout, layout,
+                                   value->axes, type_bytes(value->type)) != BY_SHARED;
+    if (!origin.value || is_there)
+        return in_layout(converter, value, layout);
+    Value *result = recall_version(converter, &converter->operands, value, layout);
+    if (result)
+        return result;
+    if (is_light(value) && is_light_load(value)) {
+        result = remake(converter, value, layout, as_operand);
+    } else if (can_stage(converter, value, layout)) {
+        Layout from = layout_to_store(converter, value);
+        Value *contents = store_to_shared(converter, value, &from, layout);
+        contents->buffer->fragment = converter->fragment;
+        result = hold_back(converter, load_from_shared(converter, contents));
+    } else {
+        result = in_layout(converter, value, layout);
+    }
+    return remember_version(converter, &converter->operands, value, layout, result);
+}
+
+/* Padded rows that are shorter than the banks miss each other only if they are some way apart: 4
+ * rows of 64 bytes, or 2 of 32. So neighbouring lanes take those. */
+static Layout spread_rows(Layout layout, const Bits *rows, int width) {
+    int apart = log2_of((uint64_t)(width / ROW_PADDING));
+    for (int i = 0; i < MAX_THREAD_BITS; i++) {
+        int row = 0;
+        while (row < 3 && rows->items[row] != layout.thread[i])
+            row++;
+        layout.thread[i] = row < 3 ? rows->items[(row + apart) % 3] : layout.thread[i];
+    }
+    return layout;
+}
+
+/* For an engine that reads shared memory itself. */
+static Value *in_place(Converter *converter, const Dot *dot, Value *value, int side) {
+    const Bits *across = side ? &dot->n : &dot->m,
+               all = axis_bits(&converter->graph->axes, value->axes);
+    bool transposed = dot->transposed[side];
+    Swizzle swizzle = in_rows(type_bytes(value->type), dot->swizzle_widths[side],
+                              transposed ? across : &dot->k, transposed ? &dot->k : across, &all);
+    Layout from = layout_to_store(converter, value);
+    if (dot->engine->reads_async_proxy) {
+        swizzle_like_hardware(&swizzle, dot->swizzle_widths[side]);
+    } else {
+        swizzle.padded_row = dot->swizzle_widths[side];
+        swizzle.padding = ROW_PADDING;
+        if (!is_held(find_origin(converter->graph, &converter->origins, value), value->axes))
+            from = spread_rows(from, transposed ? &dot->k : across, swizzle.padded_row);
+    }
+    Value *stored = recall_version(converter, &converter->placed, value, &from);
+    if (!stored || stored->buffer->swizzle_width != dot->swizzle_widths[side] ||
+        !bits_start_with(&stored->buffer->swizzle.bits, &swizzle.bits)) {
+        stored = remember_version(converter, &converter->placed, value, &from,
+                                  store_to_shared(converter, value, &from, &from));
+        stored->buffer->swizzle_width = dot->swizzle_widths[side];
+        stored->buffer->async_proxy = dot->engine->reads_async_proxy;
+        stored->buffer->swizzle = swizzle;
+        stored->buffer->arranged = true;
+    }
+    return stored;
+}
+
+Value *as_matrix_operand(Converter *converter, const Dot *dot, Value *value, bool first) {
+    if (dot->swizzle_widths[!first])
+        return in_place(converter, dot, value, !first);
+    const MatrixShape *shape = dot->instruction->shape;
+    converter->fragment = fragment_bits(dot, (first ? &shape->a : &shape->b)->elements);
+    return as_operand(converter, value, first ? &dot->a : &dot->b);
+}
+
+Value *as_terms(Converter *converter, Value *value, const Value *fold, ValueMap *memo) {
+    if (!(value->axes & fold->reducer->axes) || !(value->axes & fold->axes))
+        return in_layout(converter, value, fold->layout);
+    if ((value->axes & fold->axes) != fold->axes || value->kind != VALUE_OPERATION)
+        return as_operand(converter, value, fold->layout);
+    Value *result = value_map_get(memo, value), *operands[4];
+    if (result)
+        return result;
+    for (int i = 0; i < value->count; i++)
+        operands[i] = as_terms(converter, value->operands[i], fold, memo);
+    result = rebuild(converter->graph, value, operands);
+    value_map_set(memo, value, result);
+    return result;
+}

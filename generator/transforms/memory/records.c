@@ -1,0 +1,420 @@
+/* Reads arrays of records through shared memory.
+ *
+ * Take w[n, s].qs[i] and w[n, s].d, where n and s are tile axes. Each load takes a few bytes from
+ * records that lie far apart, so no layout coalesces it. Yet together the loads use every byte of a
+ * few consecutive records in each row. So that *staged record tile* is copied to shared memory as
+ * it lies, 16 bytes at a time, and the loads read it there instead. Both are ordinary ops, and the
+ * scheduler later starts the copy some iterations ahead.
+ *
+ * A row may start anywhere in its first 16 bytes. It is copied from the boundary below, and keeps
+ * that shift in shared memory. Nothing outside the tensor is touched: the launcher checks that it
+ * starts on a boundary, and either that it ends on one, or else the last copy is cut short. */
+#include "generator/analysis/affine.h"
+#include "generator/analysis/banks.h"
+#include "generator/analysis/budget.h"
+#include "generator/analysis/coalesce.h"
+#include "generator/transforms/passes.h"
+
+enum { SHORTEST_ROW = 128, SMALLEST_TILE = 512, LARGEST_TILE = 32 * 1024, MOST_TILES = 8 };
+
+/* The loads of one tile of records. */
+typedef struct Group {
+    const Transfer *transfer; /* of any of them */
+    AxisSet along, rows;      /* the axis of the last subscript, and those of the others */
+    Value *first;             /* the last subscript, where that axis starts */
+    ValueList loads, users;
+    Region *region;
+    Value *opens; /* the op of that region that holds its first user */
+    Value *store, *address;
+} Group;
+
+typedef struct Stager {
+    Unit *unit;
+    Graph *graph;
+    ValueList ops;
+    VEC(Group) groups;
+    ValueMap replacements;
+} Stager;
+
+/* ---- Finding them ---- */
+
+static bool same_records(const Transfer *a, const Transfer *b) {
+    bool same = a->tensor == b->tensor && a->record_bounds == b->record_bounds;
+    for (int i = 0; same && i < a->tensor->shape.count; i++)
+        same = a->subscripts.items[i] == b->subscripts.items[i];
+    return same;
+}
+
+/* NULL unless the load's last subscript walks a tile axis of its own, a record at a time. */
+static Group *group_of(Stager *stager, const Value *load) {
+    Graph *graph = stager->graph;
+    const Transfer *transfer = load->transfer;
+    FOR_EACH (Group, group, stager->groups) {
+        if (same_records(group->transfer, transfer))
+            return group;
+    }
+    int last = transfer->tensor->shape.count - 1;
+    Value *subscript = transfer->subscripts.items[last];
+    Group group = {transfer, .along = subscript->axes};
+    for (int i = 0; i < last; i++)
+        group.rows |= transfer->subscripts.items[i]->axes;
+    if (!transfer->tensor->dense || count_ones(group.along) != 1 || (group.along & group.rows) ||
+        stager->groups.count == MOST_TILES)
+        return NULL;
+    group.first = tile_origin(graph, subscript, group.along);
+    if (!group.first || !known_non_negative(group.first))
+        return NULL;
+    VEC_PUSH(graph->arena, &stager->groups, group);
+    return &VEC_LAST(stager->groups);
+}
+
+static void find_groups(Stager *stager) {
+    Graph *graph = stager->graph;
+    ValueMap seen = {.arena = graph->arena};
+    FOR_EACH (Value *, op, stager->ops) {
+        ValueList values = reachable_values(graph, (*op)->operands, (*op)->count);
+        FOR_EACH (Value *, item, values) {
+            Value *load = *item;
+            bool of_record = load->kind == VALUE_LOAD && !load->pinned && load->transfer->field;
+            Group *group = of_record ? group_of(stager, load) : NULL;
+            if (!group)
+                continue;
+            if (!value_map_get(&seen, load))
+                VEC_PUSH(graph->arena, &group->loads, load);
+            value_map_set(&seen, load, load);
+            VEC_PUSH(graph->arena, &group->users, *op);
+        }
+    }
+}
+
+/* ---- Whether it pays ---- */
+
+static int64_t row_bytes(const Graph *graph, const Group *group) {
+    return group->transfer->tensor->type.bytes << count_axis_bits(&graph->axes, group->along);
+}
+
+/* Whether an op is a reduction within each record or over them, other than a matrix product, which
+ * stages its own operands. */
+static bool folds_records(const Group *group, const Value *op) {
+    return op->kind == VALUE_FOLD &&
+           ((op->axes | (op->reducer->engine ? 0 : op->reducer->axes)) & group->along);
+}
+
+static bool has_plain_users(const Group *group) {
+    FOR_EACH (Value *const, item, group->users) {
+        if (!folds_records(group, *item) && (*item)->kind != VALUE_STORE &&
+            (*item)->kind != VALUE_ATOMIC)
+            return false;
+    }
+    return true;
+}
+
+/* Several loads must share out most of a record, and the tile must keep a warp's copy busy. */
+static bool is_worth_staging(const Graph *graph, const Group *group) {
+    int64_t record = group->transfer->tensor->type.bytes, used = 0;
+    if (record > LARGEST_TILE || group->loads.count < 2)
+        return false;
+    FOR_EACH (Value *const, load, group->loads)
+        used += (int64_t)type_bytes((*load)->type)
+                << count_axis_bits(&graph->axes, (*load)->transfer->field->axes);
+    int64_t row = row_bytes(graph, group), all = row << count_axis_bits(&graph->axes, group->rows);
+    return used * 4 >= record * 3 && row >= SHORTEST_ROW && all >= SMALLEST_TILE &&
+           all <= LARGEST_TILE && graph->axes.count < MOST_TILE_AXES && has_plain_users(group);
+}
+
+/* ---- Masks ---- */
+
+/* The conjuncts of a mask that vary along an axis, or those that do not. */
+static Value *part_of_mask(Graph *graph, Value *mask, AxisSet axis, bool varying) {
+    ValueList conjuncts = list_conjuncts(graph, mask);
+    Value *part = boolean(graph, true);
+    FOR_EACH (Value *, conjunct, conjuncts) {
+        if (((*conjunct)->axes & axis ? true : false) == varying)
+            part = conjoin(graph, part, *conjunct);
+    }
+    return part;
+}
+
+static Value *mask_without(Graph *graph, Value *mask, Value *known) {
+    ValueList conjuncts = list_conjuncts(graph, mask);
+    Value *rest = boolean(graph, true);
+    FOR_EACH (Value *, conjunct, conjuncts) {
+        if (!implies(graph, known, *conjunct))
+            rest = conjoin(graph, rest, *conjunct);
+    }
+    return rest;
+}
+
+static bool depends_on(Graph *graph, Value *value, const ValueMap *sources) {
+    ValueList values = reachable_values(graph, &value, 1);
+    FOR_EACH (Value *, part, values) {
+        if (value_map_get(sources, *part))
+            return true;
+    }
+    return false;
+}
+
+static bool is_masked_by(Graph *graph, const Value *user, int operand, Value *condition) {
+    if (user->kind == VALUE_FOLD)
+        return operand == 1 && implies(graph, user->operands[2], condition);
+    return (user->kind == VALUE_STORE || user->kind == VALUE_ATOMIC) && operand == AT_VALUE &&
+           implies(graph, user->operands[AT_MASK], condition);
+}
+
+/* Whether what the loads give makes no difference where a condition on the group's axis is false.
+ * A second sweep sees what a loop carries back to its head. */
+static bool is_ignored_unless(const Stager *stager, const Group *group, Value *condition) {
+    Graph *graph = stager->graph;
+    ValueMap affected = {.arena = graph->arena};
+    FOR_EACH (Value *const, load, group->loads)
+        value_map_set(&affected, *load, *load);
+    for (int i = 0; i < 2 * stager->ops.count; i++) {
+        Value *op = stager->ops.items[i % stager->ops.count];
+        for (int operand = 0; operand < op->count; operand++) {
+            if (is_masked_by(graph, op, operand, condition) ||
+                !depends_on(graph, op->operands[operand], &affected))
+                continue;
+            if ((op->kind != VALUE_FOLD && op->kind != VALUE_FINISH) || !(op->axes & group->along))
+                return false;
+            value_map_set(&affected, op, op);
+        }
+    }
+    return true;
+}
+
+/* ---- The copy ---- */
+
+/* Where a tile's rows lie. Lengths count units, of the record's alignment. */
+typedef struct Rows {
+    ScalarType unit;
+    int64_t record, chunk, pitch;
+    Value *step;   /* whole chunks that all the rows have moved on by; the rest leave those out */
+    Value *start;  /* in the tensor: the boundary at or below a row's first record */
+    Value *shift;  /* from there to that record */
+    Value *length; /* and to the boundary at or above the end of the tensor's row */
+} Rows;
+
+static Rows measure_rows(Unit *unit, const Group *group) {
+    static const ScalarType units[] = {TYPE_U8, TYPE_U16, TYPE_U32, TYPE_U64};
+    Graph *graph = unit->graph;
+    const Param *tensor = group->transfer->tensor;
+    int size = tensor->type.alignment, last = tensor->shape.count - 1;
+    Rows rows = {units[log2_of((uint64_t)size)], .record = tensor->type.bytes / size,
+                 .chunk = VECTOR_BYTES / size};
+    Value *row = integer(graph, TYPE_I64, 0);
+    for (int i = 0; i < last; i++) {
+        Value *stride = invariant_value(unit, tensor->strides.items[i]);
+        stride = with_integer(graph, OP_MUL, stride, rows.record);
+        row = binary(graph, OP_ADD, row,
+                     binary(graph, OP_MUL, group->transfer->subscripts.items[i], stride));
+    }
+    Value *length =
+        with_integer(graph, OP_MUL, invariant_value(unit, VEC_LAST(tensor->shape)), rows.record);
+    rows.step = with_integer(graph, OP_MUL, group->first, rows.record);
+    if (!known_multiple(rows.step, rows.chunk)) {
+        row = binary(graph, OP_ADD, row, rows.step);
+        length = binary(graph, OP_SUB, length, rows.step);
+        rows.step = integer(graph, TYPE_I64, 0);
+    }
+    rows.start = with_integer(graph, OP_AND, row, -rows.chunk);
+    rows.shift = with_integer(graph, OP_AND, row, rows.chunk - 1);
+    length = with_integer(graph, OP_ADD, binary(graph, OP_ADD, length, rows.shift), rows.chunk - 1);
+    rows.length = with_integer(graph, OP_AND, length, -rows.chunk);
+    /* An unaligned vector reads the word that follows its last byte. */
+    int64_t most = rows.shift->known.high + row_bytes(graph, group) / size + (size < BANK_BYTES);
+    rows.pitch = (most + rows.chunk - 1) & -rows.chunk;
+    return rows;
+}
+
+/* Each row's number in the tile, times a pitch. */
+static Value *row_offset(Graph *graph, AxisSet rows, int64_t pitch) {
+    Value *offset = integer(graph, TYPE_I64, 0);
+    for (int axis = graph->axes.count - 1; axis >= 0; axis--) {
+        if (!(rows & only_axis(axis)))
+            continue;
+        offset = binary(
+            graph, OP_ADD, offset,
+            with_integer(graph, OP_MUL, iota_along(graph, TYPE_I64, only_axis(axis)), pitch));
+        pitch <<= graph->axes.bits[axis];
+    }
+    return offset;
+}
+
+static Value *is_on_boundary(Graph *graph, Value *bytes) {
+    return with_integer(graph, OP_EQ, with_integer(graph, OP_AND, bytes, VECTOR_BYTES - 1), 0);
+}
+
+/* The tensor's length in units, if copies must be cut short there; else NULL. That costs several
+ * instructions for each, so a row that has another behind it leaves such tensors to that one. */
+static Value *ragged_end(Unit *unit, const Param *tensor, const Rows *rows) {
+    Graph *graph = unit->graph;
+    Value *end = integer(graph, TYPE_I64, rows->record);
+    FOR_EACH (const Expr *const, extent, tensor->shape)
+        end = binary(graph, OP_MUL, end, invariant_value(unit, *extent));
+    Value *even = is_on_boundary(graph, with_integer(graph, OP_MUL, end, type_bytes(rows->unit)));
+    bool may_guard = is_constant(even) || unit->row != &VEC_LAST(unit->kernel->rows);
+    return may_guard && unit_guard(unit, even) ? NULL : end;
+}
+
+/* All of the tile, over its rows and a new axis. A row outside the tensor is zeros. */
+static Value *load_tile(Unit *unit, const Group *group, const Rows *rows, AxisSet axis) {
+    Graph *graph = unit->graph;
+    const Param *tensor = group->transfer->tensor;
+    Value *mask = part_of_mask(graph, group->transfer->record_bounds, group->along, false);
+    mask =
+        conjoin(graph, mask,
+                binary(graph, OP_LT, group->first, invariant_value(unit, VEC_LAST(tensor->shape))));
+    Value *column = binary(graph, OP_ADD, rows->step, iota_along(graph, TYPE_I64, axis));
+    mask = conjoin(graph, mask, binary(graph, OP_LT, column, rows->length));
+    Transfer *transfer = NEW(graph->arena, Transfer);
+    *transfer = (Transfer){tensor, group->transfer->shape, group->transfer->strides,
+                           .end = ragged_end(unit, tensor, rows), .bounds = mask};
+    return pure_value(
+        graph,
+        (Value){VALUE_LOAD, rows->unit, .transfer = transfer, .place = group->loads.items[0]->place,
+                OPERANDS(binary(graph, OP_ADD, rows->start, column), mask, boolean(graph, true),
+                         cast(graph, TYPE_I64, param_value(unit, tensor)))});
+}
+
+static Value *store_tile(Unit *unit, const Group *group, const Rows *rows) {
+    Graph *graph = unit->graph;
+    int size = type_bytes(rows->unit), bits = log2_of((uint64_t)rows->pitch * 2 - 1);
+    AxisSet axis = only_axis(add_axis(&graph->axes, "column", bits));
+    Value *load = load_tile(unit, group, rows, axis);
+    Bits all = axis_bits(&graph->axes, group->rows | axis);
+    Buffer *buffer = NEW(graph->arena, Buffer);
+    *buffer = (Buffer){SPACE_SHARED,
+                       rows->unit,
+                       group->rows | axis,
+                       .stages = 1,
+                       .writer = coalesced_layout(unit, load, true),
+                       .arranged = true,
+                       .swizzle = in_rows(size, size << bits, &all, &all, &all)};
+    buffer->swizzle.padded_row = size << bits;
+    buffer->swizzle.padding = (int)(rows->pitch * size) - buffer->swizzle.padded_row;
+    unit_remark(unit, load->place, "records", "%s passes through shared memory, %d bytes at a time",
+                group->transfer->tensor->name, (int)swizzle_bytes(&buffer->swizzle));
+    return detached_value(graph, (Value){VALUE_SHARED_STORE, rows->unit, .axes = buffer->axes,
+                                         .buffer = buffer, .layout = &buffer->writer,
+                                         .place = load->place, OPERANDS(load)});
+}
+
+/* ---- The loads ---- */
+
+static Value *load_from_tile(Stager *stager, const Group *group, const Rows *rows,
+                             const Value *load, Value *known, const Layout *layout) {
+    Graph *graph = stager->graph;
+    int scale = type_bytes(rows->unit) / type_bytes(load->type);
+    Value *row = binary(graph, OP_ADD, row_offset(graph, group->rows, rows->pitch), rows->shift);
+    Value *record =
+        with_integer(graph, OP_MUL, iota_along(graph, TYPE_I64, group->along), rows->record);
+    Value *offset = with_integer(graph, OP_MUL, binary(graph, OP_ADD, row, record), scale);
+    offset = binary(graph, OP_ADD, offset, load->transfer->field);
+    Value *mask = mask_without(graph, load->operands[AT_MASK], known);
+    Transfer *transfer = NEW(graph->arena, Transfer);
+    *transfer = (Transfer){load->transfer->tensor, group->transfer->shape, group->transfer->strides,
+                           .bounds = mask, .preferred = layout};
+    return pure_value(graph,
+                      (Value){VALUE_LOAD, load->type, .transfer = transfer, .place = load->place,
+                              OPERANDS(substitute(graph, offset, &stager->replacements),
+                                       substitute(graph, mask, &stager->replacements),
+                                       boolean(graph, true), group->address)});
+}
+
+/* Threads go to the fields first, then to records and rows. They stay off the axes that are summed
+ * within a record, which then need no shuffles, and off the bytes of a word. */
+static Layout lay_out_tile(const Stager *stager, const Group *group, ValueList loads) {
+    const AxisTable *table = &stager->graph->axes;
+    AxisSet all = 0, inner = 0;
+    FOR_EACH (Value *, load, loads)
+        all |= (*load)->axes;
+    FOR_EACH (Value *const, op, stager->ops) {
+        if ((*op)->kind == VALUE_FOLD && ((*op)->axes & group->along))
+            inner |= (*op)->reducer->axes & ~group->rows;
+    }
+    Bits near = axis_bits(table, all & ~inner & ~group->along & ~group->rows),
+         records = axis_bits(table, group->along), rest = axis_bits(table, group->rows),
+         any = axis_bits(table, all);
+    bits_merge(&near, &records);
+    bits_merge(&rest, &any);
+    return layout_for_banks(stager->unit, loads, &near, &rest);
+}
+
+/* In the innermost region that holds its users, but outside loops in which it does not change. */
+static void place_tile(Group *group) {
+    Region *region = group->users.items[0]->scope;
+    while (!region_contains(region, VEC_LAST(group->users)->scope))
+        region = region->parent;
+    bool invariant = true;
+    while (invariant && is_loop_body(region)) {
+        for (int i = 0; i < group->transfer->tensor->shape.count; i++)
+            invariant &= group->transfer->subscripts.items[i]->scope != region;
+        invariant &= group->transfer->record_bounds->scope != region;
+        region = invariant ? region->parent : region;
+    }
+    group->region = region;
+    group->opens = op_within(region, group->users.items[0]);
+}
+
+static void stage_group(Stager *stager, Group *group) {
+    Graph *graph = stager->graph;
+    place_tile(group);
+    graph->current = group->region;
+    Rows rows = measure_rows(stager->unit, group);
+    group->store = store_tile(stager->unit, group, &rows);
+    group->address =
+        detached_value(graph, (Value){VALUE_ADDRESS, TYPE_I32, OPERANDS(group->store)});
+    refine_known(group->address, (Known){0, INT32_MAX, 0 - (uint64_t)VECTOR_BYTES});
+
+    /* Just past a row's end lie the next row's bytes, so loads keep that bound if it matters. */
+    Value *known = group->transfer->record_bounds;
+    if (!is_ignored_unless(stager, group, part_of_mask(graph, known, group->along, true)))
+        known = part_of_mask(graph, known, group->along, false);
+    Layout *layout = NEW(graph->arena, Layout);
+    ValueList loads = {0};
+    FOR_EACH (Value *, load, group->loads) {
+        VEC_PUSH(graph->arena, &loads, load_from_tile(stager, group, &rows, *load, known, layout));
+        value_map_set(&stager->replacements, *load, VEC_LAST(loads));
+    }
+    *layout = lay_out_tile(stager, group, loads);
+    FOR_EACH (Value *, op, stager->ops) {
+        if (folds_records(group, *op) && region_contains(group->region, (*op)->scope)) {
+            (*op)->reducer->engine = NULL;
+            (*op)->reducer->preferred = layout;
+        }
+    }
+}
+
+/* ---- The pass ---- */
+
+static void add_stores(void *context, Value *op) {
+    Stager *stager = context;
+    Graph *graph = stager->graph;
+    FOR_EACH (Group, group, stager->groups) {
+        if (group->opens == op) {
+            append_op(graph, graph->current, group->store);
+            append_op(graph, graph->current, group->address);
+        }
+    }
+    append_op(graph, graph->current, op);
+}
+
+void stage_records(Unit *unit) {
+    Graph *graph = unit->graph;
+    if (!unit->kernel->records.count || unit->plan->general || avoids_shared(unit))
+        return;
+    Stager stager = {unit, graph, pinned_values(graph, graph->body),
+                     .replacements.arena = graph->arena};
+    find_groups(&stager);
+    int64_t spare = spare_shared(unit), stages = unit->row->stages ? unit->row->stages : 1;
+    FOR_EACH (Group, group, stager.groups) {
+        int64_t bytes = stages * (row_bytes(graph, group) + 2 * VECTOR_BYTES)
+                        << count_axis_bits(&graph->axes, group->rows);
+        if (!is_worth_staging(graph, group) || bytes > spare ||
+            !unit_guard(unit, is_on_boundary(graph, param_value(unit, group->transfer->tensor))))
+            continue;
+        stage_group(&stager, group);
+        spare -= bytes;
+    }
+    map_graph(&(Mapper){graph, &stager.replacements, .op = add_stores, &stager});
+}

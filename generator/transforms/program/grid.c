@@ -1,0 +1,242 @@
+/* Maps a grid of any rank and length onto CUDA's, whose y and z stop at 65,535.
+ *
+ * A fast entry gives x to the first axis, and numbers the indices of the others with y and z
+ * together. The general entry numbers all the points with x and y. Either way the launch may have a
+ * few blocks too many, and those do nothing. Persistent blocks and clusters number all the points
+ * with x alone. */
+#include "generator/transforms/program/grid.h"
+
+#include "generator/transforms/passes.h"
+
+enum { DEFAULT_BAND = 8, MOST_ALONG_Y = 65535, MOST_ALONG_X = INT32_MAX };
+
+static const char *const block_registers[] = {"%ctaid.x", "%ctaid.y", "%ctaid.z"};
+
+typedef struct Grid {
+    Unit *unit;
+    Graph *graph;
+    Value *op;
+    ValueList axes; /* the GRID_INDEX of each */
+    Value **counts, **indices;
+    Value *sizes[3];
+    Value *has_work;
+    Value *rank; /* of the block in its cluster, or NULL */
+} Grid;
+
+static Grid find_grid(Graph *graph) {
+    Grid grid = {.graph = graph, .op = graph->body->ops.items[0]};
+    FOR_EACH (Value *, op, grid.op->control->body->ops) {
+        if ((*op)->kind == VALUE_GRID_INDEX)
+            VEC_PUSH(graph->arena, &grid.axes, *op);
+    }
+    grid.counts = NEW_ARRAY(graph->arena, Value *, grid.axes.count);
+    grid.indices = NEW_ARRAY(graph->arena, Value *, grid.axes.count);
+    for (int i = 0; i < grid.axes.count; i++)
+        grid.counts[i] = grid.axes.items[i]->operands[0];
+    return grid;
+}
+
+static Value *product_of_counts(const Grid *grid, int first, int end) {
+    Value *product = integer(grid->graph, TYPE_I64, 1);
+    for (int i = first; i < end; i++)
+        product = binary(grid->graph, OP_MUL, product, grid->counts[i]);
+    return product;
+}
+
+static Value *block_index(Grid *grid, int dimension, Value *size) {
+    Graph *graph = grid->graph;
+    grid->sizes[dimension] = size;
+    if (size->known.high <= 1 && known_non_negative(size))
+        return integer(graph, TYPE_I64, 0);
+    int64_t most = dimension ? MOST_ALONG_Y : MOST_ALONG_X;
+    return cast(graph, TYPE_I64, special(graph, block_registers[dimension], most - 1));
+}
+
+/* This block's number among `total`, from two of CUDA's dimensions. */
+static Value *number_blocks(Grid *grid, int dimension, Value *total) {
+    Graph *graph = grid->graph;
+    int64_t most = dimension ? MOST_ALONG_Y : MOST_ALONG_X;
+    if (known_within(total, 0, most))
+        return block_index(grid, dimension, total);
+    Value *rows = with_integer(graph, OP_CEIL_DIV, total, most);
+    Value *width = binary(graph, OP_CEIL_DIV, total, rows);
+    refine_known(width, (Known){0, most, UINT64_MAX});
+    Value *row_start = binary(graph, OP_MUL, block_index(grid, dimension + 1, rows), width);
+    Value *number = binary(graph, OP_ADD, row_start, block_index(grid, dimension, width));
+    if (known_within(total, 0, INDEX_LIMIT))
+        refine_known(number, (Known){0, INT32_MAX, UINT64_MAX});
+    grid->has_work = binary(graph, OP_LT, number, total);
+    return position(graph, number, integer(graph, TYPE_I64, 0), total);
+}
+
+/* Takes a number apart into the indices of some axes, the first varying fastest. */
+static void assign_indices(Grid *grid, int first, int end, Value *number) {
+    for (int i = first; i < end; i++) {
+        grid->indices[i] =
+            i + 1 < end ? binary(grid->graph, OP_MOD, number, grid->counts[i]) : number;
+        number = binary(grid->graph, OP_DIV, number, grid->counts[i]);
+    }
+}
+
+/* Walks `band` tiles of the first axis together along the whole of the second, so that the blocks
+ * that run at one time share their operands in the L2. */
+static void assign_banded_indices(Grid *grid, Value *number, int band) {
+    Graph *graph = grid->graph;
+    Unit *unit = grid->unit;
+    unit_remark(unit, NULL, "order", "blocks walk bands of %d tiles of %s",
+                band * (grid->rank ? graph->cluster : 1), unit->pass->grid.items[0]->name);
+    Value *per_band = with_integer(graph, OP_MUL, grid->counts[1], band);
+    Value *top = with_integer(graph, OP_MUL, binary(graph, OP_DIV, number, per_band), band);
+    Value *place = binary(graph, OP_MOD, number, per_band);
+    Value *leftover = with_integer(graph, OP_MOD, grid->counts[0], band);
+    Value *whole = binary(graph, OP_LT, top, binary(graph, OP_SUB, grid->counts[0], leftover));
+    Value *last_height = with_integer(graph, OP_MAX, leftover, 1);
+    Value *heights[] = {integer(graph, TYPE_I64, band), last_height};
+    grid->indices[0] = binary(graph, OP_ADD, top,
+                              where(graph, whole, binary(graph, OP_MOD, place, heights[0]),
+                                    binary(graph, OP_MOD, place, heights[1])));
+    grid->indices[1] = where(graph, whole, binary(graph, OP_DIV, place, heights[0]),
+                             binary(graph, OP_DIV, place, heights[1]));
+}
+
+/* Bands pay where a contraction has operands that each move with just one of the two axes. */
+static bool reuses_operands(const Grid *grid) {
+    Graph *graph = grid->graph;
+    ValueList ops = pinned_values(graph, graph->body), values = values_used_by(graph, ops);
+    bool contracts = false, moves_with[4] = {false};
+    FOR_EACH (Value *, op, ops)
+        contracts |= is_contraction(*op);
+    for (int i = 0; contracts && i < values.count; i++) {
+        const Value *load = values.items[i];
+        if (load->kind != VALUE_LOAD || count_ones(load->axes) < 2)
+            continue;
+        Value *place[] = {load->operands[AT_OFFSET], load->operands[AT_START]};
+        ValueList parts = reachable_values(graph, place, COUNT_OF(place));
+        moves_with[(list_find(parts, grid->axes.items[0]) >= 0) |
+                   (list_find(parts, grid->axes.items[1]) >= 0) << 1] = true;
+    }
+    return moves_with[1] && moves_with[2];
+}
+
+static int choose_band(const Grid *grid) {
+    Unit *unit = grid->unit;
+    if (grid->axes.count < 2 || grid->counts[0]->known.high <= 1 ||
+        grid->counts[1]->known.high <= 1)
+        return 1;
+    unit->outlook.keys_used |= KEY_BAND;
+    return unit->row->band ? unit->row->band : reuses_operands(grid) ? DEFAULT_BAND : 1;
+}
+
+/* False if this entry cannot be sure that the counts fit. */
+static bool assign_fast_indices(Grid *grid, int rank) {
+    Unit *unit = grid->unit;
+    int band = choose_band(grid), along_x = band > 1 ? 2 : rank > 0;
+    Value *width = product_of_counts(grid, 0, along_x),
+          *rest = product_of_counts(grid, along_x, rank);
+    if (!unit_guard_range(unit, width, 0, INDEX_LIMIT) ||
+        !unit_guard_range(unit, rest, 0, INDEX_LIMIT))
+        return false;
+    if (band > 1)
+        assign_banded_indices(grid, block_index(grid, 0, width), band);
+    else
+        assign_indices(grid, 0, along_x, block_index(grid, 0, width));
+    assign_indices(grid, along_x, rank, number_blocks(grid, 1, rest));
+    return true;
+}
+
+/* A persistent block takes every so many of the numbers, for as many iterations as that makes. */
+static Value *loop_over_numbers(Grid *grid, Value *first, Value *total) {
+    Graph *graph = grid->graph;
+    Control *control = grid->op->control;
+    Value *stride = special(graph, grid->rank ? "%nclusterid.x" : "%nctaid.x", INDEX_LIMIT);
+    refine_known(stride, (Known){1, INDEX_LIMIT, UINT64_MAX});
+    stride = cast(graph, TYPE_I64, stride);
+    Value *after = binary(graph, OP_SUB, with_integer(graph, OP_SUB, total, 1), first);
+    refine_known(after, (Known){0, INDEX_LIMIT, UINT64_MAX});
+    Value *iterations = with_integer(graph, OP_ADD, binary(graph, OP_DIV, after, stride), 1);
+    grid->op->kind = VALUE_LOOP;
+    graph->current = control->body;
+    control->counter =
+        detached_value(graph, (Value){VALUE_COUNTER, TYPE_I64, .constant.integer = 1,
+                                      OPERANDS(integer(graph, TYPE_I64, 0), iterations)});
+    control->over_grid = graph->body->has_loops = grid->unit->entry->persistent = true;
+    return binary(graph, OP_ADD, first, binary(graph, OP_MUL, control->counter, stride));
+}
+
+static Value *comes_out_even(const Grid *grid, int cluster) {
+    return with_integer(grid->graph, OP_EQ,
+                        with_integer(grid->graph, OP_MOD, grid->counts[0], cluster), 0);
+}
+
+bool can_number_points(Graph *graph, int cluster) {
+    Grid grid = find_grid(graph);
+    return product_of_counts(&grid, 0, grid.axes.count)->known.low <= INDEX_LIMIT &&
+           (cluster <= 1 || (grid.axes.count && !is_number(comes_out_even(&grid, cluster), 0)));
+}
+
+/* A cluster takes neighbours along the first axis, which must come out even. */
+static bool assign_linear_indices(Grid *grid, int rank, bool persistent) {
+    Unit *unit = grid->unit;
+    Graph *graph = grid->graph;
+    int band = choose_band(grid), cluster = graph->cluster;
+    if (!unit_guard_range(unit, product_of_counts(grid, 0, rank), 0, INDEX_LIMIT))
+        return false;
+    if (cluster) {
+        unit_guard(unit, comes_out_even(grid, cluster));
+        grid->counts[0] = with_integer(graph, OP_DIV, grid->counts[0], cluster);
+        grid->rank = cluster_rank(graph, cluster);
+        unit->entry->cluster = cluster;
+        band /= cluster;
+    }
+    Value *total = product_of_counts(grid, 0, rank), *zero = integer(graph, TYPE_I64, 0);
+    refine_known(total, (Known){0, INDEX_LIMIT, UINT64_MAX});
+    grid->sizes[0] = with_integer(graph, OP_MUL, total, grid->rank ? cluster : 1);
+    Value *number =
+        cast(graph, TYPE_I64,
+             special(graph, grid->rank ? "%clusterid.x" : block_registers[0], INDEX_LIMIT));
+    if (persistent)
+        number = loop_over_numbers(grid, number, total);
+    number = position(graph, number, zero, total);
+    if (band > 1) {
+        Value *plane = product_of_counts(grid, 0, 2);
+        assign_banded_indices(grid, rank > 2 ? binary(graph, OP_MOD, number, plane) : number, band);
+        number = binary(graph, OP_DIV, number, plane);
+    }
+    assign_indices(grid, band > 1 ? 2 : 0, rank, number);
+    if (grid->rank)
+        grid->indices[0] =
+            binary(graph, OP_ADD, with_integer(graph, OP_MUL, grid->indices[0], cluster),
+                   cast(graph, TYPE_I64, grid->rank));
+    return true;
+}
+
+/* Without a loop, the grid's body becomes a branch on whether the block has work. */
+static void make_branch(const Grid *grid) {
+    Graph *graph = grid->graph;
+    Value *op = grid->op;
+    op->kind = VALUE_BRANCH;
+    op->operands = arena_copy(graph->arena, (const void *)&grid->has_work, sizeof(Value *));
+    op->count = 1;
+    op->control->otherwise = NEW(graph->arena, Region);
+    *op->control->otherwise = (Region){.parent = op->scope, .owner = op, .depth = 1};
+}
+
+void map_grid(Unit *unit) {
+    Graph *graph = unit->graph;
+    Grid grid = find_grid(graph);
+    int rank = grid.axes.count, asked = unit->row->persistent;
+    grid.unit = unit;
+    grid.has_work = boolean(graph, true);
+    grid.sizes[0] = grid.sizes[1] = grid.sizes[2] = integer(graph, TYPE_I64, 1);
+    graph->place = grid.op->place;
+    bool persistent = !unit->plan->general && (asked ? asked > 0 : graph->specialized);
+    bool linear = (persistent || graph->cluster) && assign_linear_indices(&grid, rank, persistent);
+    if (!linear && !assign_fast_indices(&grid, rank))
+        assign_indices(&grid, 0, rank, number_blocks(&grid, 0, product_of_counts(&grid, 0, rank)));
+    if (grid.op->kind == VALUE_GRID)
+        make_branch(&grid);
+    for (int i = 0; i < rank; i++)
+        grid.axes.items[i]->operands[1] = cast(graph, grid.axes.items[i]->type, grid.indices[i]);
+    for (int i = 0; i < COUNT_OF(grid.sizes); i++)
+        unit->entry->grid[i] = host_expr(unit, grid.sizes[i]);
+}

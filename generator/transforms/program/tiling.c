@@ -1,0 +1,25 @@
+/* Tells the entry about its main contraction, for those who estimate or report on it. */
+#include "generator/transforms/passes.h"
+
+void note_tiling(Unit *unit) {
+    Graph *graph = unit->graph;
+    Tiling *tiling = &unit->entry->tiling;
+    int stages = 1;
+    bool overlapped = graph->alternating;
+    ValueList ops = pinned_values(graph, graph->body);
+    FOR_EACH (Value *, item, ops) {
+        const Value *op = *item;
+        overlapped |= op->kind == VALUE_SCHED_BARRIER;
+        if (op->kind == VALUE_VIEW && op->buffer->stages > stages)
+            stages = op->buffer->stages;
+        if (!is_contraction(op) || !op->axes || tiling->m)
+            continue;
+        AxisSet first = op->axes & (0 - op->axes);
+        tiling->m = 1 << count_axis_bits(&graph->axes, first);
+        tiling->n = 1 << count_axis_bits(&graph->axes, op->axes & ~first);
+        tiling->k = 1 << count_axis_bits(&graph->axes, op->kind == VALUE_DOT ? op->dot->summed
+                                                                             : op->reducer->axes);
+    }
+    if (tiling->m)
+        tiling->stages = stages, tiling->overlapped = overlapped;
+}

@@ -1,0 +1,51 @@
+/* Chooses the size of a block where the schedule does not. */
+#include "generator/transforms/passes.h"
+
+enum { MOST_WARP_BITS = MAX_THREAD_BITS - LANE_BITS };
+
+static int clamp(int value, int low, int high) {
+    return value < low ? low : value > high ? high : value;
+}
+
+static int larger(int a, int b) {
+    return a > b ? a : b;
+}
+
+/* Four warps if each thread still has 8 elements, eight rather than more than 16, and beyond that
+ * only to stay within 64. */
+static int warps_for_tile(int bits) {
+    int per_lane = bits - LANE_BITS;
+    return larger(clamp(per_lane - 3, 0, 2),
+                  larger(clamp(per_lane - 4, 0, 3), clamp(per_lane - 6, 0, MOST_WARP_BITS)));
+}
+
+/* Accumulators, counted in registers, get four warps or as many as keep them to 128 in a thread. */
+static int warps_for_dots(int64_t registers) {
+    int per_lane = log2_of((uint64_t)registers * 2 - 1) - LANE_BITS;
+    return larger(clamp(per_lane - 3, 0, 2), clamp(per_lane - 7, 0, MOST_WARP_BITS));
+}
+
+static int default_warp_bits(Graph *graph) {
+    int64_t accumulators = 0;
+    int largest = 0;
+    ValueList values = pinned_values(graph, graph->body);
+    FOR_EACH (Value *, item, values) {
+        const Value *value = *item;
+        bool folds = value->kind == VALUE_FOLD;
+        int bits = count_axis_bits(&graph->axes, value->axes);
+        /* On the ordinary cores the operands take as many registers again. */
+        if (is_contraction(value))
+            accumulators += (int64_t)(type_bytes(value->type) / (folds ? 2 : 4)) << bits;
+        else
+            largest = larger(
+                largest, bits + (folds ? count_axis_bits(&graph->axes, value->reducer->axes) : 0));
+    }
+    return accumulators ? warps_for_dots(accumulators) : warps_for_tile(largest);
+}
+
+void choose_warps(Unit *unit) {
+    int warps = unit->row->warps;
+    unit->graph->thread_bits =
+        LANE_BITS + (warps ? log2_of((uint64_t)warps) : default_warp_bits(unit->graph));
+    unit->entry->threads = 1 << unit->graph->thread_bits;
+}

@@ -1,0 +1,117 @@
+#include "generator/transforms/scalar/casts.h"
+
+#include <math.h>
+
+enum { F32_FRACTION_BITS = 23, F32_BIAS = 127 };
+
+static int bias_of(NarrowFormat format) {
+    return (1 << (format.exponent_bits - 1)) - 1;
+}
+
+/* ---- fp8 where there are no instructions for it ---- */
+
+/* With its fields moved into an f32's, the value is wrong only by the difference in bias. */
+static Value *decode_fp8(Graph *graph, Value *value) {
+    NarrowFormat format = type_narrow_format(value->type);
+    Value *bits = cast(graph, TYPE_U32, reinterpret(graph, TYPE_U8, value));
+    if (format.has_infinity) /* it is the top half of an f16 */
+        return cast(graph, TYPE_F32,
+                    reinterpret(graph, TYPE_F16,
+                                cast(graph, TYPE_U16, with_integer(graph, OP_SHL, bits, 8))));
+    Value *magnitude = with_integer(graph, OP_AND, bits, 0x7f);
+    Value *moved =
+        binary(graph, OP_OR,
+               with_integer(graph, OP_SHL, magnitude, F32_FRACTION_BITS - format.fraction_bits),
+               with_integer(graph, OP_SHL, with_integer(graph, OP_AND, bits, 0x80), 24));
+    Value *number = with_real(graph, OP_MUL, reinterpret(graph, TYPE_F32, moved),
+                              ldexp(1, F32_BIAS - bias_of(format)));
+    return where(graph, with_integer(graph, OP_EQ, magnitude, 0x7f), real(graph, TYPE_F32, NAN),
+                 number);
+}
+
+static Value *encode_fp8(Graph *graph, ScalarType type, Value *value) {
+    NarrowFormat format = type_narrow_format(type);
+    int dropped = F32_FRACTION_BITS - format.fraction_bits, bias = bias_of(format);
+    Value *size = with_real(graph, OP_MIN, unary(graph, OP_ABS, value),
+                            narrow_decode(format, narrow_encode(format, INFINITY)));
+    Value *bits = reinterpret(graph, TYPE_U32, size);
+    Value *odd = with_integer(graph, OP_AND, with_integer(graph, OP_SHR, bits, dropped), 1);
+    Value *rounded =
+        with_integer(graph, OP_ADD, binary(graph, OP_ADD, bits, odd), (1 << (dropped - 1)) - 1);
+    Value *normal = with_integer(graph, OP_SUB, with_integer(graph, OP_SHR, rounded, dropped),
+                                 (F32_BIAS - bias) << format.fraction_bits);
+    /* Adding a number whose last place is the least subnormal rounds to a count of those. */
+    Value *lifted = with_real(graph, OP_ADD, size, ldexp(1, 1 - bias + dropped));
+    Value *subnormal = with_integer(graph, OP_AND, reinterpret(graph, TYPE_U32, lifted), 0x7f);
+    Value *code =
+        where(graph, with_real(graph, OP_LT, size, ldexp(1, 1 - bias)), subnormal, normal);
+    Value *sign = with_integer(
+        graph, OP_AND, with_integer(graph, OP_SHR, reinterpret(graph, TYPE_U32, value), 24), 0x80);
+    code = where(graph, binary(graph, OP_EQ, value, value), binary(graph, OP_OR, code, sign),
+                 integer(graph, TYPE_U32, 0x7f));
+    return reinterpret(graph, type, cast(graph, TYPE_U8, code));
+}
+
+/* ---- By way of f32 ---- */
+
+static Value *widen_narrow_float(Unit *unit, Value *value) {
+    Graph *graph = unit->graph;
+    if (!type_is_fp8(value->type))
+        return cast(graph, TYPE_F32, value);
+    return unit_has(unit, HAS_FP8) ? cast(graph, TYPE_F32, cast(graph, TYPE_F16, value))
+                                   : decode_fp8(graph, value);
+}
+
+/* An f32 that rounds to a narrower type just as the value would. Rounding to nearest twice would
+ * not do, so this truncates and keeps a last bit set if anything was lost. */
+static Value *round_to_odd(Graph *graph, Value *value) {
+    if (value->type == TYPE_F32 ||
+        (value->type != TYPE_U64 && known_within(value, -(1 << 24), 1 << 24)))
+        return cast(graph, TYPE_F32, value);
+    Value *truncated = operate(graph, OP_CAST_TOWARD_ZERO, TYPE_F32, (Value *[4]){value});
+    Value *bits = reinterpret(graph, TYPE_U32, truncated);
+    Value *exact = binary(graph, OP_EQ, cast(graph, value->type, truncated), value);
+    return reinterpret(graph, TYPE_F32,
+                       where(graph, exact, bits, with_integer(graph, OP_OR, bits, 1)));
+}
+
+static Value *to_narrow_float(Unit *unit, ScalarType type, Value *value) {
+    Graph *graph = unit->graph;
+    if (type == TYPE_F16 && value->type == TYPE_F64)
+        return cast(graph, type, value);
+    /* An integer that f32 rounds is beyond the range of all but bf16. */
+    bool exact_enough = type_is_integer(value->type) && type != TYPE_BF16;
+    value = exact_enough ? cast(graph, TYPE_F32, value) : round_to_odd(graph, value);
+    return type_is_fp8(type) && !unit_has(unit, HAS_FP8) ? encode_fp8(graph, type, value)
+                                                         : cast(graph, type, value);
+}
+
+static Value *float_to_integer(Graph *graph, ScalarType type, Value *value) {
+    Value *result = cast(graph, type_promoted(type), value);
+    if (value->type == TYPE_F64 || type_bytes(type) == 8) /* these do not turn NaN into 0 */
+        result = where(graph, binary(graph, OP_EQ, value, value), result,
+                       integer(graph, result->type, 0));
+    if (type_bytes(type) < 4)
+        result = with_integer(graph, OP_MIN,
+                              with_integer(graph, OP_MAX, result, type_lowest(type).integer),
+                              type_highest(type).integer);
+    return cast(graph, type, result);
+}
+
+Value *expand_cast(Unit *unit, ScalarType type, Value *value) {
+    Graph *graph = unit->graph;
+    if (value->type == type || (type_is_integer(type) && type_is_integer(value->type)))
+        return cast(graph, type, value);
+    if (value->type == TYPE_BOOL)
+        return where(graph, value, integer(graph, type, 1), integer(graph, type, 0));
+    if (type_is_fp8(value->type) && type == TYPE_F16 && unit_has(unit, HAS_FP8))
+        return cast(graph, type, value);
+    if (type_bytes(value->type) < 4)
+        value = type_is_float(value->type) ? widen_narrow_float(unit, value)
+                                           : cast(graph, TYPE_I32, value);
+    if (type == TYPE_BOOL)
+        return with_integer(graph, OP_NE, value, 0);
+    if (type_is_integer(type))
+        return float_to_integer(graph, type, value);
+    return type_bytes(type) < 4 ? to_narrow_float(unit, type, value) : cast(graph, type, value);
+}

@@ -1,0 +1,284 @@
+/* Chooses the copy engine that fills each staged operand, and how many stages each loop has.
+ *
+ * TMA is for loops with a large dot. It must be able to do all the copies that the dot waits for,
+ * or the loop would pay for two kinds of synchronisation. Where wgmma is the engine its loads go to
+ * a producer warp, whose block is persistent; elsewhere registers cannot change hands, and the
+ * first thread issues them between its other work. */
+#include "generator/analysis/boxes.h"
+#include "generator/analysis/budget.h"
+#include "generator/analysis/dependence.h"
+#include "generator/engines/engines.h"
+#include "generator/transforms/passes.h"
+#include "generator/transforms/program/grid.h"
+#include "generator/transforms/schedule/schedule.h"
+
+enum {
+    MOST_DEFAULT_STAGES = 4,
+    DEFAULT_CLUSTER = 2,
+    SMALLEST_TMA_RESULT_BITS = 12, /* a smaller dot does not repay a tensor map at each launch */
+    SMALLEST_MULTICAST = 8192,     /* bytes of a stage */
+    KEPT_FOR_RESULTS = 32 * 1024,
+    KEPT_FOR_CONVERSIONS = 3 * 1024,
+    MOST_CONSUMER_BITS = 9 /* a producer needs a warpgroup's room in the block */
+};
+
+typedef struct Planner {
+    Unit *unit;
+    Graph *graph;
+    ValueList stores; /* all of the graph's */
+    bool may_specialize;
+    int tensor_maps;
+} Planner;
+
+static int64_t staged_bytes(const Planner *planner, ValueList stores) {
+    int64_t bytes = 0;
+    FOR_EACH (Value *, store, stores)
+        bytes += stage_bytes(planner->graph, (*store)->buffer) * (*store)->buffer->stages;
+    return bytes;
+}
+
+/* With this many stages of some stores that have one so far. */
+static int64_t bytes_needed(const Planner *planner, ValueList stores, int stages) {
+    return KEPT_FOR_CONVERSIONS + staged_bytes(planner, planner->stores) +
+           (stages - 1) * staged_bytes(planner, stores);
+}
+
+/* The schedule's, or as many as fit in `roomy` bytes, but two if they fit at all. */
+static int choose_stages(const Planner *planner, ValueList stores, int64_t roomy) {
+    const Unit *unit = planner->unit;
+    int stages = MOST_DEFAULT_STAGES;
+    while (stages > 1 &&
+           bytes_needed(planner, stores, stages) > (stages > 2 ? roomy : unit->shared_limit))
+        stages--;
+    return unit->row->stages ? unit->row->stages : stages;
+}
+
+/* ---- TMA ---- */
+
+static Dependence box_dependence(Graph *graph, Value *store) {
+    BoxAccess found;
+    find_box_access(graph, store->operands[0], &found);
+    VEC_PUSH(graph->arena, &found.corner, store->scope->owner);
+    return find_dependence(graph, found.corner);
+}
+
+static const char *why_no_tma(const Planner *planner, Value *store) {
+    const char *reason = tma_engine.why_not(planner->unit, store);
+    if (!reason && planner->may_specialize && box_dependence(planner->graph, store) == ON_TILES)
+        return "where it lies depends on a reduction, or on a tensor that this pass writes";
+    return reason;
+}
+
+static bool has_large_dot(const Graph *graph, const Region *body, bool *reads_in_place) {
+    bool found = false;
+    FOR_EACH (Value *const, item, body->ops) {
+        const Value *op = *item;
+        if (op->kind != VALUE_DOT || op->dot->engine->only_if_asked)
+            continue;
+        *reads_in_place |= op->dot->engine->reads_async_proxy;
+        found |= graph->thread_bits >= WARPGROUP_BITS &&
+                 count_axis_bits(&graph->axes, op->axes) >= SMALLEST_TMA_RESULT_BITS;
+    }
+    return found || *reads_in_place;
+}
+
+/* Those of a loop's stores that TMA is to take; perhaps none. */
+static ValueList choose_tma_stores(Planner *planner, const Value *loop, ValueList stores) {
+    Unit *unit = planner->unit;
+    bool reads_in_place = false, explains = unit->plan->target->features & HAS_TMA;
+    ValueList taken = {0};
+    if (unit->plan->general || unit->variant == VARIANT_CP_ASYNC ||
+        loop->control->body->has_loops ||
+        !has_large_dot(planner->graph, loop->control->body, &reads_in_place))
+        return taken;
+    FOR_EACH (Value *, store, stores) {
+        const char *reason = why_no_tma(planner, *store);
+        if (!reason)
+            VEC_PUSH(planner->graph->arena, &taken, *store);
+        else if (explains)
+            unit_remark(unit, (*store)->place, "copy", "no TMA for %s: %s",
+                        describe_tile(unit, *store), reason);
+        if (reason && (!reads_in_place || (*store)->buffer->async_proxy))
+            return (ValueList){0};
+    }
+    int stages = choose_stages(planner, stores, unit->shared_limit - KEPT_FOR_RESULTS);
+    const char *reason = planner->tensor_maps + taken.count > MOST_TENSOR_MAPS
+                             ? "a launch has at most 32 tensor maps"
+                         : stages == 1 ? "the loop has one stage"
+                         : bytes_needed(planner, stores, stages) > unit->shared_limit
+                             ? "its stages would leave no shared memory for the results"
+                             : NULL;
+    if (taken.count && reason && explains)
+        unit_remark(unit, loop->place, "copy", "no TMA: %s", reason);
+    return taken.count && !reason && unit_has(unit, tma_engine.features) ? taken : (ValueList){0};
+}
+
+static bool can_multicast(const Planner *planner, Value *store, int cluster) {
+    Graph *graph = planner->graph;
+    const Buffer *buffer = store->buffer;
+    int64_t bytes = stage_bytes(graph, buffer);
+    return graph->specialized && cluster > 1 && bytes >= SMALLEST_MULTICAST &&
+           bytes / cluster >= buffer->swizzle_width << SWIZZLE_ROW_BITS &&
+           box_dependence(graph, store) == ON_LAUNCH && can_number_points(graph, cluster) &&
+           unit_has(planner->unit, HAS_CLUSTERS);
+}
+
+static void use_tma(Planner *planner, Value *store, bool in_pipeline) {
+    Unit *unit = planner->unit;
+    int cluster = unit->row->cluster ? unit->row->cluster : DEFAULT_CLUSTER;
+    tma_engine.adopt(unit, store);
+    planner->tensor_maps++;
+    planner->graph->specialized = planner->may_specialize;
+    unit->outlook.uses_tma = true;
+    if (in_pipeline && can_multicast(planner, store, cluster)) {
+        unit->outlook.suits_cluster_variant = true;
+        unit->outlook.keys_used |= KEY_CLUSTER;
+        if (unit->variant == VARIANT_CLUSTER) {
+            store->buffer->space = SPACE_CLUSTER;
+            planner->graph->cluster = cluster;
+        }
+    }
+    unit_remark(unit, store->operands[0]->place, "copy", "%s by TMA%s",
+                store->operands[0]->transfer->tensor->name,
+                store->buffer->space == SPACE_CLUSTER ? ", shared across the cluster" : "");
+}
+
+/* ---- Loops ---- */
+
+/* The stores of a loop's own that could be started some iterations ahead. */
+static ValueList find_early_stores(const Planner *planner, const Value *loop) {
+    Unit *unit = planner->unit;
+    ValueList early = {0};
+    FOR_EACH (Value *, item, loop->control->body->ops) {
+        Value *store = *item;
+        if (store->kind != VALUE_SHARED_STORE)
+            continue;
+        const char *reason = cp_async_engine.why_not(unit, store);
+        if (!reason && !is_predictable(planner->graph, store->operands[0], loop->control))
+            reason = "where it lies depends on what the loop works out";
+        if (reason)
+            unit_remark(unit, store->place, "stages", "%s is not fetched ahead: %s",
+                        describe_tile(unit, store), reason);
+        else
+            VEC_PUSH(planner->graph->arena, &early, store);
+    }
+    return early;
+}
+
+static bool has_inner_pipeline(Graph *graph, const Control *loop) {
+    ValueList inside = loop->body->has_loops ? pinned_values(graph, loop->body) : (ValueList){0};
+    FOR_EACH (Value *, op, inside) {
+        if ((*op)->kind == VALUE_SHARED_STORE && (*op)->buffer->stages > 1)
+            return true;
+    }
+    return false;
+}
+
+static void plan_loop(Planner *planner, const Value *loop) {
+    Unit *unit = planner->unit;
+    ValueList stores = find_early_stores(planner, loop);
+    if (!stores.count)
+        return;
+    if (has_inner_pipeline(planner->graph, loop->control)) {
+        unit_remark(unit, loop->place, "stages", "one stage: an inner loop has the pipeline");
+        return;
+    }
+    ValueList by_tma = choose_tma_stores(planner, loop, stores);
+    int stages = choose_stages(planner, stores,
+                               by_tma.count ? unit->shared_limit - KEPT_FOR_RESULTS
+                                            : PORTABLE_SHARED_KIB * 1024);
+    unit->outlook.keys_used |= KEY_STAGES;
+    FOR_EACH (Value *, store, stores)
+        (*store)->buffer->stages = stages;
+    FOR_EACH (Value *, store, by_tma)
+        use_tma(planner, *store, true);
+    int others = stores.count - by_tma.count;
+    if (by_tma.count)
+        unit_remark(unit, loop->place, "stages", "%d stages of TMA, filled by %s", stages,
+                    planner->may_specialize ? "a producer thread" : "the first thread");
+    if (stages > 1 && others)
+        unit_remark(unit, loop->place, "stages", "%d stages of cp.async for %d operand%s", stages,
+                    others, others > 1 ? "s" : "");
+    if (stages == 1 && !unit->row->stages)
+        unit_remark(unit, loop->place, "stages", "one stage: two do not fit in shared memory");
+}
+
+/* From the innermost. */
+static void plan_loops(Planner *planner, const Region *region) {
+    for (int i = 0; region && i < region->ops.count; i++) {
+        const Value *op = region->ops.items[i];
+        if (!op_has(op, HAS_REGIONS))
+            continue;
+        plan_loops(planner, op->control->body);
+        plan_loops(planner, op->control->otherwise);
+        if (op->kind == VALUE_LOOP)
+            plan_loop(planner, op);
+    }
+}
+
+/* ---- The rest ---- */
+
+/* A producer also loads the operands that a loop does not change, as attention's queries are. Then
+ * the next tile's arrive during this one's epilogue. */
+static void plan_single_store(Planner *planner, Value *store) {
+    if (planner->graph->specialized && store->scope->has_loops && store->buffer->async_proxy &&
+        store->buffer->stages == 1 && planner->tensor_maps < MOST_TENSOR_MAPS &&
+        !why_no_tma(planner, store)) {
+        use_tma(planner, store, false);
+        return;
+    }
+    const CopyEngine *const *engine = engines.copy;
+    while ((*engine)->has_mbarriers || (*engine)->why_not(planner->unit, store))
+        engine++;
+    (*engine)->adopt(planner->unit, store);
+}
+
+/* Two warpgroups take alternate tiles if each can hold one. That is worth doing by default where a
+ * second block would not fit beside this one, to do the same. Their main loops then exclude each
+ * other, which suits only a loop that does nothing but multiply. */
+static bool should_alternate(const Planner *planner, ValueList ops) {
+    const Unit *unit = planner->unit;
+    Graph *graph = planner->graph;
+    int64_t all = staged_bytes(planner, planner->stores) + KEPT_FOR_CONVERSIONS, own = 0;
+    if (!graph->specialized || graph->thread_bits != WARPGROUP_BITS || unit->row->pingpong < 0 ||
+        unit->row->persistent < 0 || !can_number_points(graph, 1))
+        return false;
+    FOR_EACH (Value *, item, ops) {
+        const Value *op = *item;
+        if (op->kind == VALUE_SHARED_STORE && op->buffer->copy != &tma_engine)
+            own += stage_bytes(graph, op->buffer) * op->buffer->stages;
+        if (op->kind == VALUE_DOT && is_loop_body(op->scope) &&
+            (depends_on_dot(graph, op) || registers_needed(unit, op->scope->owner->control) >
+                                              share_registers(WARPGROUP_BITS + 1).consumer))
+            return false;
+    }
+    return all + own + KEPT_FOR_CONVERSIONS <= unit->shared_limit &&
+           (unit->row->pingpong > 0 || 2 * all > unit->shared_limit);
+}
+
+void plan_copies(Unit *unit) {
+    Graph *graph = unit->graph;
+    Planner planner = {.unit = unit, .graph = graph};
+    ValueList ops = pinned_values(graph, graph->body);
+    FOR_EACH (Value *, op, ops) {
+        if ((*op)->kind == VALUE_SHARED_STORE)
+            VEC_PUSH(graph->arena, &planner.stores, *op);
+        planner.may_specialize |=
+            (*op)->kind == VALUE_DOT && (*op)->dot->engine->reads_async_proxy &&
+            graph->thread_bits <= MOST_CONSUMER_BITS && unit_has(unit, HAS_SETMAXNREG);
+    }
+    if (!planner.stores.count)
+        return;
+    plan_loops(&planner, graph->body);
+    FOR_EACH (Value *, store, planner.stores) {
+        if (!(*store)->buffer->copy)
+            plan_single_store(&planner, *store);
+    }
+    graph->alternating = should_alternate(&planner, ops);
+    if (graph->alternating) {
+        unit->outlook.keys_used |= KEY_PINGPONG;
+        unit_remark(
+            unit, NULL, "overlap",
+            "two warpgroups take alternate tiles, so one's epilogue runs beside the other's MMA");
+    }
+}

@@ -1,0 +1,7 @@
+foreach(name integers layout)
+  ptxloom_add_unit_test(ir.${name} SOURCES ${name}_test.c LIBRARIES ptxloom_driver)
+endforeach()
+foreach(name limits passes remarks text)
+  ptxloom_add_unit_test(ir.${name} SOURCES ${name}_test.c LIBRARIES ptxloom_driver spec_test_support)
+endforeach()
+set_tests_properties(ir.layout ir.limits PROPERTIES LABELS "unit;unsanitized")

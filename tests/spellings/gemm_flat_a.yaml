@@ -1,0 +1,13 @@
+kernel: gemm
+tiles: {BM: 128, BN: 256, BK: 64}
+params:
+  a: in f16[M * K]
+  b: in f16[N, K]
+  c: out f16[M, N]
+  M, N, K: dim
+grid: {m: M by BM, n: N by BN}
+body:
+  - c[m, n] = sum[k in K by BK](a[m * K + k] * b[n, k])
+schedules:
+  - {target: sm_90a, warps: 8, stages: 3}
+  - {BN: 128, BK: 32, warps: 4, stages: 3}
