@@ -57,6 +57,7 @@ int64_t spare_shared(const Unit *unit) {
     int64_t spare = new_budget(unit).room;
     ValueList ops = pinned_values(unit->graph, unit->graph->body);
     FOR_EACH (Value *, op, ops)
-        spare -= operand_bytes(unit->graph, *op, unit->row->stages ? unit->row->stages : 1);
+        spare -=
+            operand_bytes(unit->graph, *op, unit->schedule->stages ? unit->schedule->stages : 1);
     return spare;
 }

@@ -14,15 +14,17 @@ typedef struct Report {
     Text *text, *json;
 } Report;
 
-static const char *place_text(Arena *arena, Place place) {
-    return place.source ? string_format(arena, "%s:%d", place.source->name, place.line) : "";
+static const char *location_text(Arena *arena, Location location) {
+    return location.source ? string_format(arena, "%s:%d", location.source->name, location.line)
+                           : "";
 }
 
 static const char *plan_text(const Report *report, const Plan *plan) {
     const Kernel *kernel = report->workload->runnable.compiled->kernel;
-    return string_format(
-        report->arena, "row %d (%s), %s code", (int)(plan->row - kernel->rows.items) + 1,
-        place_text(report->arena, plan->row->place), plan->general ? "general" : "fast");
+    return string_format(report->arena, "schedule %d (%s), %s code",
+                         (int)(plan->schedule - kernel->schedules.items) + 1,
+                         location_text(report->arena, plan->schedule->location),
+                         plan->general ? "general" : "fast");
 }
 
 static void give_reason(const Report *report, bool *first, const char *reason) {
@@ -54,31 +56,32 @@ static void explain_choice(const Report *report) {
     const Workload *workload = report->workload;
     const Compiled *compiled = workload->runnable.compiled;
     const Plan *plan = workload->plan;
-    const Row *rows = compiled->kernel->rows.items;
-    const char *tiles = tiles_text(arena, plan->row);
+    const Schedule *schedules = compiled->kernel->schedules.items;
+    const char *tiles = tiles_text(arena, plan->schedule);
     text_printf(report->text, "\nIt takes %s%s%s.\n", plan_text(report, plan),
                 *tiles ? ", with " : "", tiles);
     text_printf(report->json, ", \"row\": %d, \"general\": %s, \"reasons\": [",
-                (int)(plan->row - rows) + 1, plan->general ? "true" : "false");
+                (int)(plan->schedule - schedules) + 1, plan->general ? "true" : "false");
     bool first = true;
-    for (const Row *row = rows; row < plan->row; row++)
-        if (row->target && !target_implies(workload->target, target_find(row->target)))
+    for (const Schedule *schedule = schedules; schedule < plan->schedule; schedule++)
+        if (schedule->target && !target_implies(workload->target, target_find(schedule->target)))
             give_reason(report, &first,
-                        string_format(arena, "not row %d (%s): it is for %s", (int)(row - rows) + 1,
-                                      place_text(arena, row->place), row->target));
+                        string_format(arena, "not schedule %d (%s): it is for %s",
+                                      (int)(schedule - schedules) + 1,
+                                      location_text(arena, schedule->location), schedule->target));
     const char *previous = "";
     for (const Plan *earlier = compiled->plans.items; earlier < plan; earlier++) {
         const char *failed = workload->passed_over[earlier - compiled->plans.items];
         const char *reason = string_format(arena, "not %s: %s", plan_text(report, earlier),
                                            failed ? string_format(arena, "`%s` is false", failed)
                                                   : "this device cannot run it");
-        if (strcmp(reason, previous) != 0) /* a row may have several plans */
+        if (strcmp(reason, previous) != 0) /* a schedule may have several plans */
             give_reason(report, &first, reason);
         previous = reason;
     }
-    if (plan->row->when && !plan->general)
+    if (plan->schedule->when && !plan->general)
         give_reason(report, &first,
-                    string_format(arena, "its `when` holds: %s", plan->row->when_text));
+                    string_format(arena, "its `when` holds: %s", plan->schedule->when_text));
     if (plan->guards.count)
         give_reason(report, &first, guards_text(arena, plan));
     text_append(report->json, "]");
@@ -124,11 +127,11 @@ static void explain_resources(const Report *report, const Entry *entry, const En
 static void explain_remarks(const Report *report, const Entry *entry) {
     text_append(report->json, ", \"remarks\": [");
     FOR_EACH (const Remark, remark, entry->remarks) {
-        const char *place = place_text(report->arena, remark->place);
-        text_printf(report->text, "  %-9s %s%s%s\n", remark->topic, place, *place ? ": " : "",
+        const char *location = location_text(report->arena, remark->location);
+        text_printf(report->text, "  %-9s %s%s%s\n", remark->topic, location, *location ? ": " : "",
                     remark->text);
         text_printf(report->json, "%s{\"line\": %d", remark == entry->remarks.items ? "" : ", ",
-                    remark->place.line);
+                    remark->location.line);
         append_member(report->json, "topic", remark->topic);
         append_member(report->json, "text", remark->text);
         text_append(report->json, "}");
@@ -138,18 +141,18 @@ static void explain_remarks(const Report *report, const Entry *entry) {
 
 /* The start of a line of the spec. */
 static const char *excerpt(const Report *report, const LineCosts *costs) {
-    Place place = place_in_spec(report->workload->spec, costs->file, costs->line, 1);
-    if (!costs->line || place.line != costs->line)
+    Location location = location_in_spec(report->workload->spec, costs->file, costs->line, 1);
+    if (!costs->line || location.line != costs->line)
         return "set-up";
-    const char *at = place.source->text;
-    for (int line = 1; line < place.line && strchr(at, '\n'); line++)
+    const char *at = location.source->text;
+    for (int line = 1; line < location.line && strchr(at, '\n'); line++)
         at = strchr(at, '\n') + 1;
     at += strspn(at, " -");
     int length = 0;
     while (at[length] >= ' ' && at[length] < 0x7f && length < WIDEST_EXCERPT)
         length++;
-    return string_format(report->arena, "%s  %.*s%s", place_text(report->arena, place), length, at,
-                         at[length] >= ' ' ? "..." : "");
+    return string_format(report->arena, "%s  %.*s%s", location_text(report->arena, location),
+                         length, at, at[length] >= ' ' ? "..." : "");
 }
 
 static void explain_counts(const Report *report, const Counts *counts, const char *label) {
@@ -289,7 +292,8 @@ const Command explain_command = {
     .usage = "SPEC [--for M=4096,N=4096]",
     .summary = "show what the compiler chose, and what it costs",
     .details =
-        "Shows the row and code that a launch takes on sm_80 or --target, and why; the compiler's\n"
+        "Shows the schedule and code that a launch takes on sm_80 or --target, and why; the "
+        "compiler's\n"
         "decisions; registers and occupancy, if ptxas is on PATH; and from an emulated run, the\n"
         "sectors, bank conflicts and instructions of each line. It ends with a roofline bound.\n"
         "Dims that --for leaves out come from the spec's tests.",

@@ -35,7 +35,7 @@ bool read_ptx_file(Invocation *invocation, const char *path, bool forgiving, Rea
         error = fragment ? error : lenient_error;
     }
     if (!read->module)
-        report_error(&invocation->diagnostics, (Place){file, error.line, error.column, 1, NULL},
+        report_error(&invocation->diagnostics, (Location){file, error.line, error.column, 1, NULL},
                      "%s", error.message);
     return read->module;
 }
@@ -46,28 +46,29 @@ bool read_plan(Invocation *invocation, Arena *arena, const Spec *spec, const Pla
     *read = (ReadModule){ptx_read(arena, module_text(arena, &plan, 1), PTX_STRICT, &error),
                          .spec = spec};
     if (!read->module)
-        report_error(&invocation->diagnostics, spec->place,
+        report_error(&invocation->diagnostics, spec->location,
                      "the PTX of %s cannot be read back, which is ptxloom's fault: line %d: %s",
                      plan->entries.items[0].name, error.line, error.message);
     return read->module;
 }
 
-Place place_in_spec(const Spec *spec, const char *file, int line, int column) {
+Location location_in_spec(const Spec *spec, const char *file, int line, int column) {
     FOR_EACH (const Source *const, source, spec->files)
         if (file && line && !strcmp((*source)->name, file))
-            return (Place){*source, line, column ? column : 1, 1, NULL};
-    return spec->place;
+            return (Location){*source, line, column ? column : 1, 1, NULL};
+    return spec->location;
 }
 
-static Place place_of(const ReadModule *read, const Finding *finding) {
+static Location place_of(const ReadModule *read, const Finding *finding) {
     const PtxInstruction *at = finding->instruction;
     if (read->spec)
-        return at ? place_in_spec(read->spec, at->source_file, at->source_line, at->source_column)
-                  : read->spec->place;
+        return at ? location_in_spec(read->spec, at->source_file, at->source_line,
+                                     at->source_column)
+                  : read->spec->location;
     if (!at)
-        return (Place){read->file, finding->function->line, 1, 1, NULL};
-    return (Place){read->file, at->line, at->column, at->guard < 0 ? (int)strlen(at->name) : 1,
-                   NULL};
+        return (Location){read->file, finding->function->line, 1, 1, NULL};
+    return (Location){read->file, at->line, at->column, at->guard < 0 ? (int)strlen(at->name) : 1,
+                      NULL};
 }
 
 void report_finding(Invocation *invocation, const ReadModule *read, const Finding *finding) {
@@ -86,12 +87,13 @@ void report_finding(Invocation *invocation, const ReadModule *read, const Findin
 }
 
 void append_finding(Text *json, const ReadModule *read, const Finding *finding) {
-    Place place = place_of(read, finding);
+    Location location = place_of(read, finding);
     text_printf(json,
                 "%s{\"code\": \"%s\", \"severity\": \"%s\", \"file\": ", json->length ? ", " : "",
                 finding_code_name(finding->code), finding->is_warning ? "warning" : "error");
-    text_append_json(json, place.source->path);
-    text_printf(json, ", \"line\": %d, \"column\": %d, \"message\": ", place.line, place.column);
+    text_append_json(json, location.source->path);
+    text_printf(json, ", \"line\": %d, \"column\": %d, \"message\": ", location.line,
+                location.column);
     text_append_json(json, finding->message);
     text_append(json, "}");
 }

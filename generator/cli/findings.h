@@ -21,7 +21,7 @@ bool read_plan(Invocation *invocation, Arena *arena, const Spec *spec, const Pla
                ReadModule *read);
 
 /* The line of a spec that a `.loc` names, or else the spec as a whole. */
-Place place_in_spec(const Spec *spec, const char *file, int line, int column);
+Location location_in_spec(const Spec *spec, const char *file, int line, int column);
 
 /* As a diagnostic, which starts with the finding's code. */
 void report_finding(Invocation *invocation, const ReadModule *read, const Finding *finding);

@@ -37,7 +37,7 @@ const Compiled *compile_variant(Invocation *invocation, Arena *arena, Spec *spec
         compile_spec(arena, spec, variant, &options, &invocation->diagnostics);
     fputs(text_string(&dump), stderr);
     if (compiled && options.dump_after && !dump.length)
-        report_warning(&invocation->diagnostics, (Place){0},
+        report_warning(&invocation->diagnostics, (Location){0},
                        "no pass is called `%s`; `--dump all` shows them all", options.dump_after);
     return compiled && !check_warnings(invocation) ? compiled : NULL;
 }

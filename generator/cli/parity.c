@@ -33,7 +33,7 @@ static const PtxFunction *choose_entry(Invocation *invocation, const ReadModule 
                       count ? " called " : "", count ? wanted : "", count ? "; it has " : "",
                       text_string(&known));
     else if (count > 1 && !wanted)
-        report_warning(&invocation->diagnostics, (Place){read->file, chosen->line, 1, 1, NULL},
+        report_warning(&invocation->diagnostics, (Location){read->file, chosen->line, 1, 1, NULL},
                        "this is the first of %d entries; %s chooses another", count, option->name);
     return chosen;
 }
@@ -88,10 +88,10 @@ const Command parity_command = {
     .name = "parity",
     .usage = "SINGLE.ptx BATCHED.ptx",
     .summary = "check a batched kernel against its unbatched reference",
-    .details =
-        "Compares their parameters, shared memory, loops, and the types of their loads and\n"
-        "conversions, and names how the batched one chooses its row. Either may be a fragment\n"
-        "without a header or .reg lines. Any finding gives exit status 1.",
+    .details = "Compares their parameters, shared memory, loops, and the types of their loads and\n"
+               "conversions, and names how the batched one chooses its schedule. Either may be a "
+               "fragment\n"
+               "without a header or .reg lines. Any finding gives exit status 1.",
     .least_operands = 2,
     .most_operands = 2,
     .options = (const Option *const[]){&batch_option, &entry_options[0], &entry_options[1],

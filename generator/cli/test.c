@@ -54,7 +54,7 @@ static void print_worst(const WorstError *worst) {
 static void append_case(Text *json, const CaseReport *report) {
     const Trial *trial = report->trial;
     text_printf(json, "%s\n    {\"case\": %d, \"line\": %d", json->length ? "," : "",
-                report->number, report->place.line);
+                report->number, report->location.line);
     append_member(json, "added", report->purpose);
     append_member(json, "arguments", report->arguments);
     append_member(json, "code", report->code);
@@ -94,7 +94,7 @@ static void report_case(void *context, const CaseReport *report) {
     }
     if (!fails || session->verdicts[VERDICT_FAILED] > MOST_FAILURES_SHOWN)
         return;
-    report_error(&invocation->diagnostics, trial->cause.source ? trial->cause : report->place,
+    report_error(&invocation->diagnostics, trial->cause.source ? trial->cause : report->location,
                  "%s %s: %s", title.data,
                  trial->verdict == VERDICT_FAILED ? "failed" : "cannot be checked", trial->message);
     if (trial->hint)

@@ -1,9 +1,10 @@
-/* `ptxloom tune`: a search for the best schedule row for one launch.
+/* `ptxloom tune`: a search for the best schedule for one launch.
  *
- * It starts from the row that the launch takes now. Each round tries the neighbours of the best
- * schedule that still has untried ones: one knob turned by one step, or a tile and the warps turned
- * together. A candidate is compiled as the first row of a kernel of its own, must give right
- * results on a small case, and is then timed; or, with no GPU, estimated from its emulated counts.
+ * It starts from the schedule that the launch takes now. Each round tries the neighbours of the
+ * best schedule that still has untried ones: one knob turned by one step, or a tile and the warps
+ * turned together. A candidate is compiled as the first schedule of a kernel of its own, must give
+ * right results on a small case, and is then timed; or, with no GPU, estimated from its emulated
+ * counts.
  */
 #include "generator/cli/workload.h"
 
@@ -19,7 +20,7 @@ static const Option candidates_option = {"--candidates", "N",
                                          .help = "try at most this many schedules; 40 by default"};
 
 typedef struct Candidate {
-    Row row;             /* its tiles, warps and stages */
+    Schedule schedule;   /* its tiles, warps and stages */
     double seconds;      /* INFINITY if it was refused */
     const char *refusal; /* or NULL */
     bool is_present, is_wrong, is_expanded;
@@ -38,17 +39,18 @@ typedef struct Tuner {
     VEC(Candidate) tried;
 } Tuner;
 
-static const char *schedule_text(Arena *arena, const Row *row) {
-    const char *tiles = tiles_text(arena, row);
-    return string_format(arena, "%s%swarps: %d%s", tiles, *tiles ? ", " : "", row->warps,
-                         row->stages ? string_format(arena, ", stages: %d", row->stages) : "");
+static const char *schedule_text(Arena *arena, const Schedule *schedule) {
+    const char *tiles = tiles_text(arena, schedule);
+    return string_format(arena, "%s%swarps: %d%s", tiles, *tiles ? ", " : "", schedule->warps,
+                         schedule->stages ? string_format(arena, ", stages: %d", schedule->stages)
+                                          : "");
 }
 
 /* ---- One candidate ---- */
 
-/* The row that the launch takes now, under the candidate's knobs, and then a row for the rest.
- * General code comes from the last row, so for that the candidate is the only one. */
-static const Compiled *compile_candidate(const Tuner *tuner, Arena *arena, const Row *knobs,
+/* The schedule that the launch takes now, under the candidate's knobs, and then a schedule for the
+ * rest. General code comes from the last schedule, so for that the candidate is the only one. */
+static const Compiled *compile_candidate(const Tuner *tuner, Arena *arena, const Schedule *knobs,
                                          Diagnostics *diagnostics) {
     const Workload *workload = tuner->workload;
     TileSizes tiles = {knobs->tiles.items, knobs->tiles.count, knobs->tiles.count};
@@ -57,18 +59,19 @@ static const Compiled *compile_candidate(const Tuner *tuner, Arena *arena, const
     if (!retiled)
         return NULL;
     Kernel *kernel = arena_copy(arena, retiled, sizeof *retiled);
-    Row first = VEC_LAST(retiled->rows), last = first;
-    FOR_EACH (const Row, row, retiled->rows)
-        if (row->place.line == knobs->place.line && row->place.column == knobs->place.column)
-            first = *row;
+    Schedule first = VEC_LAST(retiled->schedules), last = first;
+    FOR_EACH (const Schedule, schedule, retiled->schedules)
+        if (schedule->location.line == knobs->location.line &&
+            schedule->location.column == knobs->location.column)
+            first = *schedule;
     first.target = workload->plan->general ? NULL : workload->target->name;
     first.warps = last.warps = knobs->warps;
     first.stages = knobs->stages;
     last.stages = 0;
-    kernel->rows.count = kernel->rows.capacity = 0;
-    VEC_PUSH(arena, &kernel->rows, first);
+    kernel->schedules.count = kernel->schedules.capacity = 0;
+    VEC_PUSH(arena, &kernel->schedules, first);
     if (!workload->plan->general)
-        VEC_PUSH(arena, &kernel->rows, last);
+        VEC_PUSH(arena, &kernel->schedules, last);
     CompileOptions options = {0};
     VEC_PUSH(arena, &options.targets, workload->target);
     return compile_kernel(arena, kernel, &options, diagnostics);
@@ -138,24 +141,24 @@ static const char *measure(const Tuner *tuner, Arena *arena, const Runnable *run
     return error;
 }
 
-static void show_progress(const Tuner *tuner, Arena *arena, const Row *row) {
+static void show_progress(const Tuner *tuner, Arena *arena, const Schedule *schedule) {
     bool is_terminal = isatty(STDERR_FILENO);
     fprintf(stderr, "%s[%d/%d] %s%s", is_terminal ? "\r\033[K" : "", tuner->tried.count + 1,
-            tuner->limit, schedule_text(arena, row), is_terminal ? "" : "\n");
+            tuner->limit, schedule_text(arena, schedule), is_terminal ? "" : "\n");
 }
 
-static void try_candidate(Tuner *tuner, const Row *row) {
-    const char *name = schedule_text(tuner->arena, row);
+static void try_candidate(Tuner *tuner, const Schedule *schedule) {
+    const char *name = schedule_text(tuner->arena, schedule);
     FOR_EACH (const Candidate, earlier, tuner->tried)
-        if (!strcmp(schedule_text(tuner->arena, &earlier->row), name))
+        if (!strcmp(schedule_text(tuner->arena, &earlier->schedule), name))
             return;
     if (tuner->tried.count == tuner->limit)
         return;
     Arena arena = {0};
-    show_progress(tuner, &arena, row);
+    show_progress(tuner, &arena, schedule);
     Diagnostics diagnostics = {.text.arena = &arena};
-    Candidate candidate = {.row = *row, .is_present = !tuner->tried.count};
-    const Compiled *compiled = compile_candidate(tuner, &arena, row, &diagnostics);
+    Candidate candidate = {.schedule = *schedule, .is_present = !tuner->tried.count};
+    const Compiled *compiled = compile_candidate(tuner, &arena, schedule, &diagnostics);
     Runnable runnable = {compiled,
                          compiled ? build_launch_table(&arena, compiled, &diagnostics) : NULL,
                          .device = &tuner->device};
@@ -174,38 +177,38 @@ static void try_candidate(Tuner *tuner, const Row *row) {
 /* ---- The search ---- */
 
 /* Doubles or halves a tile, unless `tile` is -1, and perhaps the warps. */
-static void try_scaled(Tuner *tuner, Row row, int tile, bool with_warps, bool up) {
+static void try_scaled(Tuner *tuner, Schedule schedule, int tile, bool with_warps, bool up) {
     if (with_warps)
-        row.warps = up ? row.warps * 2 : row.warps / 2;
+        schedule.warps = up ? schedule.warps * 2 : schedule.warps / 2;
     if (tile >= 0) {
-        row.tiles.items =
-            arena_copy(tuner->arena, row.tiles.items, sizeof(TileSize) * (size_t)row.tiles.count);
-        int64_t *size = &row.tiles.items[tile].size;
+        schedule.tiles.items = arena_copy(tuner->arena, schedule.tiles.items,
+                                          sizeof(TileSize) * (size_t)schedule.tiles.count);
+        int64_t *size = &schedule.tiles.items[tile].size;
         *size = up ? *size * 2 : *size / 2;
         if (!*size)
             return;
     }
-    if (row.warps >= 1 && row.warps <= MOST_WARPS)
-        try_candidate(tuner, &row);
+    if (schedule.warps >= 1 && schedule.warps <= MOST_WARPS)
+        try_candidate(tuner, &schedule);
 }
 
-static void try_neighbours(Tuner *tuner, Row row) {
+static void try_neighbours(Tuner *tuner, Schedule schedule) {
     for (int up = 1; up >= 0; up--) {
-        for (int tile = -1; tile < row.tiles.count; tile++)
-            try_scaled(tuner, row, tile, tile < 0, up);
-        Row restaged = row;
-        restaged.stages = row.stages ? row.stages + (up ? 1 : -1) : 2 + up;
+        for (int tile = -1; tile < schedule.tiles.count; tile++)
+            try_scaled(tuner, schedule, tile, tile < 0, up);
+        Schedule restaged = schedule;
+        restaged.stages = schedule.stages ? schedule.stages + (up ? 1 : -1) : 2 + up;
         if (tuner->has_stages && restaged.stages >= 1 && restaged.stages <= MOST_STAGES)
             try_candidate(tuner, &restaged);
     }
     for (int up = 1; up >= 0; up--)
-        for (int tile = 0; tile < row.tiles.count; tile++)
-            try_scaled(tuner, row, tile, true, up);
+        for (int tile = 0; tile < schedule.tiles.count; tile++)
+            try_scaled(tuner, schedule, tile, true, up);
 }
 
 static void search(Tuner *tuner) {
     const Plan *plan = tuner->workload->plan;
-    Row start = *plan->row;
+    Schedule start = *plan->schedule;
     start.warps = start.warps ? start.warps : plan->entries.items[0].threads / 32;
     tuner->has_stages = start.stages;
     FOR_EACH (const Entry, entry, plan->entries)
@@ -221,41 +224,41 @@ static void search(Tuner *tuner) {
         if (!best)
             break;
         best->is_expanded = true;
-        try_neighbours(tuner, best->row);
+        try_neighbours(tuner, best->schedule);
     }
     fputs(isatty(STDERR_FILENO) ? "\r\033[K" : "", stderr);
 }
 
 /* ---- The report ---- */
 
-/* A row of `schedules`, for this device and the dims that --for gave. */
-static const char *row_text(const Tuner *tuner, const Row *row) {
+/* A schedule of `schedules`, for this device and the dims that --for gave. */
+static const char *schedule_entry(const Tuner *tuner, const Schedule *schedule) {
     static const char *const engines[] = {"", "direct", "fma", "wmma", "mma", "wgmma"};
     Text text = {.arena = tuner->arena};
     text_append(&text, "{");
     if (!tuner->workload->plan->general)
         text_printf(&text, "target: %s, ", tuner->workload->target->name);
-    if (row->when) {
+    if (schedule->when) {
         text_append(&text, "when: ");
-        text_append_json(&text, row->when_text);
+        text_append_json(&text, schedule->when_text);
         text_append(&text, ", ");
     }
-    text_append(&text, schedule_text(tuner->arena, row));
-    if (row->engine)
-        text_printf(&text, ", engine: %s", engines[row->engine]);
-    if (row->band)
-        text_printf(&text, ", band: %d", row->band);
-    if (row->cluster)
-        text_printf(&text, ", cluster: %d", row->cluster);
-    if (row->registers)
-        text_printf(&text, ", registers: %d", row->registers);
-    if (row->persistent)
-        text_printf(&text, ", persistent: %s", row->persistent > 0 ? "true" : "false");
-    text_append(&text, row->fast_fp8 ? ", fast_fp8: true}" : "}");
+    text_append(&text, schedule_text(tuner->arena, schedule));
+    if (schedule->engine)
+        text_printf(&text, ", engine: %s", engines[schedule->engine]);
+    if (schedule->band)
+        text_printf(&text, ", band: %d", schedule->band);
+    if (schedule->cluster)
+        text_printf(&text, ", cluster: %d", schedule->cluster);
+    if (schedule->registers)
+        text_printf(&text, ", registers: %d", schedule->registers);
+    if (schedule->persistent)
+        text_printf(&text, ", persistent: %s", schedule->persistent > 0 ? "true" : "false");
+    text_append(&text, schedule->fast_fp8 ? ", fast_fp8: true}" : "}");
     return text.data;
 }
 
-/* A gain within the noise is no reason to change a row. */
+/* A gain within the noise is no reason to change a schedule. */
 static double merit(const Candidate *candidate) {
     return candidate->is_present ? 0.99 * candidate->seconds : candidate->seconds;
 }
@@ -275,17 +278,18 @@ static void print_rows(const Tuner *tuner, Candidate *const *ranked) {
                ? "by estimates from emulated counts. There is no GPU, so nothing was timed"
                : string_format(tuner->arena, "timed on %s", tuner->device.name));
     puts(workload->plan->general
-             ? "# This launch takes the general code, so put the row in place of the last one."
-             : "# Put the row above the present one.");
+             ? "# This launch takes the general code, so put the schedule in place of the last one."
+             : "# Put the schedule above the present one.");
     for (int i = 0; i < tuner->tried.count && i < ROWS_SHOWN && !ranked[i]->refusal; i++) {
-        printf("%s- %s  # ", i ? "# " : "", row_text(tuner, &ranked[i]->row));
+        printf("%s- %s  # ", i ? "# " : "", schedule_entry(tuner, &ranked[i]->schedule));
         if (!tuner->estimates)
             printf("%s, ", quantity_text(tuner->arena, ranked[i]->seconds, "s"));
         if (ranked[i] == present || present->refusal)
-            puts(ranked[i] == present ? "the present row" : "the present row was refused");
+            puts(ranked[i] == present ? "the present schedule"
+                                      : "the present schedule was refused");
         else
-            printf("%s%.2f of the present row's time\n", tuner->estimates ? "an estimated " : "",
-                   ranked[i]->seconds / present->seconds);
+            printf("%s%.2f of the present schedule's time\n",
+                   tuner->estimates ? "an estimated " : "", ranked[i]->seconds / present->seconds);
     }
 }
 
@@ -296,7 +300,7 @@ static void append_candidates(Tuner *tuner, Candidate *const *ranked) {
     for (int i = 0; i < tuner->tried.count; i++) {
         text_printf(json, "%s\n    {\"present\": %s", i ? "," : "",
                     ranked[i]->is_present ? "true" : "false");
-        append_member(json, "row", row_text(tuner, &ranked[i]->row));
+        append_member(json, "row", schedule_entry(tuner, &ranked[i]->schedule));
         append_member(json, "refusal", ranked[i]->refusal);
         if (isfinite(ranked[i]->seconds))
             text_printf(json, ", \"%sseconds\": %.5g", tuner->estimates ? "estimated_" : "",
@@ -318,9 +322,10 @@ static ExitStatus tune_workload(Invocation *invocation, Arena *arena, const Work
     for (int i = 0; i < tuner->tried.count; i++) {
         ranked[i] = &tuner->tried.items[i];
         if (ranked[i]->is_wrong || (!i && ranked[i]->refusal))
-            status = command_error(invocation, "{%s} %s: %s", schedule_text(arena, &ranked[i]->row),
-                                   ranked[i]->is_wrong ? "gives wrong results" : "cannot be tuned",
-                                   ranked[i]->refusal);
+            status =
+                command_error(invocation, "{%s} %s: %s", schedule_text(arena, &ranked[i]->schedule),
+                              ranked[i]->is_wrong ? "gives wrong results" : "cannot be tuned",
+                              ranked[i]->refusal);
     }
     qsort(ranked, (size_t)tuner->tried.count, sizeof *ranked, compare_candidates);
     append_candidates(tuner, ranked);
@@ -349,12 +354,13 @@ static ExitStatus run_tune(Invocation *invocation) {
 const Command tune_command = {
     .name = "tune",
     .usage = "SPEC --for M=4096,N=4096",
-    .summary = "search for the best schedule row",
-    .details =
-        "Searches tiles, warps and stages, from the row that such a launch takes now. Checks each\n"
-        "candidate's results, times it, and prints rows to paste under `schedules`. With no GPU "
-        "it\n"
-        "ranks by estimates from the counts that `explain` shows, and says so.",
+    .summary = "search for the best schedule",
+    .details = "Searches tiles, warps and stages, from the schedule that such a launch takes now. "
+               "Checks each\n"
+               "candidate's results, times it, and prints schedules to paste under `schedules`. "
+               "With no GPU "
+               "it\n"
+               "ranks by estimates from the counts that `explain` shows, and says so.",
     .least_operands = 1,
     .most_operands = 1,
     .options = (const Option *const[]){&for_option, &candidates_option, &data_option,

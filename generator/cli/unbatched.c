@@ -47,11 +47,11 @@ static bool compare_params(Invocation *invocation, const Spec *spec, const Kerne
             continue;
         match = false;
         if (!many || many == batch)
-            report_error(diagnostics, spec->parity.place, "PARAM_COUNT: %s has `%s: %s`, %s",
+            report_error(diagnostics, spec->parity.location, "PARAM_COUNT: %s has `%s: %s`, %s",
                          single->name, (*one)->name, (*one)->declaration,
                          many ? "so that cannot be the batch count" : "and this kernel does not");
         else
-            report_error(diagnostics, many->place,
+            report_error(diagnostics, many->location,
                          "%s: this is not %s's `%s: %s`, batched along %s",
                          many->type.scalar != (*one)->type.scalar ? "REG_TYPE" : "PARAM_COUNT",
                          single->name, (*one)->name, (*one)->declaration, batch->name);
@@ -61,7 +61,7 @@ static bool compare_params(Invocation *invocation, const Spec *spec, const Kerne
             is_row_pitch(batched, batch, *many))
             continue;
         match = false;
-        report_error(diagnostics, (*many)->place, "PARAM_COUNT: %s has no `%s`", single->name,
+        report_error(diagnostics, (*many)->location, "PARAM_COUNT: %s has no `%s`", single->name,
                      (*many)->name);
         report_hint(diagnostics, "a batched kernel may add only %s, and the pitches of its rows",
                     batch->name);
@@ -89,7 +89,7 @@ const Compiled *compile_unbatched(Invocation *invocation, Arena *arena, const Sp
                   : name                        ? spec_find_variant(unbatched, name)
                                                 : -1;
     if (variant < 0) {
-        report_error(diagnostics, spec->parity.place, "%s has no variant to match %s",
+        report_error(diagnostics, spec->parity.location, "%s has no variant to match %s",
                      spec->parity.single, batched->kernel->name);
         return NULL;
     }
@@ -134,7 +134,7 @@ static bool read_side(const Comparison *comparison, const Spec *spec, const Comp
     ptxloom_device_info device = device_for_target(comparison->target);
     ptxloom_choice choice;
     if (ptxloom_choose_plan(table, &device, arguments, given, &choice, NULL) != PTXLOOM_OK) {
-        report_error(&invocation->diagnostics, comparison->spec->parity.place,
+        report_error(&invocation->diagnostics, comparison->spec->parity.location,
                      "%s cannot run one row: %s", compiled->kernel->name, ptxloom_last_error());
         return false;
     }
@@ -176,7 +176,7 @@ static bool compare_pass(const Comparison *comparison, const Side *single, const
         if ((finding->code == FINDING_MISSING_CTAID_Y) != (dispatch != NULL))
             continue;
         match = false;
-        report_error(diagnostics, comparison->spec->parity.place, "%s in %s against %s: %s",
+        report_error(diagnostics, comparison->spec->parity.location, "%s in %s against %s: %s",
                      finding_code_name(finding->code), many.function->name, one.function->name,
                      finding->message);
         if (!dispatch)
@@ -203,7 +203,7 @@ static bool compare_plans(const Comparison *comparison, const Compiled *batched,
         return false;
     int passes = single.plan->entries.count;
     if (one_row.plan->entries.count != passes || any_rows.plan->entries.count != passes) {
-        report_error(&comparison->invocation->diagnostics, spec->parity.place,
+        report_error(&comparison->invocation->diagnostics, spec->parity.location,
                      "LOOP_STRUCTURE: this kernel has %d passes, but %s has %d",
                      one_row.plan->entries.count, unbatched->kernel->name, passes);
         return false;

@@ -44,7 +44,7 @@ static const TestCase *largest_case(const Kernel *kernel, const TestCases *writt
 static void round_to_tiles(Arena *arena, const Runnable *runnable, const bool *free,
                            Argument *arguments) {
     const Kernel *kernel = runnable->compiled->kernel;
-    Survey survey = survey_program(arena, kernel, &VEC_LAST(kernel->rows).program);
+    Survey survey = survey_program(arena, kernel, &VEC_LAST(kernel->schedules).program);
     for (int round = 0; round < 2; round++) { /* one dim may have to wait for another */
         FOR_EACH (const Cut, cut, survey.cuts) {
             if (cut->length->kind != EXPR_PARAM || !free[cut->length->param->index])
@@ -127,7 +127,7 @@ static ExitStatus choose_plan(Invocation *invocation, Arena *arena, ImaginedLaun
     workload->plan = &runnable->compiled->plans.items[asked->choice.plan];
     workload->passed_over = asked->passed_over;
     workload->work =
-        count_work(arena, kernel, &workload->plan->row->program, workload->test.arguments);
+        count_work(arena, kernel, &workload->plan->schedule->program, workload->test.arguments);
     const EntryCosts *grids = find_grids(arena, workload->plan, workload->test.arguments);
     for (int i = 0; i < workload->plan->entries.count; i++)
         if (grids[i].blocks)
@@ -215,7 +215,7 @@ static const char *allocate_unfilled(Arena *arena, const Runnable *runnable,
 const char *upload_workload(Invocation *invocation, Arena *arena, const Workload *workload,
                             const Runnable *runnable, bool random, Launch *launch) {
     const Kernel *kernel = runnable->compiled->kernel;
-    Survey survey = survey_program(arena, kernel, &VEC_LAST(kernel->rows).program);
+    Survey survey = survey_program(arena, kernel, &VEC_LAST(kernel->schedules).program);
     for (int i = 0; i < kernel->params.count; i++)
         random |= survey.steers[i];
     if (!random && !option_value(invocation, &data_option))
@@ -260,9 +260,9 @@ const char *quantity_text(Arena *arena, double value, const char *unit) {
                          prefixes[prefix], unit);
 }
 
-const char *tiles_text(Arena *arena, const Row *row) {
+const char *tiles_text(Arena *arena, const Schedule *schedule) {
     Text text = {.arena = arena};
-    FOR_EACH (const TileSize, tile, row->tiles)
+    FOR_EACH (const TileSize, tile, schedule->tiles)
         text_printf(&text, "%s%s: %lld", text.length ? ", " : "", tile->name,
                     (long long)tile->size);
     return text_string(&text);

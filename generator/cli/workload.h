@@ -50,7 +50,7 @@ Resources *find_resources(Invocation *invocation, Arena *arena, const Plan *plan
 const char *quantity_text(Arena *arena, double value, const char *unit);
 
 /* `BM: 128, BN: 64` */
-const char *tiles_text(Arena *arena, const Row *row);
+const char *tiles_text(Arena *arena, const Schedule *schedule);
 
 /* Opens a JSON object, as one more item of a list, with the kernel, the target and the dims. */
 void open_workload_json(Text *json, const Workload *workload);

@@ -113,7 +113,7 @@ static bool must_stay(const Graph *graph, const Value *load, const Value *addres
 static void load_run(Lowerer *lowerer, const Loading *loading, uint32_t run, Placement placement) {
     const Sweep *sweep = &loading->sweep;
     Value *results[MOST_WORDS];
-    lowerer->graph->place = loading->load->place;
+    lowerer->graph->location = loading->load->location;
     if (loading->load->transfer->unaligned) {
         load_unaligned(lowerer, loading, run, results);
     } else {
@@ -229,7 +229,7 @@ static void store_runs(Lowerer *lowerer, const Value *store, const Tile *tile, c
                             sweep.words.count > 1
                                 ? register_list(graph->arena, '$', 1, sweep.words.count)
                                 : "$1");
-    graph->place = store->place;
+    graph->location = store->location;
     for (uint32_t run = 0; run < sweep.runs.count; run++) {
         Call call = {effect(text), .guard = binary(graph, OP_AND, owns, sweep.masks[run])};
         add_operand(&call, global_address(lowerer, store, sweep.offsets[run], &call.offset));

@@ -74,12 +74,12 @@ void lower_region(Lowerer *lowerer, const Region *region) {
         Value *op = *item;
         int before = lowerer->graph->value_count;
         assert(lowerings[op->kind]);
-        lowerer->graph->place = op->place;
+        lowerer->graph->location = op->location;
         lowerings[op->kind](lowerer, op);
         if (lowerer->graph->value_count - before > MANY_VALUES && !op_has(op, HAS_REGIONS) &&
-            op->place) {
+            op->location) {
             report_warning(
-                lowerer->unit->diagnostics, *op->place,
+                lowerer->unit->diagnostics, *op->location,
                 "this takes over %d instructions in each thread, which a driver is slow to compile",
                 MANY_VALUES / 2);
             report_hint(lowerer->unit->diagnostics, "use smaller tiles or more warps");
@@ -90,7 +90,7 @@ void lower_region(Lowerer *lowerer, const Region *region) {
 /* Each pass lets the next start early, and that one waits for it before it touches memory. */
 static void overlap_passes(Lowerer *lowerer) {
     Unit *unit = lowerer->unit;
-    const Program *program = &unit->row->program;
+    const Program *program = &unit->schedule->program;
     if (program->passes.count < 2 || unit->plan->general || !unit_has(unit, HAS_DEPENDENT_LAUNCH))
         return;
     unit->entry->dependent = unit->plan->entries.count > 0;

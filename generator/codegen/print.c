@@ -20,7 +20,7 @@ typedef struct Printed {
 
 typedef struct Output {
     Text text;
-    const Place *place;
+    const Location *location;
 } Output;
 
 typedef struct Printer {
@@ -50,20 +50,20 @@ static void put_move(Printer *printer, const Region *region, Operand to, Operand
     put_line(printer, region, truth ? "setp.ne.u32 #0, $0, 0;" : "mov.$B #0, $0;", to, &from);
 }
 
-static void put_place(Printer *printer, const Region *region, const Place *place) {
+static void put_location(Printer *printer, const Region *region, const Location *location) {
     Output *output = &printer->outputs.items[region->depth];
-    if (!place || !place->source ||
-        (output->place && output->place->source == place->source &&
-         output->place->line == place->line))
+    if (!location || !location->source ||
+        (output->location && output->location->source == location->source &&
+         output->location->line == location->line))
         return;
-    output->place = place;
-    text_printf(&output->text, "\t.loc %d %d %d // %s:%d\n", place->source->number, place->line,
-                place->column, place->source->name, place->line);
+    output->location = location;
+    text_printf(&output->text, "\t.loc %d %d %d // %s:%d\n", location->source->number,
+                location->line, location->column, location->source->name, location->line);
     FOR_EACH (const Source *, source, printer->unit->plan->sources) {
-        if (*source == place->source)
+        if (*source == location->source)
             return;
     }
-    VEC_PUSH(printer->unit->arena, &printer->unit->plan->sources, place->source);
+    VEC_PUSH(printer->unit->arena, &printer->unit->plan->sources, location->source);
 }
 
 /* ---- Values ---- */
@@ -94,7 +94,7 @@ static int print_argument(Printer *printer, const Value *value, Region *region) 
     while (index < printer->arguments.count && printer->arguments.items[index] != value->argument)
         index++;
     if (index == MOST_ARGUMENTS)
-        unit_fail(printer->unit, &printer->unit->pass->place, "split it into passes",
+        unit_fail(printer->unit, &printer->unit->pass->location, "split it into passes",
                   "this pass uses more than %d params and scratch tensors", MOST_ARGUMENTS);
     if (index == printer->arguments.count)
         VEC_PUSH(printer->arena, &printer->arguments, value->argument);
@@ -135,7 +135,7 @@ static int print_instruction(Printer *printer, const Value *value, Region *regio
                  NULL);
     if (!*instruction->text) /* it only names registers that a later instruction sets */
         return result.number;
-    put_place(printer, region, value->place);
+    put_location(printer, region, value->location);
     Text *text = text_of(printer, region);
     int skip = instruction->guarded && strchr(instruction->text, '\n')
                    ? new_registers(&printer->registers, CLASS_LABEL, 1)
@@ -295,7 +295,7 @@ static void print_op(Printer *printer, Value *op, Region *region) {
         in_register(printer, op, region);
     }
     if (op_has(op, HAS_REGIONS))
-        printer->outputs.items[region->depth].place = NULL;
+        printer->outputs.items[region->depth].location = NULL;
 }
 
 static void print_parameters(Printer *printer, Text *text) {

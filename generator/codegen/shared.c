@@ -128,7 +128,7 @@ static Traffic plan_traffic(Lowerer *lowerer, const Value *op, const Buffer *buf
         form = string_format(arena, "matrix.sync.aligned.m8n8.x%d%s.shared.b16", words.count,
                              access->form == SHARED_MATRIX ? "" : ".trans");
     }
-    lowerer->graph->place = op->place;
+    lowerer->graph->location = op->location;
     return (Traffic){runs, words,
                      find_addresses(lowerer, buffer, &access->addresses, &runs.others, stage),
                      writes ? string_format(arena, "st%s [$0$+], %s;", form, list)
@@ -228,7 +228,7 @@ void lower_async_copy(Lowerer *lowerer, Value *copy) {
     const char *whole = string_format(graph->arena, "%s;", start),
                *masked = string_format(graph->arena, "%s, $2;", start);
     Value *end = copy->transfer->end;
-    graph->place = copy->place;
+    graph->location = copy->location;
     for (uint32_t run = 0; run < runs.count; run++) {
         bool always = is_number(masks[run], 1) && !end;
         Call call = {effect(always ? whole : masked), .guard = is_writer(lowerer, &addresses, run)};

@@ -62,7 +62,7 @@ bool should_keep_rolled(int values) {
  * Checked on ptxas 13.0, by the ptxas.* tests. */
 const char *register_directive(Unit *unit) {
     Graph *graph = unit->graph;
-    int asked = unit->plan->general ? 0 : unit->row->registers, fewest = FEWEST_REGISTERS;
+    int asked = unit->plan->general ? 0 : unit->schedule->registers, fewest = FEWEST_REGISTERS;
     int most = BLOCK_REGISTERS / unit->entry->threads;
     bool stages_operands = false;
     ValueList ops = pinned_values(graph, graph->body);

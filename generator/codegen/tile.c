@@ -21,7 +21,7 @@ Tile *new_tile(Lowerer *lowerer, const Value *value, const Layout *layout, AxisS
     if (axes)
         tile->registers = register_bits(lowerer->axes, layout, axes);
     if (tile->registers.count > MOST_REGISTER_BITS)
-        unit_fail(lowerer->unit, value->place, "use smaller tiles or more warps",
+        unit_fail(lowerer->unit, value->location, "use smaller tiles or more warps",
                   "each thread would hold 2^%d elements of this value; the most is 2^%d",
                   tile->registers.count, MOST_REGISTER_BITS);
     tile->elements = NEW_ARRAY(lowerer->graph->arena, Value *, tile_size(tile));

@@ -4,7 +4,7 @@
  * pass asked for and missed. Where TMA feeds it, it may also get a cluster variant, with multicast
  * loads and TMA stores, for the sizes that allow those; and, if no older target stands behind it, a
  * cp.async variant. The last schedule that a launch can reach gets the general plan too. */
-#include "generator/compile.h"
+#include "generator/driver/compile.h"
 
 #include "generator/driver/entry.h"
 
@@ -27,13 +27,14 @@ typedef struct Attempt {
 } Attempt;
 
 static int shared_limit(const Kernel *kernel, const Plan *plan) {
-    const Row *row = plan->row;
+    const Schedule *schedule = plan->schedule;
     if (plan->general)
         return PORTABLE_SHARED_KIB * 1024;
-    if (plan->target->exact || row->target)
-        return (plan->target->exact ? plan->target : target_find(row->target))->shared_kib * 1024;
+    if (plan->target->exact || schedule->target)
+        return (plan->target->exact ? plan->target : target_find(schedule->target))->shared_kib *
+               1024;
     int kib = PORTABLE_SHARED_KIB;
-    for (int i = 0; row != &VEC_LAST(kernel->rows) && i < target_count; i++)
+    for (int i = 0; schedule != &VEC_LAST(kernel->schedules) && i < target_count; i++)
         kib = targets[i].shared_kib > kib ? targets[i].shared_kib : kib;
     return kib * 1024;
 }
@@ -48,7 +49,8 @@ static const char *entry_name(const Compiler *compiler, const Attempt *attempt, 
     if (attempt->plan.general)
         text_append(&name, "_general");
     else
-        text_printf(&name, "_row%d%s", (int)(attempt->plan.row - compiler->kernel->rows.items) + 1,
+        text_printf(&name, "_row%d%s",
+                    (int)(attempt->plan.schedule - compiler->kernel->schedules.items) + 1,
                     suffixes[attempt->variant]);
     return text_string(&name);
 }
@@ -59,7 +61,7 @@ static bool compile_pass(const Compiler *compiler, Attempt *attempt, const Pass 
     Unit unit = {compiler->arena,
                  compiler->diagnostics,
                  .kernel = compiler->kernel,
-                 .row = plan->row,
+                 .schedule = plan->schedule,
                  .pass = pass,
                  .plan = plan,
                  .entry = &entry,
@@ -79,7 +81,7 @@ static bool compile_pass(const Compiler *compiler, Attempt *attempt, const Pass 
 
 static bool compile_plan(const Compiler *compiler, Attempt *attempt) {
     Plan *plan = &attempt->plan;
-    FOR_EACH (const Pass *const, pass, plan->row->program.passes) {
+    FOR_EACH (const Pass *const, pass, plan->schedule->program.passes) {
         if (!compile_pass(compiler, attempt, *pass))
             return false;
     }
@@ -88,20 +90,21 @@ static bool compile_plan(const Compiler *compiler, Attempt *attempt) {
     return true;
 }
 
-static bool is_listed(const Compiler *compiler, const Row *row, const Target *target) {
+static bool is_listed(const Compiler *compiler, const Schedule *schedule, const Target *target) {
     static const char *const defaults[] = {"sm_80", "sm_89", "sm_90a"};
     bool listed = false;
     FOR_EACH (const Target *const, asked, compiler->options->targets)
         listed |= *asked == target;
     for (int i = 0; !compiler->options->targets.count && i < COUNT_OF(defaults); i++)
         listed |= target == target_find(defaults[i]) ||
-                  (row->target && target == target_find(row->target));
-    return listed && (!row->target || target_implies(target, target_find(row->target)));
+                  (schedule->target && target == target_find(schedule->target));
+    return listed && (!schedule->target || target_implies(target, target_find(schedule->target)));
 }
 
-/* Whether an earlier row takes all of this target's launches that suit its own instructions. */
-static bool has_own_row(const Kernel *kernel, const Row *row, const Target *target) {
-    for (const Row *earlier = kernel->rows.items; earlier < row; earlier++) {
+/* Whether an earlier schedule takes all of this target's launches that suit its own instructions.
+ */
+static bool has_own_schedule(const Kernel *kernel, const Schedule *schedule, const Target *target) {
+    for (const Schedule *earlier = kernel->schedules.items; earlier < schedule; earlier++) {
         if (!earlier->when && earlier->target && target_find(earlier->target) == target)
             return true;
     }
@@ -114,7 +117,7 @@ static bool compile_variants(const Compiler *compiler, Attempt *usual, bool serv
     Attempt copied = {.plan = usual->plan, .variant = VARIANT_CP_ASYNC};
     if (!compile_plan(compiler, usual))
         return false;
-    if (usual->outlook.uses_tma && !served && !usual->plan.row->target &&
+    if (usual->outlook.uses_tma && !served && !usual->plan.schedule->target &&
         compile_plan(compiler, &copied))
         VEC_PUSH(compiler->arena, plans, copied.plan);
     VEC_PUSH(compiler->arena, plans, usual->plan);
@@ -124,22 +127,22 @@ static bool compile_variants(const Compiler *compiler, Attempt *usual, bool serv
 }
 
 /* The plans go into the list from the most particular. Adds to the keys that had an effect. */
-static bool compile_row(const Compiler *compiler, const Row *row, bool general,
-                        unsigned *keys_used) {
+static bool compile_schedule(const Compiler *compiler, const Schedule *schedule, bool general,
+                             unsigned *keys_used) {
     Plans plans = {0};
     unsigned wanted = 0;
     for (const Target *target = targets; target < targets + target_count; target++) {
-        bool served = false, covered = !is_listed(compiler, row, target);
+        bool served = false, covered = !is_listed(compiler, schedule, target);
         FOR_EACH (const Plan, plan, plans) {
             served |= target_implies(target, plan->target);
             covered |= target_implies(target, plan->target) &&
                        !(wanted & target->features & ~plan->target->features);
         }
-        if (covered || (served && has_own_row(compiler->kernel, row, target)))
+        if (covered || (served && has_own_schedule(compiler->kernel, schedule, target)))
             continue;
-        Attempt attempt = {.plan = {row, general, .target = target}};
+        Attempt attempt = {.plan = {schedule, general, .target = target}};
         if (!compile_variants(compiler, &attempt, served, &plans) && !served) {
-            report_error(compiler->diagnostics, attempt.refusal.place, "%s",
+            report_error(compiler->diagnostics, attempt.refusal.location, "%s",
                          attempt.refusal.message);
             if (attempt.refusal.hint)
                 report_hint(compiler->diagnostics, "%s", attempt.refusal.hint);
@@ -155,28 +158,28 @@ static bool compile_row(const Compiler *compiler, const Row *row, bool general,
 
 /* What a schedule asks of a newer device is a wish on older ones. But no key is dropped in silence
  * on every target that could have honoured it. */
-static void warn_of_idle_keys(const Compiler *compiler, const Row *row, unsigned used) {
+static void warn_of_idle_keys(const Compiler *compiler, const Schedule *schedule, unsigned used) {
     const struct {
         ScheduleKey key;
         bool given;
         unsigned features;
         const char *message, *hint;
     } keys[] = {
-        {KEY_STAGES, row->stages > 1, 0,
+        {KEY_STAGES, schedule->stages > 1, 0,
          "`stages` has no effect, as no loop has a load to fetch ahead",
          "it applies to the operands of a product, and to tiles of records"},
-        {KEY_ENGINE, row->engine != ENGINE_AUTO && row->engine != ENGINE_DIRECT, 0,
+        {KEY_ENGINE, schedule->engine != ENGINE_AUTO && schedule->engine != ENGINE_DIRECT, 0,
          "`engine` has no effect, as there is no matrix product", NULL},
-        {KEY_BAND, row->band > 1, 0,
+        {KEY_BAND, schedule->band > 1, 0,
          "`band` has no effect, as the grid has no two axes of several steps", NULL},
-        {KEY_FAST_FP8, row->fast_fp8, HAS_FP8,
+        {KEY_FAST_FP8, schedule->fast_fp8, HAS_FP8,
          "`fast_fp8` has no effect, as no fp8 product uses the tensor cores", NULL},
-        {KEY_REGISTERS, row->registers, 0,
+        {KEY_REGISTERS, schedule->registers, 0,
          "`registers` has no effect, as wgmma takes what it needs", NULL},
-        {KEY_CLUSTER, row->cluster > 1, HAS_SETMAXNREG,
+        {KEY_CLUSTER, schedule->cluster > 1, HAS_SETMAXNREG,
          "`cluster` has no effect, as these blocks share no load that TMA makes",
          "a cluster takes neighbouring steps of the grid's first axis"},
-        {KEY_PINGPONG, row->pingpong > 0, HAS_SETMAXNREG,
+        {KEY_PINGPONG, schedule->pingpong > 0, HAS_SETMAXNREG,
          "`pingpong` has no effect, as no two warpgroups can alternate",
          "it needs wgmma fed by TMA: with `warps: 4` in a product, and `warps: 8` in attention"},
     };
@@ -184,21 +187,22 @@ static void warn_of_idle_keys(const Compiler *compiler, const Row *row, unsigned
         bool possible = false;
         for (const Target *target = targets; target < targets + target_count; target++)
             possible |= (target->features & keys[i].features) == keys[i].features &&
-                        is_listed(compiler, row, target);
+                        is_listed(compiler, schedule, target);
         if (!keys[i].given || used & keys[i].key || !possible)
             continue;
-        report_warning(compiler->diagnostics, row->place, "%s", keys[i].message);
+        report_warning(compiler->diagnostics, schedule->location, "%s", keys[i].message);
         if (keys[i].hint)
             report_hint(compiler->diagnostics, "%s", keys[i].hint);
     }
 }
 
-/* A `when` on types can hold for a whole variant, and then the rows after it are never reached. */
-static bool serves_every_launch(const Compiled *compiled, const Row *row) {
-    bool serves = !row->when && !row->target;
+/* A `when` on types can hold for a whole variant, and then the schedules after it are never
+ * reached. */
+static bool serves_every_launch(const Compiled *compiled, const Schedule *schedule) {
+    bool serves = !schedule->when && !schedule->target;
     FOR_EACH (const Plan, plan, compiled->plans) {
         FOR_EACH (const Entry, entry, plan->entries)
-            serves &= plan->row != row || plan->target->exact ||
+            serves &= plan->schedule != schedule || plan->target->exact ||
                       entry->shared_bytes <= PORTABLE_SHARED_KIB * 1024;
     }
     return serves;
@@ -208,20 +212,20 @@ const Compiled *compile_kernel(Arena *arena, const Kernel *kernel, const Compile
                                Diagnostics *diagnostics) {
     Compiler compiler = {arena, kernel, options, diagnostics, NEW(arena, Compiled)};
     compiler.compiled->kernel = kernel;
-    FOR_EACH (const Row, row, kernel->rows) {
+    FOR_EACH (const Schedule, schedule, kernel->schedules) {
         unsigned keys_used = 0;
-        if (!compile_row(&compiler, row, false, &keys_used))
+        if (!compile_schedule(&compiler, schedule, false, &keys_used))
             return NULL;
-        warn_of_idle_keys(&compiler, row, keys_used);
-        bool last = row == &VEC_LAST(kernel->rows);
-        if (!last && !serves_every_launch(compiler.compiled, row))
+        warn_of_idle_keys(&compiler, schedule, keys_used);
+        bool last = schedule == &VEC_LAST(kernel->schedules);
+        if (!last && !serves_every_launch(compiler.compiled, schedule))
             continue;
-        if (!last && !row->conditional) {
-            report_warning(diagnostics, row[1].place,
+        if (!last && !schedule->conditional) {
+            report_warning(diagnostics, schedule[1].location,
                            "no launch reaches this schedule, since the one above takes them all");
             report_hint(diagnostics, "put the schedules with a `when` or a `target` first");
         }
-        return compile_row(&compiler, row, true, &keys_used) ? compiler.compiled : NULL;
+        return compile_schedule(&compiler, schedule, true, &keys_used) ? compiler.compiled : NULL;
     }
     return NULL;
 }

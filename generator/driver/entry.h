@@ -2,7 +2,7 @@
 #ifndef PTXLOOM_GENERATOR_DRIVER_ENTRY_H
 #define PTXLOOM_GENERATOR_DRIVER_ENTRY_H
 
-#include "generator/compile.h"
+#include "generator/driver/compile.h"
 #include "generator/ir/unit.h"
 
 typedef struct CompilerPass {

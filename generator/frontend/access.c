@@ -36,15 +36,15 @@ void typer_absorb_access(Typer *typer, TypedExpr *whole, const Access *access) {
         typer_absorb(typer, whole, field->index);
 }
 
-const Expr *typer_load(Typer *typer, Element *element, Place place) {
+const Expr *typer_load(Typer *typer, Element *element, Location location) {
     const Param *tensor = element->access.tensor;
     if (tensor->kind == PARAM_OUT) {
-        typer_fail(typer, place, "`%s` is `out`, so it cannot be read", tensor->name);
+        typer_fail(typer, location, "`%s` is `out`, so it cannot be read", tensor->name);
         TYPER_HINT(typer, "declare it `inout`, or keep the value in a local");
         return NULL;
     }
     if (!element->load) {
-        TypedExpr *whole = typer_open(typer, EXPR_LOAD, element->access.type, place);
+        TypedExpr *whole = typer_open(typer, EXPR_LOAD, element->access.type, location);
         whole->expr.access = &element->access;
         whole->traits.loads = true;
         typer_absorb_access(typer, whole, &element->access);
@@ -55,12 +55,12 @@ const Expr *typer_load(Typer *typer, Element *element, Place place) {
 
 /* Empty after a mistake. */
 static ExprList subscripts(Typer *typer, const Syntax *syntax, const char *name, int rank,
-                           Place place) {
+                           Location location) {
     ExprList list = {0};
     bool good = rank == syntax->items.count;
     if (!good) {
-        typer_fail(typer, place, "`%s` has %d dimension%s, but is given %d subscript%s", name, rank,
-                   plural(rank), syntax->items.count, plural(syntax->items.count));
+        typer_fail(typer, location, "`%s` has %d dimension%s, but is given %d subscript%s", name,
+                   rank, plural(rank), syntax->items.count, plural(syntax->items.count));
         if (rank > syntax->items.count)
             TYPER_HINT(typer, "give them all in one pair of brackets, as in %s[i, j]", name);
     }
@@ -72,9 +72,10 @@ static ExprList subscripts(Typer *typer, const Syntax *syntax, const char *name,
     return good ? list : (ExprList){0};
 }
 
-static Value index_tensor(Typer *typer, const Syntax *syntax, const Binding *binding, Place place) {
+static Value index_tensor(Typer *typer, const Syntax *syntax, const Binding *binding,
+                          Location location) {
     const Param *tensor = binding->param;
-    ExprList list = subscripts(typer, syntax, tensor->name, tensor->shape.count, place);
+    ExprList list = subscripts(typer, syntax, tensor->name, tensor->shape.count, location);
     if (!list.count)
         return value_bad();
     for (int i = 0; i < list.count; i++)
@@ -86,23 +87,25 @@ static Value index_tensor(Typer *typer, const Syntax *syntax, const Binding *bin
     return (Value){VALUE_ELEMENT, .element = element};
 }
 
-static Value index_array(Typer *typer, const Syntax *syntax, const Element *array, Place place) {
-    ExprList list = subscripts(typer, syntax, array->array->name, array->array->shape.count, place);
+static Value index_array(Typer *typer, const Syntax *syntax, const Element *array,
+                         Location location) {
+    ExprList list =
+        subscripts(typer, syntax, array->array->name, array->array->shape.count, location);
     if (!list.count)
         return value_bad();
     const Field *field = array->array;
     for (int i = 0; i < list.count; i++)
         typer_check_inside(typer, syntax->items.items[i], list.items[i], field->written_shape[i],
-                           typer_i64(typer, field->shape.items[i], place), field->name);
+                           typer_i64(typer, field->shape.items[i], location), field->name);
     return (Value){VALUE_ELEMENT, .element = typer_subscript_array(typer, array, list.items)};
 }
 
-Value typer_select(Typer *typer, const Syntax *syntax, Place place) {
+Value typer_select(Typer *typer, const Syntax *syntax, Location location) {
     Value base = typer_value(typer, syntax->base);
     if (!base.kind)
         return base;
     if (base.kind != VALUE_ELEMENT || base.element->array || !base.element->type.record) {
-        typer_fail(typer, place, "only a record has fields such as `%s`, and this is %s",
+        typer_fail(typer, location, "only a record has fields such as `%s`, and this is %s",
                    syntax->name, typer_describe(typer, base));
         if (!habit_hint(&typer->job, HABIT_CALL, syntax->name))
             TYPER_HINT(typer,
@@ -114,7 +117,7 @@ Value typer_select(Typer *typer, const Syntax *syntax, Place place) {
         if (strcmp(field->name, syntax->name) == 0)
             return (Value){VALUE_ELEMENT, .element = typer_field(typer, base.element, field)};
     }
-    typer_fail(typer, place, "`%s` has no field `%s`", record->name, syntax->name);
+    typer_fail(typer, location, "`%s` has no field `%s`", record->name, syntax->name);
     const char **names = NEW_ARRAY(typer->job.arena, const char *, record->fields.count + 1);
     for (int i = 0; i < record->fields.count; i++)
         names[i] = record->fields.items[i].name;
@@ -130,7 +133,7 @@ bool typer_bare_axes(Typer *typer, const Syntax *index, AxisList *axes) {
         if (!value.kind)
             return false;
         if (value.kind != VALUE_EXPR || value.expr->kind != EXPR_AXIS) {
-            typer_fail(typer, value.place,
+            typer_fail(typer, value.location,
                        "the local `%s` is subscripted by bare axes, and `%s` is not one",
                        syntax_text(typer->job.arena, index->base),
                        syntax_text(typer->job.arena, *item));
@@ -138,7 +141,7 @@ bool typer_bare_axes(Typer *typer, const Syntax *index, AxisList *axes) {
             return false;
         }
         if (axes_contain(axes, value.expr->axis)) {
-            typer_fail(typer, value.place, "the local `%s` has the axis `%s` twice",
+            typer_fail(typer, value.location, "the local `%s` has the axis `%s` twice",
                        syntax_text(typer->job.arena, index->base), value.expr->axis->name);
             return false;
         }
@@ -147,49 +150,50 @@ bool typer_bare_axes(Typer *typer, const Syntax *index, AxisList *axes) {
     return true;
 }
 
-bool typer_check_subscripts(Typer *typer, const Binding *local, const AxisList *axes, Place place) {
+bool typer_check_subscripts(Typer *typer, const Binding *local, const AxisList *axes,
+                            Location location) {
     bool same = axes->count == local->subscripts.count;
     for (int i = 0; same && i < axes->count; i++)
         same = axes->items[i] == local->subscripts.items[i];
     if (!same) {
-        typer_fail(typer, place, "`%s` was declared as `%s`, and always has those same axes",
+        typer_fail(typer, location, "`%s` was declared as `%s`, and always has those same axes",
                    local->name.text, syntax_text(typer->job.arena, local->declaration->target));
         TYPER_HINT(typer, "values broadcast by the names of their axes, so none needs reordering");
     }
     return same;
 }
 
-Value typer_read_local(Typer *typer, Binding *local, Place place) {
+Value typer_read_local(Typer *typer, Binding *local, Location location) {
     local->declaration->read = true;
-    TypedExpr *whole = typer_open(typer, EXPR_LOCAL, local->local->type, place);
+    TypedExpr *whole = typer_open(typer, EXPR_LOCAL, local->local->type, location);
     whole->expr.local = local->local;
     whole->expr.varies = local->local->axes;
-    return (Value){VALUE_EXPR, place, local->fraction, .expr = &whole->expr};
+    return (Value){VALUE_EXPR, location, local->fraction, .expr = &whole->expr};
 }
 
-static Value index_local(Typer *typer, const Syntax *syntax, Binding *local, Place place) {
+static Value index_local(Typer *typer, const Syntax *syntax, Binding *local, Location location) {
     AxisList axes = {0};
     if (!typer_bare_axes(typer, syntax, &axes) ||
-        !typer_check_subscripts(typer, local, &axes, place))
+        !typer_check_subscripts(typer, local, &axes, location))
         return value_bad();
-    return typer_read_local(typer, local, place);
+    return typer_read_local(typer, local, location);
 }
 
-Value typer_index(Typer *typer, const Syntax *syntax, Place place) {
+Value typer_index(Typer *typer, const Syntax *syntax, Location location) {
     const char *name = syntax->base->kind == SYNTAX_NAME ? syntax->base->name : NULL;
     if (name && !typer_lookup(typer, name) && syntax_reduction(name) >= 0)
-        return typer_fail(typer, place, "`%s` needs a value to reduce, as in %s[k](x[k])", name,
+        return typer_fail(typer, location, "`%s` needs a value to reduce, as in %s[k](x[k])", name,
                           name);
     Value base = typer_value(typer, syntax->base);
     if (base.kind == VALUE_TENSOR)
-        return index_tensor(typer, syntax, base.binding, place);
+        return index_tensor(typer, syntax, base.binding, location);
     if (base.kind == VALUE_LOCAL)
-        return index_local(typer, syntax, base.binding, place);
+        return index_local(typer, syntax, base.binding, location);
     if (base.kind == VALUE_ELEMENT && base.element->array)
-        return index_array(typer, syntax, base.element, place);
+        return index_array(typer, syntax, base.element, location);
     if (!base.kind)
         return base;
-    typer_fail(typer, place, "`%s` takes no subscripts: it is %s",
+    typer_fail(typer, location, "`%s` takes no subscripts: it is %s",
                syntax_text(typer->job.arena, syntax->base), typer_describe(typer, base));
     if (base.kind >= VALUE_TYPE && base.kind <= VALUE_DEFINE)
         TYPER_HINT(typer, "call it with parentheses");

@@ -121,7 +121,7 @@ void typer_check_inside(Typer *typer, const Syntax *written, const Expr *subscri
     if (!outside)
         return;
     const char *text = syntax_text(typer->job.arena, written);
-    typer_fail(typer, typer_place(typer, written->place),
+    typer_fail(typer, typer_location(typer, written->location),
                "`%s` is always outside `%s`, where a load gives 0 and a store does nothing", text,
                name);
     TYPER_HINT(typer,

@@ -31,11 +31,11 @@ static void check_keys(Typer *typer, const Node *map, bool expected) {
         const Node *key = map->pairs.items[i].key;
         const Param *param = find_param(typer, key);
         if (param && expected && param->kind != PARAM_OUT && param->kind != PARAM_INOUT)
-            typer_fail(typer, key->place,
+            typer_fail(typer, key->location,
                        "`expect` takes `out` and `inout` tensors, and `%s` is neither", key->text);
         if (param || (!expected && word_index(document_case_keys, key->text) >= 0))
             continue;
-        typer_fail(typer, key->place, "a test case names `%s`, which is not among the params",
+        typer_fail(typer, key->location, "a test case names `%s`, which is not among the params",
                    key->text);
         Suggestion suggestion = typer_suggest(typer, key->text);
         for (const char *const *own = document_case_keys; *own; own++)
@@ -64,11 +64,11 @@ static bool read_constant(Typer *typer, const Syntax *syntax, ScalarType type, c
     if (!type_is_float(type) &&
         (type_is_float(value_type(number)) ||
          (number.kind == VALUE_LITERAL && !literal_fits(number.literal, type)))) {
-        typer_fail(typer, syntax->place, "`%s` holds %s, which %s does not fit", name,
+        typer_fail(typer, syntax->location, "`%s` holds %s, which %s does not fit", name,
                    type_name(type), syntax_text(typer->job.arena, syntax));
         return false;
     }
-    const Expr *expr = typer_cast(typer, number, type, syntax->place);
+    const Expr *expr = typer_cast(typer, number, type, syntax->location);
     if (expr)
         *constant = expr->constant;
     return expr != NULL;
@@ -104,7 +104,7 @@ static bool read_literal(CaseReader *reader, const Param *tensor, const Node *no
             node->kind != NODE_LIST
                 ? "not a list"
                 : string_format(typer->job.arena, "a list of %d", node->items.count);
-        typer_fail(typer, node->place,
+        typer_fail(typer, node->location,
                    "`%s` has the shape [%s] in this case, but this is %s at depth %d", tensor->name,
                    shape.data, found, dimension + 1);
         return false;
@@ -121,7 +121,7 @@ static void read_random(Typer *typer, const Param *tensor, const Node *node, Tes
     if (call->kind == SYNTAX_BAD)
         return;
     if (call->kind != SYNTAX_CALL || call->items.count != 2) {
-        typer_fail(typer, node->place, "`random` takes two numbers, as in random(-1, 1)");
+        typer_fail(typer, node->location, "`random` takes two numbers, as in random(-1, 1)");
         return;
     }
     Constant ends[2];
@@ -132,7 +132,7 @@ static void read_random(Typer *typer, const Param *tensor, const Node *node, Tes
     value->low = ends[0].real;
     value->high = ends[1].real;
     if (!isfinite(value->low) || !isfinite(value->high) || value->low > value->high)
-        typer_fail(typer, node->place, "`random` takes two finite numbers, the lower first");
+        typer_fail(typer, node->location, "`random` takes two finite numbers, the lower first");
 }
 
 static bool ends_with(const char *text, const char *ending) {
@@ -142,7 +142,7 @@ static bool ends_with(const char *text, const char *ending) {
 
 static void read_tensor(CaseReader *reader, const Param *tensor, const Node *node, bool expected,
                         TestValue *value) {
-    value->place = node->place;
+    value->location = node->location;
     if (node->kind == NODE_LIST) {
         value->kind = TEST_VALUE_LITERAL;
         read_literal(reader, tensor, node, 0, value);
@@ -153,7 +153,8 @@ static void read_tensor(CaseReader *reader, const Param *tensor, const Node *nod
         value->kind = TEST_VALUE_RANDOM;
         read_random(reader->typer, tensor, node, value);
     } else {
-        typer_fail(reader->typer, node->place, "the tensor `%s` is given as a list%s", tensor->name,
+        typer_fail(reader->typer, node->location, "the tensor `%s` is given as a list%s",
+                   tensor->name,
                    expected ? " or a .npy file" : ", a .npy file or random(LOW, HIGH)");
     }
 }
@@ -164,15 +165,15 @@ static void read_scalar(CaseReader *reader, const Param *param, const Node *map,
     Typer *typer = reader->typer;
     const Pair *pair = node_find(map, param->name);
     if (!pair) {
-        typer_fail(typer, map->place, "this test case gives no value for `%s`", param->name);
+        typer_fail(typer, map->location, "this test case gives no value for `%s`", param->name);
         TYPER_HINT(typer, "a case gives every dim and scalar");
         return;
     }
     value->kind = TEST_VALUE_SCALAR;
-    value->place = pair->value->place;
+    value->location = pair->value->location;
     if (read_number(typer, pair->value, param->type.scalar, param->name, &value->scalar) &&
         param->kind == PARAM_DIM && value->scalar.integer < 0)
-        typer_fail(typer, value->place, "the dim `%s` cannot be negative", param->name);
+        typer_fail(typer, value->location, "the dim `%s` cannot be negative", param->name);
     reader->scalars[param->index] = value->scalar;
 }
 
@@ -182,11 +183,12 @@ static int64_t evaluate(const CaseReader *reader, const Expr *expr) {
     return result.integer;
 }
 
-static bool read_shape(CaseReader *reader, const Param *tensor, Place place, TestValue *value) {
+static bool read_shape(CaseReader *reader, const Param *tensor, Location location,
+                       TestValue *value) {
     FOR_EACH (const Expr *const, extent, tensor->shape) {
         VEC_PUSH(reader->arena, &value->shape, evaluate(reader, *extent));
         if (VEC_LAST(value->shape) < 0) {
-            typer_fail(reader->typer, place, "this test case gives `%s` an extent of %" PRId64,
+            typer_fail(reader->typer, location, "this test case gives `%s` an extent of %" PRId64,
                        tensor->name, VEC_LAST(value->shape));
             return false;
         }
@@ -202,7 +204,7 @@ static void read_tensors(CaseReader *reader, const Node *map, TestValue *given,
     FOR_EACH (const Param *const, param, reader->kernel->params) {
         const Param *tensor = *param;
         int index = tensor->index;
-        if (!param_is_tensor(tensor) || !read_shape(reader, tensor, map->place, &given[index]))
+        if (!param_is_tensor(tensor) || !read_shape(reader, tensor, map->location, &given[index]))
             continue;
         expected[index].shape = given[index].shape;
         const Pair *pair = node_find(map, tensor->name);
@@ -219,7 +221,7 @@ static TestCase read_case(CaseReader *reader, const Node *map) {
     const Kernel *kernel = reader->kernel;
     TestValue *given = NEW_ARRAY(reader->arena, TestValue, kernel->params.count);
     TestValue *expected = NEW_ARRAY(reader->arena, TestValue, kernel->params.count);
-    TestCase result = {map->place, given, .expected = expected};
+    TestCase result = {map->location, given, .expected = expected};
     int failures = typer->job.failures;
     FOR_EACH (const Param *const, param, kernel->params) {
         if (!param_is_tensor(*param))
@@ -228,7 +230,7 @@ static TestCase read_case(CaseReader *reader, const Node *map) {
     for (int i = 0; i < kernel->requirements.count && failures == typer->job.failures; i++) {
         const Requirement *requirement = &kernel->requirements.items[i];
         if (!evaluate(reader, requirement->condition))
-            typer_fail(typer, map->place, "this test case breaks the requirement `%s`",
+            typer_fail(typer, map->location, "this test case breaks the requirement `%s`",
                        requirement->text);
     }
     if (failures == typer->job.failures)
@@ -238,7 +240,7 @@ static TestCase read_case(CaseReader *reader, const Node *map) {
     result.has_tolerance = node && read_number(typer, node, TYPE_F64, "tolerance", &tolerance);
     result.tolerance = tolerance.real;
     if (result.has_tolerance && !(result.tolerance >= 0))
-        typer_fail(typer, node->place, "`tolerance` must be 0 or more");
+        typer_fail(typer, node->location, "`tolerance` must be 0 or more");
     return result;
 }
 

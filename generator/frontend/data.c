@@ -9,7 +9,7 @@ static bool element_type(Typer *typer, const Syntax *syntax, ElementType *type) 
     if (value.kind == VALUE_TYPE) {
         *type = value.type;
     } else if (value.kind) {
-        typer_fail(typer, value.place, "expected a type, but `%s` is %s", syntax->name,
+        typer_fail(typer, value.location, "expected a type, but `%s` is %s", syntax->name,
                    typer_describe(typer, value));
         if (value.kind == VALUE_FUNCTION && value.function->operation == OP_TF32)
             TYPER_HINT(typer, "keep the data as f32, and cast with tf32(...) in the product");
@@ -36,7 +36,7 @@ static int64_t type_field(Typer *typer, const Member *member, Field *field) {
         return 0;
     if ((declaration->kind != PARAM_SCALAR && declaration->kind != PARAM_SCRATCH) ||
         declaration->strides.count || declaration->aliases.text) {
-        typer_fail(typer, declaration->place,
+        typer_fail(typer, declaration->location,
                    "the field `%s` must be a type or an array, such as f16 or u8[128]",
                    field->name);
         return 0;
@@ -50,7 +50,7 @@ static int64_t type_field(Typer *typer, const Member *member, Field *field) {
         if (!typer_constant_integer(typer, typer_value(typer, *item), "an array's length", &extent))
             return 0;
         if (extent < 1) {
-            typer_fail(typer, (*item)->place,
+            typer_fail(typer, (*item)->location,
                        "the array `%s` has a length of %" PRId64 ", but needs at least 1",
                        field->name, extent);
             return 0;
@@ -75,7 +75,7 @@ static Record *lay_out(Typer *typer, const RecordSyntax *syntax) {
     FOR_EACH (const Member, member, syntax->fields) {
         Field field = {.name = member->name.text};
         if (map_get(&names, field.name))
-            typer_fail(typer, member->name.place, "`%s` has two fields named `%s`", record->name,
+            typer_fail(typer, member->name.location, "`%s` has two fields named `%s`", record->name,
                        field.name);
         map_put(&names, field.name, record);
         int64_t bytes = type_field(typer, member, &field);
@@ -92,23 +92,23 @@ static Record *lay_out(Typer *typer, const RecordSyntax *syntax) {
         VEC_PUSH(typer->job.arena, &record->fields, field);
     }
     record->bytes = round_up(record->bytes, record->alignment);
-    Place place = syntax->name.place;
+    Location location = syntax->name.location;
     if (!syntax->fields.count)
-        typer_fail(typer, place, "the record `%s` has no fields", record->name);
+        typer_fail(typer, location, "the record `%s` has no fields", record->name);
     else if (record->bytes > LIMIT_RECORD_BYTES || record->fields.count > LIMIT_PARAMS)
-        typer_fail(typer, place, "the record `%s` is past the limit of %d bytes in %d fields",
+        typer_fail(typer, location, "the record `%s` is past the limit of %d bytes in %d fields",
                    record->name, LIMIT_RECORD_BYTES, LIMIT_PARAMS);
     else if (nested->depth > LIMIT_ITEMS)
-        typer_fail(typer, place, "the records and arrays in `%s` nest past the limit of %d",
+        typer_fail(typer, location, "the records and arrays in `%s` nest past the limit of %d",
                    record->name, LIMIT_ITEMS);
     else if (good)
         return record;
     return NULL;
 }
 
-Value typer_record(Typer *typer, Binding *binding, Place place) {
+Value typer_record(Typer *typer, Binding *binding, Location location) {
     if (binding->active)
-        return typer_fail(typer, place, "the record `%s` contains itself", binding->name.text);
+        return typer_fail(typer, location, "the record `%s` contains itself", binding->name.text);
     if (!binding->known) {
         Typer outer = *typer;
         typer->privates = NULL;
@@ -158,7 +158,7 @@ static ExprList type_sizes(Typer *typer, const Param *tensor, const SyntaxList *
     FOR_EACH (const Syntax *const, item, *items) {
         const Expr *size = typer_integer(typer, typer_value(typer, *item), what);
         if (expr_is_constant(size) && size->constant.integer < least)
-            typer_fail(typer, (*item)->place, "%s of `%s` cannot be %s", what, tensor->name,
+            typer_fail(typer, (*item)->location, "%s of `%s` cannot be %s", what, tensor->name,
                        size->constant.integer ? "negative" : "0, since it is written");
         else if (size)
             VEC_PUSH(typer->job.arena, &sizes, size);
@@ -174,20 +174,20 @@ static bool is_one(const Expr *expr) {
 static ExprList dense_strides(Typer *typer, const Param *tensor) {
     int rank = tensor->shape.count;
     ExprList strides = {NEW_ARRAY(typer->job.arena, const Expr *, rank), rank, rank};
-    const Expr *stride = typer_i64(typer, 1, tensor->place);
+    const Expr *stride = typer_i64(typer, 1, tensor->location);
     double bytes = (double)tensor->type.bytes;
     for (int i = rank - 1; i >= 0 && stride; i--) {
         strides.items[i] = stride;
         const Expr *extent = tensor->shape.items[i];
         bytes *= expr_is_constant(extent) ? (double)extent->constant.integer : 1;
         if (bytes >= 0x1p63) {
-            typer_fail(typer, tensor->place, "the size of `%s` overflows 64 bits", tensor->name);
+            typer_fail(typer, tensor->location, "the size of `%s` overflows 64 bits", tensor->name);
             return (ExprList){0};
         }
         if (is_one(stride))
             stride = extent;
         else if (i > 0 && !is_one(extent))
-            stride = typer_operation(typer, OP_MUL, TYPE_I64, tensor->place,
+            stride = typer_operation(typer, OP_MUL, TYPE_I64, tensor->location,
                                      (const Expr *[]){extent, stride});
     }
     return stride ? strides : (ExprList){0};
@@ -222,7 +222,7 @@ static void type_aliases(Typer *typer, Param *tensor, Name name) {
         tensor->aliases = other->param;
         return;
     }
-    typer_fail(typer, name.place,
+    typer_fail(typer, name.location,
                "`aliases` takes another tensor among the params, and `%s` is not one", name.text);
     Suggestion suggestion = typer_suggest(typer, name.text);
     if (!other)
@@ -238,7 +238,7 @@ static void type_tensor(Typer *typer, Binding *binding, const Declaration *decla
     if (declaration->aliases.text)
         type_aliases(typer, tensor, declaration->aliases);
     if (!tensor->dense && declaration->strides.count != declaration->shape.count)
-        typer_fail(typer, declaration->strides.items[0]->place,
+        typer_fail(typer, declaration->strides.items[0]->location,
                    "`%s` has %d dimension%s, but %d stride%s", tensor->name,
                    declaration->shape.count, plural(declaration->shape.count),
                    declaration->strides.count, plural(declaration->strides.count));
@@ -262,7 +262,7 @@ static bool type_scalar(Typer *typer, Binding *binding, const Declaration *decla
     if (declaration->type && !element_type(typer, declaration->type, &param->type))
         return false;
     if (param->type.record || param->type.bytes < 4) {
-        typer_fail(typer, declaration->place,
+        typer_fail(typer, declaration->location,
                    "the scalar `%s` must be i32, u32, i64, u64, f32 or f64, and cannot be %s",
                    param->name,
                    param->type.record ? param->type.record->name : type_name(param->type.scalar));
@@ -270,7 +270,7 @@ static bool type_scalar(Typer *typer, Binding *binding, const Declaration *decla
         return false;
     }
     param->declaration = declaration->type ? type_name(param->type.scalar) : "dim";
-    TypedExpr *whole = typer_open(typer, EXPR_PARAM, param->type.scalar, param->place);
+    TypedExpr *whole = typer_open(typer, EXPR_PARAM, param->type.scalar, param->location);
     whole->expr.param = param;
     binding->value = value_of(&whole->expr);
     return true;
@@ -283,13 +283,13 @@ static bool check_form(Typer *typer, const Member *member, bool scratch) {
         return false;
     if (scratch && (declaration->kind != PARAM_SCRATCH || declaration->strides.count ||
                     declaration->aliases.text)) {
-        typer_fail(typer, declaration->place,
+        typer_fail(typer, declaration->location,
                    "the scratch tensor `%s` must be only a type and a shape, such as f32[ROWS, N]",
                    member->name.text);
         return false;
     }
     if (!scratch && declaration->kind == PARAM_SCRATCH) {
-        typer_fail(typer, declaration->place,
+        typer_fail(typer, declaration->location,
                    "the tensor `%s` needs `in`, `out` or `inout` before its type",
                    member->name.text);
         return false;
@@ -301,7 +301,7 @@ static bool check_form(Typer *typer, const Member *member, bool scratch) {
 static ParamList type_members(Typer *typer, const MemberList *members, bool scratch) {
     ParamList params = {0};
     if (members->count > LIMIT_PARAMS) {
-        typer_fail(typer, members->items[LIMIT_PARAMS].name.place,
+        typer_fail(typer, members->items[LIMIT_PARAMS].name.location,
                    "`%s` is past the limit of %d names", scratch ? "scratch" : "params",
                    LIMIT_PARAMS);
         typer->stopped = true;
@@ -313,7 +313,7 @@ static ParamList type_members(Typer *typer, const MemberList *members, bool scra
         const Member *member = &members->items[i];
         ParamKind kind = member->declaration.kind;
         Param *param = NEW(typer->job.arena, Param);
-        *param = (Param){member->name.text, member->name.place, kind, .index = i};
+        *param = (Param){member->name.text, member->name.location, kind, .index = i};
         VEC_PUSH(typer->job.arena, &params, param);
         bool good = check_form(typer, member, scratch);
         BindingKind meaning = kind == PARAM_DIM      ? BINDING_DIM

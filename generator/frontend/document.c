@@ -23,9 +23,9 @@ static void parse_heading(Job *job, const Layers *layers, Spec *spec) {
     const Node *kernel = top_node(job, layers, KEY_KERNEL, NODE_TEXT);
     if (kernel) {
         spec->name = kernel->text;
-        spec->place = kernel->place;
+        spec->location = kernel->location;
         if (!is_word(kernel->text) || *kernel->text <= '9') {
-            job_fail(job, kernel->place, "the kernel's name, `%s`, is not a C identifier",
+            job_fail(job, kernel->location, "the kernel's name, `%s`, is not a C identifier",
                      kernel->text);
             report_hint(job->diagnostics,
                         "use up to %d letters, digits and `_`, with no digit first",
@@ -52,7 +52,7 @@ static const Definition *parse_definition(Job *job, const Pair *pair, KeyForm fo
     for (int i = 1; i < names.count; i++) {
         FOR_EACH (const Name, earlier, definition->arguments) {
             if (strcmp(earlier->text, names.items[i].text) == 0)
-                job_fail(job, names.items[i].place, "`%s` has two arguments named `%s`",
+                job_fail(job, names.items[i].location, "`%s` has two arguments named `%s`",
                          definition->name.text, earlier->text);
         }
         VEC_PUSH(job->arena, &definition->arguments, names.items[i]);
@@ -65,17 +65,17 @@ static const Definition *parse_definition(Job *job, const Pair *pair, KeyForm fo
 static int merge_slot(Job *job, Map *slots, Name name, int end) {
     struct Slot {
         int index;
-        Place place;
+        Location location;
     } *slot = map_get(slots, name.text);
     if (!slot) {
         slot = NEW(job->arena, struct Slot);
         slot->index = end;
         map_put(slots, name.text, slot);
-    } else if (slot->place.source == name.place.source) {
-        job_fail(job, name.place, "`%s` is repeated: line %d has it already", name.text,
-                 slot->place.line);
+    } else if (slot->location.source == name.location.source) {
+        job_fail(job, name.location, "`%s` is repeated: line %d has it already", name.text,
+                 slot->location.line);
     }
-    slot->place = name.place;
+    slot->location = name.location;
     return slot->index;
 }
 
@@ -136,12 +136,12 @@ static void parse_table(Job *job, const Node *map, Document *document) {
     ChoiceList table = {0};
     FOR_EACH (const Pair, pair, map->pairs) {
         if (!is_word(pair->key->text))
-            job_fail(job, pair->key->place,
+            job_fail(job, pair->key->location,
                      "`%s` cannot end a C name: a variant's has only letters, digits and `_`",
                      pair->key->text);
         NodeList one = {(const Node *[]){pair->value}, 1, 1};
         Map slots = {.arena = job->arena};
-        Choice choice = {{pair->key->text, pair->key->place},
+        Choice choice = {{pair->key->text, pair->key->location},
                          merge_definitions(job, &one, FORM_DEFINE, "a variant", &slots)};
         VEC_PUSH(job->arena, &table, choice);
     }
@@ -166,7 +166,7 @@ static void name_variants(Job *job, Spec *spec, int count) {
             text_printf(&name, "%s%.*s", table ? "_" : "", LIMIT_NAME_LENGTH, choice->name.text);
         }
         if (choice && map_get(&seen, name.data))
-            job_fail(job, choice->name.place, "two variants get the one C name `%s_%s`",
+            job_fail(job, choice->name.location, "two variants get the one C name `%s_%s`",
                      spec->name ? spec->name : "", name.data);
         map_put(&seen, text_string(&name), spec);
         VEC_PUSH(job->arena, &spec->variants, name.data);
@@ -185,8 +185,9 @@ static void parse_variants(Job *job, const Pair *pair, Spec *spec) {
     for (int i = 0; i < document->tables.count && count <= LIMIT_VARIANTS; i++)
         count *= document->tables.items[i].count;
     if (pair && (count > LIMIT_VARIANTS || document->tables.count > LIMIT_ITEMS)) {
-        job_fail(job, pair->key->place, "this goes past the limit of %d variants, from %d tables",
-                 LIMIT_VARIANTS, LIMIT_ITEMS);
+        job_fail(job, pair->key->location,
+                 "this goes past the limit of %d variants, from %d tables", LIMIT_VARIANTS,
+                 LIMIT_ITEMS);
         job->lost_names = true;
         return;
     }
@@ -204,39 +205,40 @@ static void parse_requirements(Job *job, const NodeList *lists, Document *docume
     }
 }
 
-static RowSyntax parse_row(Job *job, const Node *map, const Map *tiles, bool last) {
-    RowSyntax row = {.place = map->place};
+static ScheduleSyntax parse_schedule(Job *job, const Node *map, const Map *tiles, bool last) {
+    ScheduleSyntax schedule = {.location = map->location};
     FOR_EACH (const Pair, pair, map->pairs) {
         const char *key = pair->key->text;
         Definition *setting = NEW(job->arena, Definition);
-        setting->name = (Name){key, pair->key->place};
+        setting->name = (Name){key, pair->key->location};
         setting->value = syntax_parse_expression(job, pair->value);
         bool is_tile = map_get(tiles, key) != NULL;
-        DefinitionList *list = is_tile ? &row.tiles : &row.keys;
+        DefinitionList *list = is_tile ? &schedule.tiles : &schedule.keys;
         VEC_PUSH(job->arena, list, setting);
         if (last && !is_tile && (strcmp(key, "when") == 0 || strcmp(key, "target") == 0)) {
-            job_fail(job, pair->key->place, "the last schedule cannot have `%s`", key);
+            job_fail(job, pair->key->location, "the last schedule cannot have `%s`", key);
             report_hint(job->diagnostics,
                         "add a schedule that serves every other launch, such as `- {}`");
         }
     }
-    return row;
+    return schedule;
 }
 
-static void parse_rows(Job *job, const Node *list, const Map *tiles, Spec *spec) {
+static void parse_schedules(Job *job, const Node *list, const Map *tiles, Spec *spec) {
     Document *document = spec->document;
     for (int i = 0; list && i < list->items.count; i++) {
         const Node *map = list->items.items[i];
-        if (i == LIMIT_ROWS) {
-            job_fail(job, map->place, "this goes past the limit of %d schedules", LIMIT_ROWS);
+        if (i == LIMIT_SCHEDULES) {
+            job_fail(job, map->location, "this goes past the limit of %d schedules",
+                     LIMIT_SCHEDULES);
             break;
         }
         if (node_expect(job, map, NODE_MAP, "a schedule"))
-            VEC_PUSH(job->arena, &document->rows,
-                     parse_row(job, map, tiles, i == list->items.count - 1));
+            VEC_PUSH(job->arena, &document->schedules,
+                     parse_schedule(job, map, tiles, i == list->items.count - 1));
     }
-    if (!document->rows.count)
-        VEC_PUSH(job->arena, &document->rows, (RowSyntax){.place = spec->place});
+    if (!document->schedules.count)
+        VEC_PUSH(job->arena, &document->schedules, (ScheduleSyntax){.location = spec->location});
 }
 
 static void parse_reference(Job *job, const Node *map, Document *document) {
@@ -244,7 +246,7 @@ static void parse_reference(Job *job, const Node *map, Document *document) {
         return;
     node_check_keys(job, map, document_reference_keys, "`reference`");
     document->reference =
-        document_parse_passes(job, map->place, node_find(map, "grid"), node_find(map, "axes"),
+        document_parse_passes(job, map->location, node_find(map, "grid"), node_find(map, "axes"),
                               node_find(map, "body"), node_find(map, "passes"));
 }
 
@@ -262,13 +264,13 @@ static void parse_parity(Job *job, const Node *map, const SpecOptions *options, 
         return;
     const Pair *single = node_find(map, "single"), *batch = node_find(map, "batch");
     if (!single || !batch) {
-        job_fail(job, map->place, "`parity` has no `%s`", single ? "batch" : "single");
+        job_fail(job, map->location, "`parity` has no `%s`", single ? "batch" : "single");
         report_hint(job->diagnostics, "write {single: FILE, batch: DIM}");
     } else if (node_expect(job, single->value, NODE_TEXT, "`single`") &&
                node_expect(job, batch->value, NODE_TEXT, "`batch`")) {
         spec->parity =
-            (Parity){layers_find(job, single->value, options), batch->value->text, map->place};
-        spec->document->batch = (Name){batch->value->text, batch->value->place};
+            (Parity){layers_find(job, single->value, options), batch->value->text, map->location};
+        spec->document->batch = (Name){batch->value->text, batch->value->location};
     }
 }
 
@@ -280,9 +282,9 @@ static void parse_setting(Job *job, const Setting *setting, Document *document) 
     if (!equals)
         return;
     int length = (int)(equals - source->text);
-    Node key = {NODE_TEXT, .place = {source, 1, 1, length, NULL}, source->text,
+    Node key = {NODE_TEXT, .location = {source, 1, 1, length, NULL}, source->text,
                 .text = string_slice(job->arena, source->text, (size_t)length)};
-    Node value = {NODE_TEXT, .place = {source, 1, length + 2, 1, NULL}, equals + 1,
+    Node value = {NODE_TEXT, .location = {source, 1, length + 2, 1, NULL}, equals + 1,
                   .text = equals + 1};
     const Definition *definition = parse_definition(job, &(Pair){&key, &value}, FORM_DEFINE);
     if (definition)
@@ -304,11 +306,11 @@ void document_parse(Job *job, const Layers *layers, const SpecOptions *options, 
     parse_requirements(job, &layers->all[KEY_REQUIRE], document);
     document->scratch = parse_members(job, top_node(job, layers, KEY_SCRATCH, NODE_MAP));
     if (spec->name || top[KEY_BODY] || top[KEY_PASSES])
-        document->passes = document_parse_passes(job, spec->place, top[KEY_GRID], top[KEY_AXES],
+        document->passes = document_parse_passes(job, spec->location, top[KEY_GRID], top[KEY_AXES],
                                                  top[KEY_BODY], top[KEY_PASSES]);
     document->passes = document_prepend_passes(job, top[KEY_BEFORE], document->passes);
     parse_variants(job, top[KEY_VARIANTS], spec);
-    parse_rows(job, top_node(job, layers, KEY_SCHEDULES, NODE_LIST), &tiles, spec);
+    parse_schedules(job, top_node(job, layers, KEY_SCHEDULES, NODE_LIST), &tiles, spec);
     parse_reference(job, top_node(job, layers, KEY_REFERENCE, NODE_MAP), document);
     parse_tests(job, layers, document);
     parse_parity(job, top_node(job, layers, KEY_PARITY, NODE_MAP), options, spec);

@@ -39,7 +39,7 @@ extern const char *const document_reference_keys[];
 extern const char *const document_loop_keys[];
 extern const char *const document_branch_keys[];
 extern const char *const document_parity_keys[];
-extern const char *const document_row_keys[];
+extern const char *const document_schedule_keys[];
 extern const char *const document_case_keys[];
 extern const char *const document_engines[]; /* by Engine */
 
@@ -105,10 +105,10 @@ typedef struct Choice {
 
 typedef VEC(Choice) ChoiceList;
 
-typedef struct RowSyntax {
-    Place place;
+typedef struct ScheduleSyntax {
+    Location location;
     DefinitionList tiles, keys;
-} RowSyntax;
+} ScheduleSyntax;
 
 typedef struct Document {
     const char *doc;
@@ -118,9 +118,9 @@ typedef struct Document {
     SyntaxList requirements;
     PassSyntaxList passes, reference;
     VEC(ChoiceList) tables; /* a variant takes one choice from each; the last varies fastest */
-    VEC(RowSyntax) rows;    /* at least one */
-    NodeList tests;         /* maps */
-    bool tests_fit_params;  /* they are not inherited from under other params */
+    VEC(ScheduleSyntax) schedules; /* at least one */
+    NodeList tests;                /* maps */
+    bool tests_fit_params;         /* they are not inherited from under other params */
     Name batch;
 
     /* What typing has learnt about the spec as a whole. */
@@ -138,7 +138,7 @@ const Choice *document_choice(const Document *document, int variant, int table);
 /* ---- Passes: passes.c ---- */
 
 /* The passes that some keys give. Each pair may be NULL. `owner` is where they were looked for. */
-PassSyntaxList document_parse_passes(Job *job, Place owner, const Pair *grid, const Pair *axes,
+PassSyntaxList document_parse_passes(Job *job, Location owner, const Pair *grid, const Pair *axes,
                                      const Pair *body, const Pair *passes);
 
 /* Those under `before`, if it is not NULL, and then the kernel's own. */

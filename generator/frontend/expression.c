@@ -27,18 +27,18 @@ const char *typer_describe(Typer *typer, Value value) {
 
 /* ---- The format's functions ---- */
 
-static Value call_operation(Typer *typer, const Function *function, Place place,
+static Value call_operation(Typer *typer, const Function *function, Location location,
                             const Value *arguments) {
-    return typer_apply(typer, function->operation, place, arguments);
+    return typer_apply(typer, function->operation, location, arguments);
 }
 
-static Value call_bits(Typer *typer, const Function *function, Place place,
+static Value call_bits(Typer *typer, const Function *function, Location location,
                        const Value *arguments) {
     Value number = typer_number(typer, arguments[1]);
     if (!arguments[0].kind || !number.kind)
         return value_bad();
     if (arguments[0].kind != VALUE_TYPE || arguments[0].type.record)
-        return typer_fail(typer, arguments[0].place,
+        return typer_fail(typer, arguments[0].location,
                           "`bits` takes a scalar type first, but this is %s",
                           typer_describe(typer, arguments[0]));
     ScalarType to = arguments[0].type.scalar, from = value_type(number);
@@ -52,28 +52,30 @@ static Value call_bits(Typer *typer, const Function *function, Place place,
         from = TYPE_F64;
     }
     if (type_bytes(from) != type_bytes(to))
-        return typer_fail(typer, place, "`bits` keeps the size, but %s has %d bits and %s has %d",
+        return typer_fail(typer, location,
+                          "`bits` keeps the size, but %s has %d bits and %s has %d",
                           type_name(from), 8 * type_bytes(from), type_name(to), 8 * type_bytes(to));
     const Expr *expr = typer_convert(typer, number, from);
     return value_of(from == to ? expr
-                               : typer_operation(typer, function->operation, to, place, &expr));
+                               : typer_operation(typer, function->operation, to, location, &expr));
 }
 
 static const Expr *as_axis(Typer *typer, Value value, const char *user) {
     if (value.kind == VALUE_EXPR && value.expr->kind == EXPR_AXIS)
         return value.expr;
     if (value.kind)
-        typer_fail(typer, value.place, "`%s` takes an axis, but this is %s", user,
+        typer_fail(typer, value.location, "`%s` takes an axis, but this is %s", user,
                    typer_describe(typer, value));
     return NULL;
 }
 
-static Value call_end(Typer *typer, const Function *function, Place place, const Value *arguments) {
+static Value call_end(Typer *typer, const Function *function, Location location,
+                      const Value *arguments) {
     const Expr *axis = as_axis(typer, arguments[0], function->name);
     if (!axis || !axis->axis->tile)
         return value_of(axis);
     ExprKind kind = strcmp(function->name, "first") == 0 ? EXPR_FIRST : EXPR_LAST;
-    TypedExpr *whole = typer_open(typer, kind, TYPE_I64, place);
+    TypedExpr *whole = typer_open(typer, kind, TYPE_I64, location);
     whole->expr.axis = axis->axis;
     return value_of(&whole->expr);
 }
@@ -122,16 +124,16 @@ static int arity(Value callee) {
     }
 }
 
-static Value refuse_call(Typer *typer, const Syntax *syntax, Value callee, Place place) {
+static Value refuse_call(Typer *typer, const Syntax *syntax, Value callee, Location location) {
     const char *name = syntax_text(typer->job.arena, syntax->base);
     if (arity(callee) < 0) {
-        typer_fail(typer, place, "`%s` cannot be called: it is %s", name,
+        typer_fail(typer, location, "`%s` cannot be called: it is %s", name,
                    typer_describe(typer, callee));
         if (callee.kind >= VALUE_TENSOR)
             TYPER_HINT(typer, "subscripts go in square brackets");
         return value_bad();
     }
-    typer_fail(typer, place, "`%s` takes %d argument%s, but is given %d", name, arity(callee),
+    typer_fail(typer, location, "`%s` takes %d argument%s, but is given %d", name, arity(callee),
                plural(arity(callee)), syntax->items.count);
     if (callee.kind == VALUE_FUNCTION && syntax_reduction(name) >= 0 && syntax->items.count == 1)
         TYPER_HINT(typer, "to reduce over an axis, write %s[k](...)", name);
@@ -142,36 +144,36 @@ static const Expr *expr_of(Value value) {
     return value.kind == VALUE_EXPR ? value.expr : NULL;
 }
 
-static Value call(Typer *typer, const Syntax *syntax, Place place) {
+static Value call(Typer *typer, const Syntax *syntax, Location location) {
     const Syntax *base = syntax->base;
     Value callee = base->kind == SYNTAX_NAME
-                       ? typer_name(typer, base->name, typer_place(typer, base->place), true)
+                       ? typer_name(typer, base->name, typer_location(typer, base->location), true)
                        : typer_value(typer, base);
     if (!callee.kind)
         return callee;
     if (arity(callee) != syntax->items.count)
-        return refuse_call(typer, syntax, callee, place);
+        return refuse_call(typer, syntax, callee, location);
     Value *arguments = NEW_ARRAY(typer->job.arena, Value, syntax->items.count);
     bool chooses = callee.kind == VALUE_FUNCTION && callee.function->operation == OP_WHERE;
     for (int i = 0; i < syntax->items.count; i++)
         arguments[i] = typer_value_if(typer, syntax->items.items[i],
                                       chooses && i ? expr_of(arguments[0]) : NULL, i == 1);
     if (callee.kind == VALUE_TYPE)
-        return value_of(typer_cast(typer, arguments[0], callee.type.scalar, place));
+        return value_of(typer_cast(typer, arguments[0], callee.type.scalar, location));
     if (callee.kind == VALUE_DEFINE)
-        return typer_expand(typer, callee.binding, place, arguments);
-    return callee.function->call(typer, callee.function, place, arguments);
+        return typer_expand(typer, callee.binding, location, arguments);
+    return callee.function->call(typer, callee.function, location, arguments);
 }
 
-static Value operate(Typer *typer, const Syntax *syntax, Place place) {
+static Value operate(Typer *typer, const Syntax *syntax, Location location) {
     const Operator *sign = syntax->sign;
     Value operands[2] = {value_bad(), value_bad()};
     for (int i = 0; i < syntax->items.count; i++)
         operands[sign->swapped ? 1 - i : i] = typer_value_if(
             typer, syntax->items.items[i], operator_is_logical(sign) ? expr_of(operands[0]) : NULL,
             sign->operation == OP_AND);
-    return operator_is_logical(sign) ? typer_logic(typer, sign->operation, place, operands)
-                                     : typer_apply(typer, sign->operation, place, operands);
+    return operator_is_logical(sign) ? typer_logic(typer, sign->operation, location, operands)
+                                     : typer_apply(typer, sign->operation, location, operands);
 }
 
 /* ---- Ranges ---- */
@@ -182,8 +184,8 @@ static const Expr *range_end(Typer *typer, const Syntax *syntax) {
     if (!end || !end->varies.count)
         return end;
     const char *axis = end->varies.items[0]->name;
-    typer_fail(typer, value.place, "the end of a range must be a scalar, but this varies along %s",
-               axis);
+    typer_fail(typer, value.location,
+               "the end of a range must be a scalar, but this varies along %s", axis);
     TYPER_HINT(typer, "use first(%s) or last(%s), and leave out the rest with `where` or `if`",
                axis, axis);
     return NULL;
@@ -204,7 +206,7 @@ static void check_direction(Typer *typer, const AxisSyntax *syntax, const Axis *
     if (syntax_is_number(syntax->low) ? axis->low->constant.integer <= high
                                       : high > 0 || !is_size(axis->low))
         return;
-    report_warning(typer->job.diagnostics, axis->place, "the range of `%s` ends below its start",
+    report_warning(typer->job.diagnostics, axis->location, "the range of `%s` ends below its start",
                    axis->name);
     TYPER_HINT(typer, "a range only counts up: to go down, use N - 1 - i for `i in N`");
 }
@@ -212,8 +214,8 @@ static void check_direction(Typer *typer, const AxisSyntax *syntax, const Axis *
 Axis *typer_range(Typer *typer, const AxisSyntax *syntax) {
     Axis *axis = NEW(typer->job.arena, Axis);
     axis->name = syntax->name.text;
-    axis->place = typer_place(typer, syntax->name.place);
-    axis->low = syntax->low ? range_end(typer, syntax->low) : typer_i64(typer, 0, axis->place);
+    axis->location = typer_location(typer, syntax->name.location);
+    axis->low = syntax->low ? range_end(typer, syntax->low) : typer_i64(typer, 0, axis->location);
     axis->high = range_end(typer, syntax->high);
     if (syntax->tile)
         axis->tile =
@@ -229,7 +231,7 @@ Axis *typer_range(Typer *typer, const AxisSyntax *syntax) {
 const Expr *typer_axis(Typer *typer, const Axis *axis) {
     if (!axis->high)
         return NULL;
-    TypedExpr *whole = typer_open(typer, EXPR_AXIS, TYPE_I64, axis->place);
+    TypedExpr *whole = typer_open(typer, EXPR_AXIS, TYPE_I64, axis->location);
     whole->expr.axis = axis;
     if (axis->tile)
         VEC_PUSH(typer->job.arena, &whole->expr.varies, axis);
@@ -243,20 +245,21 @@ void typer_declare_axis(Typer *typer, const Axis *axis, Name name) {
 /* ---- Reductions ---- */
 
 static const Axis *axis_in_scope(Typer *typer, Name name, const char *reduction) {
-    Place place = typer_place(typer, name.place);
+    Location location = typer_location(typer, name.location);
     if (!typer_lookup(typer, name.text)) {
-        typer_fail(typer, place, "there is no axis `%s` in scope", name.text);
+        typer_fail(typer, location, "there is no axis `%s` in scope", name.text);
         TYPER_HINT(typer, "to declare it, give its range, as in %s[%s in N by TILE](...)",
                    reduction, name.text);
         typer_declare(typer, BINDING_AXIS, name);
         return NULL;
     }
-    Value value = typer_name(typer, name.text, place, false);
-    value.place = place;
+    Value value = typer_name(typer, name.text, location, false);
+    value.location = location;
     const Expr *axis = as_axis(typer, value, reduction);
     if (axis && !axis->axis->tile) {
-        typer_fail(typer, place, "`%s` is a scalar axis, and `%s` takes a tile axis or a new one",
-                   name.text, reduction);
+        typer_fail(typer, location,
+                   "`%s` is a scalar axis, and `%s` takes a tile axis or a new one", name.text,
+                   reduction);
         TYPER_HINT(typer, "give its range `by TILE`, or gather the result in a local");
         return NULL;
     }
@@ -270,7 +273,7 @@ static bool bind(Typer *typer, const AxisSyntax *syntax, TypedExpr *whole) {
     if (!binder.fresh) {
         binder.axis = axis_in_scope(typer, syntax->name, reduction);
     } else if (++typer->reduction_axes > LIMIT_REDUCTION_AXES) {
-        typer_fail(typer, whole->expr.place, "nested reductions are past the limit of %d axes",
+        typer_fail(typer, whole->expr.location, "nested reductions are past the limit of %d axes",
                    LIMIT_REDUCTION_AXES);
         typer->stopped = true;
     } else {
@@ -281,7 +284,7 @@ static bool bind(Typer *typer, const AxisSyntax *syntax, TypedExpr *whole) {
         return false;
     FOR_EACH (const Binder, earlier, whole->expr.binders) {
         if (earlier->axis == binder.axis) {
-            typer_fail(typer, typer_place(typer, syntax->name.place), "`%s` lists `%s` twice",
+            typer_fail(typer, typer_location(typer, syntax->name.location), "`%s` lists `%s` twice",
                        reduction, syntax->name.text);
             return false;
         }
@@ -311,11 +314,12 @@ static const Expr *close_reduction(Typer *typer, TypedExpr *whole, const Expr *o
 }
 
 /* The kind of reduction that is written, or -1 after a mistake. */
-static int check_reduction(Typer *typer, const Syntax *syntax, Place place) {
+static int check_reduction(Typer *typer, const Syntax *syntax, Location location) {
     const char *name = syntax_text(typer->job.arena, syntax->base);
     int kind = syntax_reduction(name);
     if (kind < 0) {
-        typer_fail(typer, typer_place(typer, syntax->base->place), "`%s` is not a reduction", name);
+        typer_fail(typer, typer_location(typer, syntax->base->location), "`%s` is not a reduction",
+                   name);
         Suggestion suggestion = {.written = name};
         for (int i = 0; syntax_reductions[i]; i++)
             suggestion_offer_function(&suggestion, syntax_reductions[i]);
@@ -323,13 +327,13 @@ static int check_reduction(Typer *typer, const Syntax *syntax, Place place) {
             !suggestion_hint(&typer->job, &suggestion))
             job_hint_list(&typer->job, syntax_reductions);
     } else if (typer->context != &context_body) {
-        typer_fail(typer, place, "%s cannot hold a reduction such as `%s`", typer->context->what,
+        typer_fail(typer, location, "%s cannot hold a reduction such as `%s`", typer->context->what,
                    name);
     } else if (syntax->items.count != 1) {
-        typer_fail(typer, place, "`%s` reduces one value, but is given %d", name,
+        typer_fail(typer, location, "`%s` reduces one value, but is given %d", name,
                    syntax->items.count);
     } else if (kind >= REDUCE_ARGMAX && syntax->binders.count != 1) {
-        typer_fail(typer, place, "`%s` takes one axis, but is given %d", name,
+        typer_fail(typer, location, "`%s` takes one axis, but is given %d", name,
                    syntax->binders.count);
     } else {
         return kind;
@@ -337,11 +341,11 @@ static int check_reduction(Typer *typer, const Syntax *syntax, Place place) {
     return -1;
 }
 
-static Value reduce(Typer *typer, const Syntax *syntax, Place place) {
-    int kind = check_reduction(typer, syntax, place);
+static Value reduce(Typer *typer, const Syntax *syntax, Location location) {
+    int kind = check_reduction(typer, syntax, location);
     if (kind < 0)
         return value_bad();
-    TypedExpr *whole = typer_open(typer, EXPR_REDUCE, TYPE_I64, place);
+    TypedExpr *whole = typer_open(typer, EXPR_REDUCE, TYPE_I64, location);
     whole->expr.reduction = (Reduction)kind;
     int mark = typer->scope.count, reduction_axes = typer->reduction_axes;
     Binding *privates = typer->privates;
@@ -360,33 +364,33 @@ static Value reduce(Typer *typer, const Syntax *syntax, Place place) {
 
 /* ---- The walk ---- */
 
-static Value evaluate(Typer *typer, const Syntax *syntax, Place place) {
+static Value evaluate(Typer *typer, const Syntax *syntax, Location location) {
     switch (syntax->kind) {
     case SYNTAX_LITERAL: return (Value){VALUE_LITERAL, .literal = syntax->literal};
-    case SYNTAX_NAME: return typer_name(typer, syntax->name, place, false);
-    case SYNTAX_OPERATOR: return operate(typer, syntax, place);
-    case SYNTAX_CALL: return call(typer, syntax, place);
-    case SYNTAX_INDEX: return typer_index(typer, syntax, place);
-    case SYNTAX_FIELD: return typer_select(typer, syntax, place);
-    case SYNTAX_REDUCE: return reduce(typer, syntax, place);
+    case SYNTAX_NAME: return typer_name(typer, syntax->name, location, false);
+    case SYNTAX_OPERATOR: return operate(typer, syntax, location);
+    case SYNTAX_CALL: return call(typer, syntax, location);
+    case SYNTAX_INDEX: return typer_index(typer, syntax, location);
+    case SYNTAX_FIELD: return typer_select(typer, syntax, location);
+    case SYNTAX_REDUCE: return reduce(typer, syntax, location);
     default: return value_bad();
     }
 }
 
 Value typer_value(Typer *typer, const Syntax *syntax) {
-    Place place = typer_place(typer, syntax->place);
-    if (!typer_spend(typer, place))
+    Location location = typer_location(typer, syntax->location);
+    if (!typer_spend(typer, location))
         return value_bad();
     if (typer->depth >= 2 * LIMIT_EXPRESSION_DEPTH) {
         typer->stopped = true;
-        return typer_fail(typer, place,
+        return typer_fail(typer, location,
                           "with its defines expanded, this is deeper than the limit of %d",
                           LIMIT_EXPRESSION_DEPTH);
     }
     typer->depth++;
-    Value value = evaluate(typer, syntax, place);
+    Value value = evaluate(typer, syntax, location);
     typer->depth--;
-    value.place = place;
+    value.location = location;
     return value;
 }
 

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-void job_fail(Job *job, Place place, const char *format, ...) {
+void job_fail(Job *job, Location location, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    report_error_list(job->diagnostics, place, format, arguments);
+    report_error_list(job->diagnostics, location, format, arguments);
     va_end(arguments);
     job->failures++;
 }

@@ -23,7 +23,7 @@ enum {
     LIMIT_VARIANT_TERMS = 1000000,
     LIMIT_SPEC_TERMS = 4000000, /* shared equally among the variants */
     LIMIT_VARIANTS = 1024,
-    LIMIT_ROWS = 64,
+    LIMIT_SCHEDULES = 64,
     LIMIT_PARAMS = 256,
     LIMIT_RECORD_BYTES = 1 << 24,
     LIMIT_TILE = 1 << 18,            /* also the positions of one local or store */
@@ -39,7 +39,7 @@ typedef struct Job {
     const struct FileSystem *files; /* while loading */
 } Job;
 
-void job_fail(Job *job, Place place, const char *format, ...) PRINTF_LIKE(3, 4);
+void job_fail(Job *job, Location location, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Finds the name that a misspelt one most likely stands for:
  *

@@ -5,22 +5,22 @@
 
 #include <inttypes.h>
 
-typedef enum RowKey {
-    ROW_TARGET,
-    ROW_WHEN,
-    ROW_WARPS,
-    ROW_STAGES,
-    ROW_ENGINE,
-    ROW_PERSISTENT,
-    ROW_CLUSTER,
-    ROW_BAND,
-    ROW_FAST_FP8,
-    ROW_REGISTERS,
-    ROW_PINGPONG,
-    ROW_KEY_COUNT
-} RowKey;
+typedef enum ScheduleKey {
+    SCHEDULE_TARGET,
+    SCHEDULE_WHEN,
+    SCHEDULE_WARPS,
+    SCHEDULE_STAGES,
+    SCHEDULE_ENGINE,
+    SCHEDULE_PERSISTENT,
+    SCHEDULE_CLUSTER,
+    SCHEDULE_BAND,
+    SCHEDULE_FAST_FP8,
+    SCHEDULE_REGISTERS,
+    SCHEDULE_PINGPONG,
+    SCHEDULE_KEY_COUNT
+} ScheduleKey;
 
-const char *const document_row_keys[ROW_KEY_COUNT + 1] = {
+const char *const document_schedule_keys[SCHEDULE_KEY_COUNT + 1] = {
     "target",  "when", "warps",    "stages",    "engine",  "persistent",
     "cluster", "band", "fast_fp8", "registers", "pingpong"};
 
@@ -29,7 +29,7 @@ const char *const document_engines[] = {"auto", "direct", "fma", "wmma", "mma", 
 /* ---- The keys of a schedule ---- */
 
 /* Which of some words a key is set to, directly or through defines; or -1. */
-static int row_word(Typer *typer, const Definition *setting, const char *const *words) {
+static int key_word(Typer *typer, const Definition *setting, const char *const *words) {
     const Syntax *value = setting->value;
     for (int steps = 0; value->kind == SYNTAX_NAME && steps < LIMIT_ITEMS; steps++) {
         int index = word_index(words, value->name);
@@ -43,21 +43,21 @@ static int row_word(Typer *typer, const Definition *setting, const char *const *
     }
     if (value->kind != SYNTAX_BAD) {
         const char *text = syntax_text(typer->job.arena, value);
-        typer_fail(typer, value->place, "unknown %s `%s`", setting->name.text, text);
+        typer_fail(typer, value->location, "unknown %s `%s`", setting->name.text, text);
         job_hint_list(&typer->job, words);
     }
     return -1;
 }
 
-static const char *row_target(Typer *typer, const Definition *setting) {
+static const char *key_target(Typer *typer, const Definition *setting) {
     const char **names = NEW_ARRAY(typer->job.arena, const char *, target_count + 1);
     for (int i = 0; i < target_count; i++)
         names[i] = targets[i].name;
-    int index = row_word(typer, setting, names);
+    int index = key_word(typer, setting, names);
     return index < 0 ? NULL : names[index];
 }
 
-static int row_number(Typer *typer, const Definition *setting, int least, int most,
+static int key_number(Typer *typer, const Definition *setting, int least, int most,
                       bool power_of_two) {
     const char *what = string_format(typer->job.arena, "`%s`", setting->name.text);
     int64_t number;
@@ -66,7 +66,7 @@ static int row_number(Typer *typer, const Definition *setting, int least, int mo
         return 0;
     if (number >= least && number <= most && !(power_of_two && number & (number - 1)))
         return (int)number;
-    typer_fail(typer, setting->value->place, "%s must be %sfrom %d to %d, but is %" PRId64, what,
+    typer_fail(typer, setting->value->location, "%s must be %sfrom %d to %d, but is %" PRId64, what,
                power_of_two ? "a power of two " : "", least, most, number);
     return 0;
 }
@@ -74,17 +74,17 @@ static int row_number(Typer *typer, const Definition *setting, int least, int mo
 static bool constant_flag(Typer *typer, const char *key, const Syntax *value) {
     const Expr *flag = typer_alone(typer, typer_value_in(typer, &context_constant, value));
     if (flag && flag->type != TYPE_BOOL)
-        typer_fail(typer, value->place, "`%s` must be true or false", key);
+        typer_fail(typer, value->location, "`%s` must be true or false", key);
     return flag && flag->constant.integer;
 }
 
-static bool row_flag(Typer *typer, const Definition *setting) {
+static bool key_flag(Typer *typer, const Definition *setting) {
     return constant_flag(typer, setting->name.text, setting->value);
 }
 
-static void refuse_row_key(Typer *typer, Name key) {
+static void refuse_schedule_key(Typer *typer, Name key) {
     const Binding *binding = typer_lookup(typer, key.text);
-    typer_fail(typer, key.place, "`%s` is neither one of `tiles` nor a key of a schedule",
+    typer_fail(typer, key.location, "`%s` is neither one of `tiles` nor a key of a schedule",
                key.text);
     if (binding) {
         TYPER_HINT(typer, "it is %s; a schedule can set only the names under `tiles`",
@@ -94,44 +94,49 @@ static void refuse_row_key(Typer *typer, Name key) {
     if (habit_hint(&typer->job, HABIT_KEY, key.text))
         return;
     const char **names =
-        NEW_ARRAY(typer->job.arena, const char *, typer->tiles.count + ROW_KEY_COUNT + 1);
+        NEW_ARRAY(typer->job.arena, const char *, typer->tiles.count + SCHEDULE_KEY_COUNT + 1);
     for (int i = 0; i < typer->tiles.count; i++)
         names[i] = typer->tiles.items[i]->name.text;
-    memcpy((void *)(names + typer->tiles.count), (const void *)document_row_keys,
-           sizeof document_row_keys);
+    memcpy((void *)(names + typer->tiles.count), (const void *)document_schedule_keys,
+           sizeof document_schedule_keys);
     job_hint_choices(&typer->job, key.text, names);
 }
 
-static void set_row_key(Typer *typer, Row *row, const Definition *setting) {
+static void set_schedule_key(Typer *typer, Schedule *schedule, const Definition *setting) {
     enum { MOST_WARPS = 32, MOST_STAGES = 32, MOST_CLUSTER = 16, MOST_BAND = 65536 };
-    switch (word_index(document_row_keys, setting->name.text)) {
-    case ROW_TARGET: row->target = row_target(typer, setting); break;
-    case ROW_WHEN:
-        row->when = typer_condition(typer, typer_value_in(typer, &context_when, setting->value));
-        row->when_text = syntax_text(typer->job.arena, setting->value);
+    switch (word_index(document_schedule_keys, setting->name.text)) {
+    case SCHEDULE_TARGET: schedule->target = key_target(typer, setting); break;
+    case SCHEDULE_WHEN:
+        schedule->when =
+            typer_condition(typer, typer_value_in(typer, &context_when, setting->value));
+        schedule->when_text = syntax_text(typer->job.arena, setting->value);
         break;
-    case ROW_WARPS: row->warps = row_number(typer, setting, 1, MOST_WARPS, true); break;
-    case ROW_STAGES: row->stages = row_number(typer, setting, 1, MOST_STAGES, false); break;
-    case ROW_ENGINE: {
-        int engine = row_word(typer, setting, document_engines);
-        row->engine = engine < 0 ? ENGINE_AUTO : (Engine)engine;
+    case SCHEDULE_WARPS: schedule->warps = key_number(typer, setting, 1, MOST_WARPS, true); break;
+    case SCHEDULE_STAGES:
+        schedule->stages = key_number(typer, setting, 1, MOST_STAGES, false);
+        break;
+    case SCHEDULE_ENGINE: {
+        int engine = key_word(typer, setting, document_engines);
+        schedule->engine = engine < 0 ? ENGINE_AUTO : (Engine)engine;
         break;
     }
-    case ROW_PERSISTENT: row->persistent = row_flag(typer, setting) ? 1 : -1; break;
-    case ROW_PINGPONG: row->pingpong = row_flag(typer, setting) ? 1 : -1; break;
-    case ROW_CLUSTER: row->cluster = row_number(typer, setting, 1, MOST_CLUSTER, true); break;
-    case ROW_BAND: row->band = row_number(typer, setting, 1, MOST_BAND, false); break;
-    case ROW_FAST_FP8: row->fast_fp8 = row_flag(typer, setting); break;
-    case ROW_REGISTERS:
-        row->registers = row_number(typer, setting, FEWEST_REGISTERS, MOST_REGISTERS, false);
+    case SCHEDULE_PERSISTENT: schedule->persistent = key_flag(typer, setting) ? 1 : -1; break;
+    case SCHEDULE_PINGPONG: schedule->pingpong = key_flag(typer, setting) ? 1 : -1; break;
+    case SCHEDULE_CLUSTER:
+        schedule->cluster = key_number(typer, setting, 1, MOST_CLUSTER, true);
         break;
-    default: refuse_row_key(typer, setting->name); break;
+    case SCHEDULE_BAND: schedule->band = key_number(typer, setting, 1, MOST_BAND, false); break;
+    case SCHEDULE_FAST_FP8: schedule->fast_fp8 = key_flag(typer, setting); break;
+    case SCHEDULE_REGISTERS:
+        schedule->registers = key_number(typer, setting, FEWEST_REGISTERS, MOST_REGISTERS, false);
+        break;
+    default: refuse_schedule_key(typer, setting->name); break;
     }
 }
 
 /* ---- Programs ---- */
 
-static void check_outputs(Typer *typer, const Kernel *kernel, const Place *reference) {
+static void check_outputs(Typer *typer, const Kernel *kernel, const Location *reference) {
     FOR_EACH (const Param *const, param, kernel->params) {
         if ((*param)->kind != PARAM_OUT || typer_lookup(typer, (*param)->name)->stored)
             continue;
@@ -144,12 +149,12 @@ static void check_outputs(Typer *typer, const Kernel *kernel, const Place *refer
                 misspelt = *local;
         }
         if (misspelt) {
-            typer_fail(typer, misspelt->name.place,
+            typer_fail(typer, misspelt->name.location,
                        "the local `%s` is never read, and the `out` tensor `%s` is never stored",
                        misspelt->name.text, (*param)->name);
             TYPER_HINT(typer, "did you mean `%s`?", (*param)->name);
         } else {
-            typer_fail(typer, reference ? *reference : (*param)->place,
+            typer_fail(typer, reference ? *reference : (*param)->location,
                        "`%s` is `out`, but %s never stores to it", (*param)->name,
                        reference ? "the reference" : "the kernel");
         }
@@ -166,44 +171,46 @@ static Program type_program(Typer *typer, const Kernel *kernel, const PassSyntax
             VEC_PUSH(typer->job.arena, &program.passes, typer_pass(typer, pass));
     }
     if (passes->count && !program.passes.count && !typer->job.failures)
-        typer_fail(typer, VEC_LAST(*passes).when->place, "`when` is false for every pass");
+        typer_fail(typer, VEC_LAST(*passes).when->location, "`when` is false for every pass");
     typer_end_scope(typer, mark);
     if (!typer->job.failures)
         check_outputs(typer, kernel,
-                      passes == &typer->document->reference ? &passes->items[0].name.place : NULL);
+                      passes == &typer->document->reference ? &passes->items[0].name.location
+                                                            : NULL);
     return program;
 }
 
-static const Row *row_with_same_tiles(const Kernel *kernel, const Row *row) {
-    FOR_EACH (const Row, earlier, kernel->rows) {
+static const Schedule *schedule_with_same_tiles(const Kernel *kernel, const Schedule *schedule) {
+    FOR_EACH (const Schedule, earlier, kernel->schedules) {
         int same = 0;
-        while (same < row->tiles.count &&
-               row->tiles.items[same].size == earlier->tiles.items[same].size)
+        while (same < schedule->tiles.count &&
+               schedule->tiles.items[same].size == earlier->tiles.items[same].size)
             same++;
-        if (same == row->tiles.count)
+        if (same == schedule->tiles.count)
             return earlier;
     }
     return NULL;
 }
 
-static void type_row(Typer *typer, Kernel *kernel, const RowSyntax *syntax) {
+static void type_schedule(Typer *typer, Kernel *kernel, const ScheduleSyntax *syntax) {
     TileSizes tiles = typer_choose_tiles(typer, syntax);
-    Row row = {syntax->place, .tiles = {tiles.items, tiles.count, tiles.capacity}};
+    Schedule schedule = {syntax->location, .tiles = {tiles.items, tiles.count, tiles.capacity}};
     FOR_EACH (const Definition *const, setting, syntax->keys)
-        set_row_key(typer, &row, *setting);
-    row.conditional = row.when || row.target;
-    if (expr_is_constant(row.when)) {
-        if (!row.when->constant.integer)
+        set_schedule_key(typer, &schedule, *setting);
+    schedule.conditional = schedule.when || schedule.target;
+    if (expr_is_constant(schedule.when)) {
+        if (!schedule.when->constant.integer)
             return;
-        row.when = NULL;
-        row.when_text = NULL;
+        schedule.when = NULL;
+        schedule.when_text = NULL;
     }
     /* After a mistake, other tile sizes would only find it again. */
-    const Row *alike = typer->job.failures && kernel->rows.count
-                           ? kernel->rows.items
-                           : row_with_same_tiles(kernel, &row);
-    row.program = alike ? alike->program : type_program(typer, kernel, &typer->document->passes);
-    VEC_PUSH(typer->job.arena, &kernel->rows, row);
+    const Schedule *alike = typer->job.failures && kernel->schedules.count
+                                ? kernel->schedules.items
+                                : schedule_with_same_tiles(kernel, &schedule);
+    schedule.program =
+        alike ? alike->program : type_program(typer, kernel, &typer->document->passes);
+    VEC_PUSH(typer->job.arena, &kernel->schedules, schedule);
 }
 
 /* ---- The variant ---- */
@@ -213,7 +220,7 @@ static void type_requirement(Typer *typer, Kernel *kernel, const Syntax *syntax)
         typer_condition(typer, typer_value_in(typer, &context_require, syntax)),
         syntax_text(typer->job.arena, syntax)};
     if (expr_is_constant(requirement.condition) && !requirement.condition->constant.integer)
-        typer_fail(typer, syntax->place, "`%s` is required, but never holds", requirement.text);
+        typer_fail(typer, syntax->location, "`%s` is required, but never holds", requirement.text);
     else if (requirement.condition && !expr_is_constant(requirement.condition))
         VEC_PUSH(typer->job.arena, &kernel->requirements, requirement);
 }
@@ -226,10 +233,10 @@ Kernel *typer_signature(Typer *typer) {
                        ? string_format(typer->job.arena, "%s_%s", spec->name, kernel->variant)
                        : spec->name;
     kernel->doc = typer->document->doc;
-    kernel->place = spec->place;
+    kernel->location = spec->location;
     kernel->params = typer_params(typer);
     FOR_EACH (const RecordSyntax *const, record, typer->document->records)
-        typer_name(typer, (*record)->name.text, (*record)->name.place, false);
+        typer_name(typer, (*record)->name.text, (*record)->name.location, false);
     typer_list_records(typer, kernel);
     FOR_EACH (const Syntax *const, requirement, typer->document->requirements)
         type_requirement(typer, kernel, *requirement);
@@ -240,7 +247,7 @@ static void check_batch(Typer *typer, Name batch) {
     const Binding *binding = batch.text ? typer_lookup(typer, batch.text) : NULL;
     if (!batch.text || (binding && binding->kind == BINDING_DIM))
         return;
-    typer_fail(typer, batch.place, "`batch` takes a dim, and `%s` is not one", batch.text);
+    typer_fail(typer, batch.location, "`batch` takes a dim, and `%s` is not one", batch.text);
     Suggestion suggestion = typer_suggest(typer, batch.text);
     suggestion_hint(&typer->job, &suggestion);
 }
@@ -250,8 +257,8 @@ const Kernel *typer_kernel(Typer *typer) {
     Kernel *kernel = typer_signature(typer);
     if (typer->stopped)
         return NULL;
-    for (int i = 0; i < document->rows.count && !typer->stopped; i++)
-        type_row(typer, kernel, &document->rows.items[i]);
+    for (int i = 0; i < document->schedules.count && !typer->stopped; i++)
+        type_schedule(typer, kernel, &document->schedules.items[i]);
     if (document->reference.count) {
         Program reference = type_program(typer, kernel, &document->reference);
         kernel->reference = arena_copy(typer->job.arena, &reference, sizeof reference);

@@ -33,13 +33,13 @@ static const char *join(Arena *arena, const char *folder, const char *name) {
 }
 
 const char *layers_path_beside(Arena *arena, const Node *name) {
-    return join(arena, folder_of(arena, name->place.source->path), name->text);
+    return join(arena, folder_of(arena, name->location.source->path), name->text);
 }
 
 static PathList search_path(const Job *job, const Node *name, const SpecOptions *options) {
     Arena *arena = job->arena;
     PathList folders = {0};
-    VEC_PUSH(arena, &folders, folder_of(arena, name->place.source->path));
+    VEC_PUSH(arena, &folders, folder_of(arena, name->location.source->path));
     FOR_EACH (const char *const, folder, options->include_folders)
         VEC_PUSH(arena, &folders, *folder);
     if (options->shipped_folder) {
@@ -52,7 +52,7 @@ static PathList search_path(const Job *job, const Node *name, const SpecOptions 
 }
 
 static void refuse_missing(Job *job, const Node *name, const PathList *folders, const char *hint) {
-    job_fail(job, name->place, "cannot find `%s`", name->text);
+    job_fail(job, name->location, "cannot find `%s`", name->text);
     const char *written = name->text;
     Suggestion suggestion = {
         .written = strchr(written, '.') ? written : string_format(job->arena, "%s.yaml", written)};
@@ -80,12 +80,13 @@ const char *layers_find(Job *job, const Node *name, const SpecOptions *options) 
         FileIdentity identity, own;
         if (!identify(job, path, &identity))
             continue;
-        if (!identify(job, name->place.source->path, &own) || !file_identities_equal(identity, own))
+        if (!identify(job, name->location.source->path, &own) ||
+            !file_identities_equal(identity, own))
             return path;
         found_itself = true;
     }
     if (found_itself)
-        job_fail(job, name->place, "`%s` is this file itself, which makes a cycle", name->text);
+        job_fail(job, name->location, "`%s` is this file itself, which makes a cycle", name->text);
     else
         refuse_missing(job, name, &folders, options->missing_hint);
     return NULL;
@@ -122,11 +123,11 @@ static void lay_down(Stacker *stacker, const Node *root, bool uppermost) {
     }
 }
 
-static bool read_file(Stacker *stacker, Source *source, const Place *included_at, int depth);
+static bool read_file(Stacker *stacker, Source *source, const Location *included_at, int depth);
 
 static bool check_limit(Job *job, const Node *name, size_t count, int limit, const char *what) {
     if (count > (size_t)limit)
-        job_fail(job, name->place, "this goes past the limit of %d %s", limit, what);
+        job_fail(job, name->location, "this goes past the limit of %d %s", limit, what);
     return count <= (size_t)limit;
 }
 
@@ -141,17 +142,17 @@ static bool include_file(Stacker *stacker, const Node *name, int depth) {
         return false;
     const bool *open = map_get_bytes(&stacker->open, &identity, sizeof identity);
     if (open && *open)
-        job_fail(job, name->place, "`%s` includes this file in turn, which makes a cycle",
+        job_fail(job, name->location, "`%s` includes this file in turn, which makes a cycle",
                  name->text);
     if (open)
         return !*open;
     if (!check_limit(job, name, (size_t)depth, LIMIT_INCLUDE_DEPTH, "on the depth of includes"))
         return false;
-    Source *source = source_read(job, path, &name->place);
+    Source *source = source_read(job, path, &name->location);
     return source &&
            check_limit(job, name, stacker->bytes + source->length, LIMIT_TOTAL_BYTES,
                        "bytes in a spec and its includes") &&
-           read_file(stacker, source, &name->place, depth);
+           read_file(stacker, source, &name->location, depth);
 }
 
 /* Checked before the other keys, which a later format may have added to. */
@@ -163,13 +164,13 @@ static bool check_format(Job *job, const Node *root) {
         return false;
     if (strcmp(format->value->text, "1") == 0)
         return true;
-    job_fail(job, format->value->place, "this ptxloom reads format 1, not format %s",
+    job_fail(job, format->value->location, "this ptxloom reads format 1, not format %s",
              format->value->text);
     return false;
 }
 
 /* False if a file is missing from the layers, in which case the rest would only mislead. */
-static bool read_file(Stacker *stacker, Source *source, const Place *included_at, int depth) {
+static bool read_file(Stacker *stacker, Source *source, const Location *included_at, int depth) {
     Job *job = stacker->job;
     VEC_PUSH(job->arena, &stacker->spec->files, source);
     source->number = stacker->spec->files.count;

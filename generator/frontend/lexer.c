@@ -70,12 +70,12 @@ size_t lexer_word_length(const char *text) {
     return (size_t)(at - text);
 }
 
-bool lexer_fail(Lexer *lexer, Place place, const char *format, ...) {
+bool lexer_fail(Lexer *lexer, Location location, const char *format, ...) {
     if (lexer->failed)
         return false;
     va_list arguments;
     va_start(arguments, format);
-    report_error_list(lexer->job->diagnostics, place, format, arguments);
+    report_error_list(lexer->job->diagnostics, location, format, arguments);
     va_end(arguments);
     lexer->job->failures++;
     lexer->failed = true;
@@ -114,17 +114,17 @@ static void take(Lexer *lexer, TokenKind kind, size_t length) {
     token->length = (int)length;
     if (length)
         skip_blanks(lexer);
-    token->place = lexer->node->place;
-    token->place.line = lexer->cursor.line;
-    token->place.column = lexer->cursor.column;
-    token->place.length = 0;
+    token->location = lexer->node->location;
+    token->location.line = lexer->cursor.line;
+    token->location.column = lexer->cursor.column;
+    token->location.length = 0;
     for (size_t i = 0; i < length; i++) {
         if ((token->start[i] & 0xc0) == 0x80)
             continue;
         bool escaped = lexer->node->quote == '"' && *lexer->cursor.at == '\\';
         int written = escaped ? escape_length(lexer->cursor.at) : 1;
         skip_characters(&lexer->cursor, written);
-        token->place.length += written;
+        token->location.length += written;
     }
 }
 
@@ -168,15 +168,15 @@ static void read_number(Lexer *lexer) {
     size_t suffix = lexer_word_length(start + length);
     take(lexer, TOKEN_NUMBER, length + suffix);
     if (suffix) {
-        lexer_fail(lexer, token->place, "`%.*s` is not a number", token->length, start);
+        lexer_fail(lexer, token->location, "`%.*s` is not a number", token->length, start);
         report_hint(lexer->job->diagnostics,
                     "write numbers as 12, 0x0f, 0.5 or 1e-6, with no suffix or separator; a "
                     "product needs its `*`");
     } else if (*start == '0' && is_digit(start[1]) && !token->literal.is_float) {
-        lexer_fail(lexer, token->place, "`%.*s` starts with 0, which C would read as octal",
+        lexer_fail(lexer, token->location, "`%.*s` starts with 0, which C would read as octal",
                    token->length, start);
     } else if (!read_value(start, &token->literal)) {
-        lexer_fail(lexer, token->place, "`%.*s` does not fit in any type", token->length, start);
+        lexer_fail(lexer, token->location, "`%.*s` does not fit in any type", token->length, start);
     }
 }
 
@@ -193,7 +193,7 @@ static void read_word(Lexer *lexer, size_t length) {
             .value.real = *token->start == 'i' ? INFINITY : NAN, TYPE_F64, .is_float = true};
     }
     if (length > LIMIT_NAME_LENGTH)
-        lexer_fail(lexer, token->place, "this name is longer than the limit of %d characters",
+        lexer_fail(lexer, token->location, "this name is longer than the limit of %d characters",
                    LIMIT_NAME_LENGTH);
 }
 
@@ -214,7 +214,7 @@ static void read_symbol(Lexer *lexer) {
     take(lexer, TOKEN_SYMBOL, length);
     if (known)
         return;
-    lexer_fail(lexer, token->place, "`%.*s` is not part of the spec format", (int)length, start);
+    lexer_fail(lexer, token->location, "`%.*s` is not part of the spec format", (int)length, start);
     if (hint || *start & 0x80)
         report_hint(lexer->job->diagnostics, "%s", hint ? hint : "expressions are in ASCII");
 }
@@ -240,8 +240,8 @@ void lexer_advance(Lexer *lexer) {
 Lexer lexer_start(Job *job, const Node *node, const char *what) {
     Lexer lexer = {job,
                    node,
-                   {node->start, node->place.line, node->place.column},
-                   .token = {.start = "", .place = node->place}};
+                   {node->start, node->location.line, node->location.column},
+                   .token = {.start = "", .location = node->location}};
     lexer.previous = lexer.token;
     lexer.failed = !node_expect(job, node, NODE_TEXT, what);
     if (lexer.failed)

@@ -15,7 +15,7 @@ typedef struct Token {
     TokenKind kind;
     const char *start;
     int length;
-    Place place;
+    Location location;
     Literal literal;
 } Token;
 
@@ -34,7 +34,7 @@ Lexer lexer_start(Job *job, const Node *node, const char *what);
 void lexer_advance(Lexer *lexer);
 
 /* False if the lexer had failed already, so that nothing was reported and no hint is due. */
-bool lexer_fail(Lexer *lexer, Place place, const char *format, ...) PRINTF_LIKE(3, 4);
+bool lexer_fail(Lexer *lexer, Location location, const char *format, ...) PRINTF_LIKE(3, 4);
 
 static inline bool token_is(const Token *token, const char *spelling) {
     return token->length && *token->start == *spelling &&

@@ -22,10 +22,10 @@ const Context context_when = {"`when`", "dims, constants and types", DIMS | TILE
 const Context context_field = {"a record type", "constants other than tile sizes", 0};
 const Context context_constant = {"a constant", "numbers, defines and tile sizes", TILES};
 
-Value typer_fail(Typer *typer, Place place, const char *format, ...) {
+Value typer_fail(Typer *typer, Location location, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    report_error_list(typer->job.diagnostics, place, format, arguments);
+    report_error_list(typer->job.diagnostics, location, format, arguments);
     va_end(arguments);
     /* What is wrong for every variant is reported with the first, and dropped as a repeat here. */
     if (typer->variant > 0)
@@ -40,9 +40,9 @@ static int term_budget(const Spec *spec) {
     return share < LIMIT_VARIANT_TERMS ? share : LIMIT_VARIANT_TERMS;
 }
 
-bool typer_spend(Typer *typer, Place place) {
+bool typer_spend(Typer *typer, Location location) {
     if (!typer->stopped && --typer->terms_left < 0) {
-        typer_fail(typer, place,
+        typer_fail(typer, location,
                    "with its defines expanded, this kernel is past the limit of %d terms",
                    term_budget(typer->spec));
         TYPER_HINT(typer, "a define is worked out at each use, and a local only once");
@@ -51,10 +51,10 @@ bool typer_spend(Typer *typer, Place place) {
     return !typer->stopped;
 }
 
-Place typer_place(const Typer *typer, Place place) {
+Location typer_location(const Typer *typer, Location location) {
     if (typer->expansion)
-        place.used_at = typer->expansion;
-    return place;
+        location.used_at = typer->expansion;
+    return location;
 }
 
 /* ---- Scopes ---- */
@@ -80,23 +80,23 @@ Binding *typer_lookup(const Typer *typer, const char *name) {
     return binding && !binding->ended ? binding : NULL;
 }
 
-static const char *line_of(Typer *typer, Place place, Place from) {
-    if (place.source == from.source)
-        return string_format(typer->job.arena, "line %d", place.line);
-    return string_format(typer->job.arena, "%s:%d", place.source->path, place.line);
+static const char *line_of(Typer *typer, Location location, Location from) {
+    if (location.source == from.source)
+        return string_format(typer->job.arena, "line %d", location.line);
+    return string_format(typer->job.arena, "%s:%d", location.source->path, location.line);
 }
 
 Binding *typer_declare(Typer *typer, BindingKind kind, Name name) {
     Binding *binding = NEW(typer->job.arena, Binding);
-    typer_spend(typer, name.place);
+    typer_spend(typer, name.location);
     binding->kind = kind;
-    binding->name = (Name){name.text, typer_place(typer, name.place)};
+    binding->name = (Name){name.text, typer_location(typer, name.location)};
     const Binding *earlier =
         typer->expansion ? find_private(typer, name.text) : typer_lookup(typer, name.text);
     binding->bad = earlier != NULL;
     if (earlier) {
-        typer_fail(typer, binding->name.place, "`%s` is already %s, from %s", name.text,
-                   binding_noun(earlier), line_of(typer, earlier->name.place, name.place));
+        typer_fail(typer, binding->name.location, "`%s` is already %s, from %s", name.text,
+                   binding_noun(earlier), line_of(typer, earlier->name.location, name.location));
         TYPER_HINT(typer, "params, defines, tiles, types, scratch, axes and locals share one "
                           "namespace: rename one of the two");
     }
@@ -150,9 +150,9 @@ Suggestion typer_suggest(const Typer *typer, const char *written) {
     return suggest(typer, written, false);
 }
 
-static Value refuse_ended(Typer *typer, const Binding *binding, Place place) {
-    typer_fail(typer, place, "`%s` is out of scope here: it is %s from %s", binding->name.text,
-               binding_noun(binding), line_of(typer, binding->name.place, place));
+static Value refuse_ended(Typer *typer, const Binding *binding, Location location) {
+    typer_fail(typer, location, "`%s` is out of scope here: it is %s from %s", binding->name.text,
+               binding_noun(binding), line_of(typer, binding->name.location, location));
     if (binding->kind == BINDING_LOCAL)
         TYPER_HINT(typer, "a local lasts until its list of statements ends: assign to it before "
                           "the loop or branch, or carry it between passes in `scratch`");
@@ -161,11 +161,11 @@ static Value refuse_ended(Typer *typer, const Binding *binding, Place place) {
     return value_bad();
 }
 
-static Value refuse_unknown(Typer *typer, const char *name, Place place, bool called) {
+static Value refuse_unknown(Typer *typer, const char *name, Location location, bool called) {
     const Binding *ended = map_get(&typer->names, name);
     if (ended && !called)
-        return refuse_ended(typer, ended, place);
-    typer_fail(typer, place, "unknown %s `%s`", called ? "function" : "name", name);
+        return refuse_ended(typer, ended, location);
+    typer_fail(typer, location, "unknown %s `%s`", called ? "function" : "name", name);
     Suggestion suggestion = suggest(typer, name, called);
     if (called)
         typer_offer_functions(&suggestion);
@@ -188,14 +188,15 @@ static Value refuse_unknown(Typer *typer, const char *name, Place place, bool ca
 /* ---- Defines and tile sizes ---- */
 
 static Value evaluate_privately(Typer *typer, Binding *binding, const Definition *definition,
-                                const Place *use, const Value *arguments) {
+                                const Location *use, const Value *arguments) {
     if (binding->active) {
-        Place place = use ? *use : definition->name.place;
-        return typer_fail(typer, place, "`%s` is defined in terms of itself, and may not recurse",
+        Location location = use ? *use : definition->name.location;
+        return typer_fail(typer, location,
+                          "`%s` is defined in terms of itself, and may not recurse",
                           binding->name.text);
     }
     Binding *privates = typer->privates;
-    const Place *expansion = typer->expansion;
+    const Location *expansion = typer->expansion;
     typer->privates = NULL;
     typer->expansion = use;
     for (int i = 0; arguments && i < definition->arguments.count; i++) {
@@ -217,9 +218,9 @@ void typer_note_use(Typer *typer, const Binding *define) {
     }
 }
 
-Value typer_expand(Typer *typer, Binding *define, Place place, const Value *arguments) {
+Value typer_expand(Typer *typer, Binding *define, Location location, const Value *arguments) {
     typer_note_use(typer, define);
-    const Place *use = arena_copy(typer->job.arena, &place, sizeof place);
+    const Location *use = arena_copy(typer->job.arena, &location, sizeof location);
     return evaluate_privately(typer, define, define->definition, use, arguments);
 }
 
@@ -228,13 +229,13 @@ int64_t typer_tile_size(Typer *typer, Value value, const char *what) {
     if (!typer_constant_integer(typer, value, what, &size))
         return 0;
     if (size > LIMIT_TILE) {
-        typer_fail(typer, value.place, "%s is %" PRId64 ", which is past the limit of %d", what,
+        typer_fail(typer, value.location, "%s is %" PRId64 ", which is past the limit of %d", what,
                    size, LIMIT_TILE);
         return 0;
     }
     if (size > 0 && (size & (size - 1)) == 0)
         return size;
-    typer_fail(typer, value.place, "%s must be a power of two, but is %" PRId64, what, size);
+    typer_fail(typer, value.location, "%s must be a power of two, but is %" PRId64, what, size);
     int64_t above = 1;
     while (above < size)
         above *= 2;
@@ -250,7 +251,7 @@ static Value overridden_tile(Typer *typer, const Binding *tile) {
     for (int i = 0; typer->tile_overrides && i < typer->tile_overrides->count; i++) {
         const TileSize *size = &typer->tile_overrides->items[i];
         if (strcmp(size->name, tile->name.text) == 0)
-            return value_of(typer_i64(typer, size->size, tile->name.place));
+            return value_of(typer_i64(typer, size->size, tile->name.location));
     }
     return value_bad();
 }
@@ -258,9 +259,9 @@ static Value overridden_tile(Typer *typer, const Binding *tile) {
 static Value tile_value(Typer *typer, Binding *tile) {
     if (tile->known)
         return tile->value;
-    const Definition *definition = tile->setting  ? tile->setting
-                                   : tile->in_row ? tile->in_row
-                                                  : tile->definition;
+    const Definition *definition = tile->setting       ? tile->setting
+                                   : tile->in_schedule ? tile->in_schedule
+                                                       : tile->definition;
     Value value = overridden_tile(typer, tile);
     if (value.kind == VALUE_BAD) {
         const Context *context = typer->context;
@@ -276,13 +277,14 @@ static Value tile_value(Typer *typer, Binding *tile) {
     return tile->value;
 }
 
-TileSizes typer_choose_tiles(Typer *typer, const RowSyntax *row) {
+TileSizes typer_choose_tiles(Typer *typer, const ScheduleSyntax *schedule) {
     FOR_EACH (Binding *, tile, typer->tiles) {
         (*tile)->known = false;
-        (*tile)->in_row = NULL;
+        (*tile)->in_schedule = NULL;
     }
-    for (int i = 0; row && i < row->tiles.count; i++)
-        typer_lookup(typer, row->tiles.items[i]->name.text)->in_row = row->tiles.items[i];
+    for (int i = 0; schedule && i < schedule->tiles.count; i++)
+        typer_lookup(typer, schedule->tiles.items[i]->name.text)->in_schedule =
+            schedule->tiles.items[i];
     TileSizes sizes = {0};
     FOR_EACH (Binding *, tile, typer->tiles) {
         TileSize size = {(*tile)->name.text, tile_value(typer, *tile).literal.value.integer};
@@ -293,11 +295,11 @@ TileSizes typer_choose_tiles(Typer *typer, const RowSyntax *row) {
 
 /* ---- The value of a name ---- */
 
-static Value binding_value(Typer *typer, Binding *binding, Place place) {
+static Value binding_value(Typer *typer, Binding *binding, Location location) {
     if (binding->bad)
         return value_bad();
     if (!((typer->context->kinds | ALWAYS) & 1U << binding->kind)) {
-        typer_fail(typer, place, "%s cannot mention `%s`, which is %s", typer->context->what,
+        typer_fail(typer, location, "%s cannot mention `%s`, which is %s", typer->context->what,
                    binding->name.text, binding_noun(binding));
         TYPER_HINT(typer, "it takes only %s%s", typer->context->takes,
                    binding->kind == BINDING_SCALAR ? "; declare a size as `dim`" : "");
@@ -306,25 +308,25 @@ static Value binding_value(Typer *typer, Binding *binding, Place place) {
     switch (binding->kind) {
     case BINDING_DEFINE:
         if (!binding->definition->is_function)
-            return typer_expand(typer, binding, place, NULL);
+            return typer_expand(typer, binding, location, NULL);
         typer_note_use(typer, binding);
         return (Value){VALUE_DEFINE, .binding = binding};
     case BINDING_TILE: return tile_value(typer, binding);
-    case BINDING_RECORD: return typer_record(typer, binding, place);
+    case BINDING_RECORD: return typer_record(typer, binding, location);
     case BINDING_LOCAL:
         if (!binding->local)
             return value_bad();
         if (binding->subscripts.count)
             return (Value){VALUE_LOCAL, .binding = binding};
-        return typer_read_local(typer, binding, place);
+        return typer_read_local(typer, binding, location);
     default: return binding->value;
     }
 }
 
-Value typer_name(Typer *typer, const char *name, Place place, bool called) {
+Value typer_name(Typer *typer, const char *name, Location location, bool called) {
     Binding *binding = typer_lookup(typer, name);
     if (binding && (!called || may_be_called(binding)))
-        return binding_value(typer, binding, place);
+        return binding_value(typer, binding, location);
     ScalarType type = type_find(name);
     if (type != TYPE_COUNT)
         return (Value){VALUE_TYPE, .type = {type, NULL, type_bytes(type), type_bytes(type)}};
@@ -332,14 +334,14 @@ Value typer_name(Typer *typer, const char *name, Place place, bool called) {
     if (function)
         return (Value){VALUE_FUNCTION, .function = function};
     if (binding)
-        return binding_value(typer, binding, place);
+        return binding_value(typer, binding, location);
     static const char *const truths[] = {"false", "true", "False", "True", "FALSE", "TRUE", NULL};
     int truth = word_index(truths, name);
     if (truth >= 0)
-        return value_of(typer_constant(typer, TYPE_BOOL, (Constant){truth % 2}, place));
+        return value_of(typer_constant(typer, TYPE_BOOL, (Constant){truth % 2}, location));
     if (called && syntax_reduction(name) >= 0)
-        return typer_fail(typer, place, "`%s` needs its axes, as in %s[k](...)", name, name);
-    return refuse_unknown(typer, name, place, called);
+        return typer_fail(typer, location, "`%s` needs its axes, as in %s[k](...)", name, name);
+    return refuse_unknown(typer, name, location, called);
 }
 
 /* ---- Starting on a variant ---- */
@@ -377,8 +379,8 @@ static void apply_setting(Typer *typer, const Definition *setting) {
     } else if (binding && binding->kind == BINDING_TILE && !setting->is_function) {
         binding->setting = setting;
     } else {
-        typer_fail(typer, setting->name.place, "%s has no define or tile size named `%s`",
-                   typer->spec->place.source->path, name);
+        typer_fail(typer, setting->name.location, "%s has no define or tile size named `%s`",
+                   typer->spec->location.source->path, name);
         Suggestion suggestion = typer_suggest(typer, name);
         suggestion_hint(&typer->job, &suggestion);
     }

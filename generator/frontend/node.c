@@ -14,7 +14,7 @@
 
 typedef struct NodeReader {
     Job *job;
-    Place file;
+    Location file;
     yaml_parser_t parser;
     yaml_event_t event;
     Cursor cursor;
@@ -22,17 +22,17 @@ typedef struct NodeReader {
     bool stopped;
 } NodeReader;
 
-static Place place_of(NodeReader *reader, yaml_mark_t mark) {
+static Location location_of(NodeReader *reader, yaml_mark_t mark) {
     if (mark.index < reader->index) {
         reader->cursor = (Cursor){reader->file.source->text, 1, 1};
         reader->index = 0;
     }
     for (; reader->index < mark.index; reader->index++)
         cursor_step(&reader->cursor);
-    Place place = reader->file;
-    place.line = reader->cursor.line;
-    place.column = reader->cursor.column;
-    return place;
+    Location location = reader->file;
+    location.line = reader->cursor.line;
+    location.column = reader->cursor.column;
+    return location;
 }
 
 /* ---- libyaml's errors ---- */
@@ -89,7 +89,7 @@ static void explain_error(NodeReader *reader) {
     const char *problem = parser->problem;
     if (!problem)
         arena_exhausted();
-    Place place = place_of(reader, parser->problem_mark);
+    Location location = location_of(reader, parser->problem_mark);
     char character = *reader->cursor.at;
     bool conditional = follows_question_mark(reader);
     for (int i = 0; i < COUNT_OF(explanations); i++) {
@@ -97,15 +97,15 @@ static void explain_error(NodeReader *reader) {
         if (!strstr(problem, row->problem) ||
             (row->characters && (!character || !strchr(row->characters, character))))
             continue;
-        job_fail(reader->job, row->at_start ? place_of(reader, parser->context_mark) : place, "%s",
-                 row->message);
+        job_fail(reader->job, row->at_start ? location_of(reader, parser->context_mark) : location,
+                 "%s", row->message);
         if (conditional)
             report_hint(reader->job->diagnostics, "for `c ? a : b`, write where(c, a, b)");
         if (row->hint)
             report_hint(reader->job->diagnostics, "%s", row->hint);
         return;
     }
-    job_fail(reader->job, place, "YAML cannot read this: %s%s%s", problem,
+    job_fail(reader->job, location, "YAML cannot read this: %s%s%s", problem,
              parser->context ? " " : "", parser->context ? parser->context : "");
 }
 
@@ -121,15 +121,15 @@ static bool next_event(NodeReader *reader) {
 }
 
 /* The event is a scalar, or starts a list or map; all three begin with these two members. */
-static bool refuse_properties(NodeReader *reader, Place place) {
+static bool refuse_properties(NodeReader *reader, Location location) {
     const yaml_event_t *event = &reader->event;
     if (event->type == YAML_ALIAS_EVENT || event->data.scalar.anchor) {
-        job_fail(reader->job, place, "YAML's anchors (`&`) and aliases (`*`) are not allowed");
+        job_fail(reader->job, location, "YAML's anchors (`&`) and aliases (`*`) are not allowed");
         report_hint(reader->job->diagnostics, "share text through `define` or `include`");
         return true;
     }
     if (event->data.scalar.tag) {
-        job_fail(reader->job, place, "YAML reads `!` here as a tag, and tags are not allowed");
+        job_fail(reader->job, location, "YAML reads `!` here as a tag, and tags are not allowed");
         report_hint(reader->job->diagnostics, "for negation, write `not`");
     }
     return event->data.scalar.tag != NULL;
@@ -150,11 +150,11 @@ static void read_text(NodeReader *reader, Node *node) {
                               event->data.scalar.length);
     if (style != YAML_PLAIN_SCALAR_STYLE)
         node->quote = (char)(style >= YAML_LITERAL_SCALAR_STYLE ? '|' : *node->start);
-    Place end = place_of(reader, event->end_mark);
+    Location end = location_of(reader, event->end_mark);
     end.length = 0;
-    node->place = place_through(node->place, end);
+    node->location = location_through(node->location, end);
     if (strlen(node->text) != event->data.scalar.length) {
-        job_fail(reader->job, node->place, "a spec cannot hold the character U+0000");
+        job_fail(reader->job, node->location, "a spec cannot hold the character U+0000");
         node->kind = NODE_BAD;
     }
 }
@@ -167,8 +167,8 @@ static Node *read_part(NodeReader *reader, Node *whole, bool flow, int depth) {
     if (flow && whole->kind != NODE_BAD && part->kind == NODE_TEXT && !part->quote &&
         reader->cursor.at[strspn(reader->cursor.at, " ")] == ',' &&
         has_open_parenthesis(part->text)) {
-        job_fail(reader->job, part->place, "inside {} or [], YAML ends `%s` at the comma after it",
-                 part->text);
+        job_fail(reader->job, part->location,
+                 "inside {} or [], YAML ends `%s` at the comma after it", part->text);
         report_hint(reader->job->diagnostics, QUOTING_HINT);
         whole->kind = NODE_BAD;
     }
@@ -185,7 +185,7 @@ static void read_list(NodeReader *reader, Node *list, int depth) {
     while (next_event(reader) && reader->event.type != YAML_SEQUENCE_END_EVENT) {
         Node *item = read_part(reader, list, flow, depth);
         if (is_empty(item)) {
-            job_fail(reader->job, item->place, "this item is empty");
+            job_fail(reader->job, item->location, "this item is empty");
             item->kind = NODE_BAD;
         }
         VEC_PUSH(reader->job->arena, &list->items, item);
@@ -193,7 +193,7 @@ static void read_list(NodeReader *reader, Node *list, int depth) {
 }
 
 static void refuse_empty_value(Job *job, const Node *key, bool flow) {
-    job_fail(job, key->place, "`%s` has no value", key->text);
+    job_fail(job, key->location, "`%s` has no value", key->text);
     if (flow && strchr(key->text, ':'))
         report_hint(job->diagnostics, "put a space after the `:`");
     else if (flow && (strchr(key->text, '=') || strstr(key->text, " in ")))
@@ -206,14 +206,14 @@ static void refuse_empty_value(Job *job, const Node *key, bool flow) {
 static void add_pair(Job *job, Node *map, Map *keys, Node *key, Node *value, bool flow) {
     if (key->kind != NODE_TEXT || is_empty(key)) {
         if (key->kind != NODE_BAD)
-            job_fail(job, key->place, "a key must be a name");
+            job_fail(job, key->location, "a key must be a name");
         job->lost_names = true;
         return;
     }
     const Node *earlier = map_get(keys, key->text);
     if (earlier) {
-        job_fail(job, key->place, "`%s` is repeated: line %d has it already", key->text,
-                 earlier->place.line);
+        job_fail(job, key->location, "`%s` is repeated: line %d has it already", key->text,
+                 earlier->location.line);
         return;
     }
     if (is_empty(value)) {
@@ -244,15 +244,15 @@ static void read_map(NodeReader *reader, Node *map, int depth) {
 /* Reads the node that the current event starts. */
 static Node *read_node(NodeReader *reader, int depth) {
     Node *node = NEW(reader->job->arena, Node);
-    node->place = place_of(reader, reader->event.start_mark);
+    node->location = location_of(reader, reader->event.start_mark);
     node->start = reader->cursor.at;
     if (depth > LIMIT_YAML_DEPTH && reader->event.type != YAML_SCALAR_EVENT) {
-        job_fail(reader->job, node->place, "lists and maps nest deeper than the limit of %d",
+        job_fail(reader->job, node->location, "lists and maps nest deeper than the limit of %d",
                  LIMIT_YAML_DEPTH);
         reader->stopped = true;
         return node;
     }
-    bool refused = refuse_properties(reader, node->place);
+    bool refused = refuse_properties(reader, node->location);
     switch (reader->event.type) {
     case YAML_SCALAR_EVENT: read_text(reader, node); break;
     case YAML_SEQUENCE_START_EVENT: read_list(reader, node, depth); break;
@@ -274,7 +274,7 @@ static bool refuse_tag_directive(NodeReader *reader) {
         yaml_mark_t mark = {0};
         for (const char *byte = text; byte < at; byte++)
             mark.index += (*byte & 0xc0) != 0x80;
-        job_fail(reader->job, place_of(reader, mark), "YAML's tags are not allowed");
+        job_fail(reader->job, location_of(reader, mark), "YAML's tags are not allowed");
         return true;
     }
     return false;
@@ -302,7 +302,7 @@ static const Node *read_stream(NodeReader *reader) {
     if (!pass_boundary(reader))
         return NULL;
     if (reader->event.type == YAML_DOCUMENT_START_EVENT) {
-        job_fail(reader->job, place_of(reader, reader->event.start_mark),
+        job_fail(reader->job, location_of(reader, reader->event.start_mark),
                  "a second document starts here, and a spec is one");
         report_hint(reader->job->diagnostics, "remove the `---`, or give each kernel its own file");
     }
@@ -315,7 +315,7 @@ static void close_reader(void *resource) {
     yaml_parser_delete(&reader->parser);
 }
 
-const Node *node_read(Job *job, const Source *source, const Place *included_at) {
+const Node *node_read(Job *job, const Source *source, const Location *included_at) {
     NodeReader reader = {job, {source, 1, 1, 1, included_at}, .cursor = {source->text, 1, 1}};
     if (!yaml_parser_initialize(&reader.parser))
         arena_exhausted();
@@ -338,7 +338,7 @@ bool node_expect(Job *job, const Node *node, NodeKind kind, const char *what) {
     job->lost_names = true;
     if (node->kind == NODE_BAD)
         return false;
-    job_fail(job, node->place, "%s must be %s, but YAML reads this as %s", what, kinds[kind],
+    job_fail(job, node->location, "%s must be %s, but YAML reads this as %s", what, kinds[kind],
              kinds[node->kind]);
     const char *hint = "write each entry as `key: value`, with a space after the `:` and no `-`";
     if (kind == NODE_LIST)
@@ -368,7 +368,7 @@ bool node_check_keys(Job *job, const Node *map, const char *const *keys, const c
     int failures = job->failures;
     FOR_EACH (const Pair, pair, map->pairs) {
         if (word_index(keys, pair->key->text) < 0) {
-            job_fail(job, pair->key->place, "`%s` is not a key of %s", pair->key->text, what);
+            job_fail(job, pair->key->location, "`%s` is not a key of %s", pair->key->text, what);
             if (!habit_hint(job, HABIT_KEY, pair->key->text))
                 job_hint_choices(job, pair->key->text, keys);
             job->lost_names = true;

@@ -16,7 +16,7 @@ typedef struct Pair {
 struct Node {
     NodeKind kind;
     char quote; /* how text was written: `'`, `"`, `|` for either block style, or 0 */
-    Place place;
+    Location location;
     const char *start; /* in the source */
     union {
         const char *text; /* never empty */
@@ -26,7 +26,7 @@ struct Node {
 };
 
 /* The file's one document. Never NULL, but it or its parts may be bad. */
-const Node *node_read(Job *job, const Source *source, const Place *included_at);
+const Node *node_read(Job *job, const Source *source, const Location *included_at);
 
 /* Whether a node is of a kind. If not, says what `what` (such as "`params`") must be. */
 bool node_expect(Job *job, const Node *node, NodeKind kind, const char *what);

@@ -11,11 +11,11 @@
 
 /* ---- Nodes ---- */
 
-TypedExpr *typer_open(Typer *typer, ExprKind kind, ScalarType type, Place place) {
+TypedExpr *typer_open(Typer *typer, ExprKind kind, ScalarType type, Location location) {
     TypedExpr *whole = NEW(typer->job.arena, TypedExpr);
     whole->expr.kind = kind;
     whole->expr.type = type;
-    whole->expr.place = place;
+    whole->expr.location = location;
     whole->traits.depth = 1;
     return whole;
 }
@@ -37,17 +37,18 @@ void typer_absorb(Typer *typer, TypedExpr *whole, const Expr *part) {
     }
 }
 
-bool typer_check_positions(Typer *typer, const AxisList *axes, int limit, Place place) {
+bool typer_check_positions(Typer *typer, const AxisList *axes, int limit, Location location) {
     double positions = 1;
     FOR_EACH (const Axis *const, axis, *axes)
         positions *= (double)(*axis)->tile;
     if (axes->count > LIMIT_ITEMS) {
-        typer_fail(typer, place, "this varies along more than the limit of %d axes", LIMIT_ITEMS);
+        typer_fail(typer, location, "this varies along more than the limit of %d axes",
+                   LIMIT_ITEMS);
         return false;
     }
     if (positions <= limit)
         return true;
-    typer_fail(typer, place, "this covers %.0f positions at once, which is past the limit of %d",
+    typer_fail(typer, location, "this covers %.0f positions at once, which is past the limit of %d",
                positions, limit);
     TYPER_HINT(typer, "use smaller tiles");
     return false;
@@ -56,24 +57,24 @@ bool typer_check_positions(Typer *typer, const AxisList *axes, int limit, Place 
 const Expr *typer_close(Typer *typer, TypedExpr *whole) {
     const Expr *expr = &whole->expr;
     if (whole->traits.depth > LIMIT_EXPRESSION_DEPTH) {
-        typer_fail(typer, expr->place,
+        typer_fail(typer, expr->location,
                    "with its defines expanded, this is deeper than the limit of %d",
                    LIMIT_EXPRESSION_DEPTH);
         TYPER_HINT(typer, "keep parts of it in locals");
         return NULL;
     }
-    bool fits = typer_check_positions(typer, &expr->varies, LIMIT_VALUE_POSITIONS, expr->place);
+    bool fits = typer_check_positions(typer, &expr->varies, LIMIT_VALUE_POSITIONS, expr->location);
     return fits ? expr : NULL;
 }
 
-const Expr *typer_constant(Typer *typer, ScalarType type, Constant constant, Place place) {
-    TypedExpr *whole = typer_open(typer, EXPR_CONSTANT, type, place);
+const Expr *typer_constant(Typer *typer, ScalarType type, Constant constant, Location location) {
+    TypedExpr *whole = typer_open(typer, EXPR_CONSTANT, type, location);
     whole->expr.constant = constant;
     return &whole->expr;
 }
 
-const Expr *typer_i64(Typer *typer, int64_t integer, Place place) {
-    return typer_constant(typer, TYPE_I64, (Constant){integer}, place);
+const Expr *typer_i64(Typer *typer, int64_t integer, Location location) {
+    return typer_constant(typer, TYPE_I64, (Constant){integer}, location);
 }
 
 static bool varies_within(const Expr *inner, const Expr *outer) {
@@ -100,9 +101,9 @@ static const Expr *picked_operand(const Expr *expr) {
     return picked && varies_within(expr, picked) ? picked : NULL;
 }
 
-const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, Place place,
+const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, Location location,
                             const Expr *const *operands) {
-    TypedExpr *whole = typer_open(typer, EXPR_OPERATION, type, place);
+    TypedExpr *whole = typer_open(typer, EXPR_OPERATION, type, location);
     whole->expr.operation = operation;
     ScalarType types[3] = {0};
     Constant constants[3] = {{0}}, result;
@@ -118,11 +119,11 @@ const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, 
     }
     bool foldable = operation_fold(operation, type, types, constants, &result);
     if (foldable && constant) {
-        *whole = (TypedExpr){{EXPR_CONSTANT, type, place, .constant = result}, {.depth = 1}};
+        *whole = (TypedExpr){{EXPR_CONSTANT, type, location, .constant = result}, {.depth = 1}};
         return &whole->expr;
     }
     if (!foldable && typer->context != &context_body) {
-        typer_fail(typer, place, "%s cannot use `%s`, whose result differs from host to host",
+        typer_fail(typer, location, "%s cannot use `%s`, whose result differs from host to host",
                    typer->context->what, operation_spelling(operation));
         return NULL;
     }
@@ -136,11 +137,11 @@ Value typer_number(Typer *typer, Value value) {
     if (value.kind <= VALUE_EXPR)
         return value;
     if (value.kind == VALUE_ELEMENT && !value.element->array && !value.element->type.record) {
-        Value loaded = value_of(typer_load(typer, value.element, value.place));
-        loaded.place = value.place;
+        Value loaded = value_of(typer_load(typer, value.element, value.location));
+        loaded.location = value.location;
         return loaded;
     }
-    typer_fail(typer, value.place, "expected a number, but this is %s",
+    typer_fail(typer, value.location, "expected a number, but this is %s",
                typer_describe(typer, value));
     if (value.kind == VALUE_ELEMENT && !value.element->array)
         TYPER_HINT(typer, "name one of its fields, as in `.%s`",
@@ -185,14 +186,15 @@ const char *literal_text(Arena *arena, Literal literal) {
     return string_format(arena, "%" PRId64, literal.value.integer);
 }
 
-static const Expr *cast_expr(Typer *typer, const Expr *expr, ScalarType type, Place place) {
-    return !expr || expr->type == type ? expr : typer_operation(typer, OP_CAST, type, place, &expr);
+static const Expr *cast_expr(Typer *typer, const Expr *expr, ScalarType type, Location location) {
+    return !expr || expr->type == type ? expr
+                                       : typer_operation(typer, OP_CAST, type, location, &expr);
 }
 
 void typer_check_fraction(Typer *typer, Value number, ScalarType type) {
     if (!number.fraction || !type_is_float(type) || typer->dead)
         return;
-    typer_fail(typer, number.fraction->place,
+    typer_fail(typer, number.fraction->location,
                "this integer division rounds down before it meets a float");
     TYPER_HINT(typer, "for a fraction, make one side a float, as in 1.0 / 2; to round down on "
                       "purpose, cast the quotient, as in i64(7 / 2)");
@@ -201,10 +203,10 @@ void typer_check_fraction(Typer *typer, Value number, ScalarType type) {
 const Expr *typer_convert(Typer *typer, Value number, ScalarType type) {
     typer_check_fraction(typer, number, type);
     if (number.kind != VALUE_LITERAL)
-        return number.kind ? cast_expr(typer, number.expr, type, number.place) : NULL;
+        return number.kind ? cast_expr(typer, number.expr, type, number.location) : NULL;
     Literal literal = number.literal;
     if (!literal.computed && !literal_fits(literal, type)) {
-        typer_fail(typer, number.place, "%s does not fit in %s",
+        typer_fail(typer, number.location, "%s does not fit in %s",
                    literal_text(typer->job.arena, literal), type_name(type));
         TYPER_HINT(typer,
                    "a literal takes the type of what it meets; to choose one, cast it, as in "
@@ -215,9 +217,9 @@ const Expr *typer_convert(Typer *typer, Value number, ScalarType type) {
     }
     Constant constant = constant_convert(type, literal.holder, literal.value);
     if (literal.is_float && literal.value.real != 0 && constant.real == 0)
-        report_warning(typer->job.diagnostics, number.place, "%g is 0 in %s", literal.value.real,
+        report_warning(typer->job.diagnostics, number.location, "%g is 0 in %s", literal.value.real,
                        type_name(type));
-    return typer_constant(typer, type, constant, number.place);
+    return typer_constant(typer, type, constant, number.location);
 }
 
 const Expr *typer_alone(Typer *typer, Value value) {
@@ -227,25 +229,25 @@ const Expr *typer_alone(Typer *typer, Value value) {
 
 /* A literal goes straight to a type that can hold more of it than its own, so f64(0.1) is as near
  * as an f64 can be. */
-const Expr *typer_cast(Typer *typer, Value value, ScalarType type, Place place) {
+const Expr *typer_cast(Typer *typer, Value value, ScalarType type, Location location) {
     value = typer_number(typer, value);
     typer_check_fraction(typer, value, type);
     if (value.kind == VALUE_LITERAL) {
         Literal literal = value.literal;
         if (type == TYPE_F64 ||
             (!literal.is_float && type_is_float(type) && literal.holder == TYPE_F64))
-            return cast_expr(typer, typer_convert(typer, value, TYPE_F64), type, place);
+            return cast_expr(typer, typer_convert(typer, value, TYPE_F64), type, location);
         if (literal.holder == TYPE_U64)
-            return cast_expr(typer, typer_convert(typer, value, TYPE_U64), type, place);
+            return cast_expr(typer, typer_convert(typer, value, TYPE_U64), type, location);
     }
-    return cast_expr(typer, typer_alone(typer, value), type, place);
+    return cast_expr(typer, typer_alone(typer, value), type, location);
 }
 
 const Expr *typer_condition(Typer *typer, Value value) {
     const Expr *expr = typer_alone(typer, value);
     if (!expr || expr->type == TYPE_BOOL)
         return expr;
-    typer_fail(typer, value.place, "a condition must be bool, but this is %s",
+    typer_fail(typer, value.location, "a condition must be bool, but this is %s",
                type_name(expr->type));
     bool bitwise =
         expr->kind == EXPR_OPERATION &&
@@ -258,8 +260,8 @@ const Expr *typer_condition(Typer *typer, Value value) {
 const Expr *typer_integer(Typer *typer, Value value, const char *what) {
     const Expr *expr = typer_alone(typer, value);
     if (!expr || type_is_integer(expr->type))
-        return cast_expr(typer, expr, TYPE_I64, value.place);
-    typer_fail(typer, value.place, "%s must be an integer, but this is %s", what,
+        return cast_expr(typer, expr, TYPE_I64, value.location);
+    typer_fail(typer, value.location, "%s must be an integer, but this is %s", what,
                type_name(expr->type));
     TYPER_HINT(typer, "to convert it, write i64(...)");
     return NULL;
@@ -268,7 +270,7 @@ const Expr *typer_integer(Typer *typer, Value value, const char *what) {
 bool typer_constant_integer(Typer *typer, Value value, const char *what, int64_t *integer) {
     const Expr *expr = typer_integer(typer, value, what);
     if (expr && !expr_is_constant(expr))
-        typer_fail(typer, value.place, "%s must be a constant, but `%s` is not one", what,
+        typer_fail(typer, value.location, "%s must be a constant, but `%s` is not one", what,
                    expr_text(typer->job.arena, expr));
     *integer = expr_is_constant(expr) ? expr->constant.integer : 0;
     return expr_is_constant(expr);

@@ -75,11 +75,11 @@ static bool looks_like_fraction(const Value *numbers) {
     return divisor != 0 && divisor != -1 && dividend % divisor != 0;
 }
 
-static const Fraction *fraction_of(Typer *typer, Operation operation, Place place,
+static const Fraction *fraction_of(Typer *typer, Operation operation, Location location,
                                    const Value *numbers) {
     if (operation == OP_DIV && looks_like_fraction(numbers)) {
         int64_t dividend = numbers[0].literal.value.integer;
-        return arena_copy(typer->job.arena, &(Fraction){place, dividend == 1 || dividend == -1},
+        return arena_copy(typer->job.arena, &(Fraction){location, dividend == 1 || dividend == -1},
                           sizeof(Fraction));
     }
     if (type_is_float(common_type(numbers, 2)))
@@ -96,7 +96,7 @@ static const Fraction *fraction_of(Typer *typer, Operation operation, Place plac
 
 /* ---- Operations with rules of their own ---- */
 
-static Value apply_where(Typer *typer, Place place, const Value *operands) {
+static Value apply_where(Typer *typer, Location location, const Value *operands) {
     const Expr *condition = typer_condition(typer, operands[0]);
     if (expr_is_constant(condition)) {
         /* So a define can choose a type, a function, a tensor or a literal. */
@@ -127,7 +127,7 @@ static Value apply_where(Typer *typer, Place place, const Value *operands) {
     const Expr *exprs[3] = {condition};
     for (int i = 0; i < 2; i++)
         exprs[i + 1] = typer_convert(typer, sides[i], type);
-    return value_of(typer_operation(typer, OP_WHERE, type, place, exprs));
+    return value_of(typer_operation(typer, OP_WHERE, type, location, exprs));
 }
 
 static bool is_type_or_function(Value value) {
@@ -135,14 +135,14 @@ static bool is_type_or_function(Value value) {
 }
 
 /* `T == f32`. Functions compare too, since tf32 is one. */
-static Value compare_types(Typer *typer, Operation operation, Place place, Value a, Value b) {
+static Value compare_types(Typer *typer, Operation operation, Location location, Value a, Value b) {
     bool same = a.kind == b.kind;
     if (same && a.kind == VALUE_TYPE)
         same = a.type.scalar == b.type.scalar && a.type.record == b.type.record;
     else if (same)
         same = a.kind == VALUE_DEFINE ? a.binding == b.binding : a.function == b.function;
     return value_of(
-        typer_constant(typer, TYPE_BOOL, (Constant){same == (operation == OP_EQ)}, place));
+        typer_constant(typer, TYPE_BOOL, (Constant){same == (operation == OP_EQ)}, location));
 }
 
 static bool check_integers(Typer *typer, Operation operation, const Value *numbers) {
@@ -150,7 +150,7 @@ static bool check_integers(Typer *typer, Operation operation, const Value *numbe
         ScalarType type = value_type(numbers[i]);
         if (!type_is_float(type))
             continue;
-        typer_fail(typer, numbers[i].place, "`%s` takes integers, but this is %s",
+        typer_fail(typer, numbers[i].location, "`%s` takes integers, but this is %s",
                    operation_spelling(operation), type_name(type));
         TYPER_HINT(typer, "%s",
                    operation == OP_XOR        ? "for a power, write pow(a, b)"
@@ -179,12 +179,13 @@ static ScalarType operand_type(Operation operation, const Value *numbers, int in
                                                    : type;
 }
 
-static Value apply_to_exprs(Typer *typer, Operation operation, Place place, const Value *numbers) {
+static Value apply_to_exprs(Typer *typer, Operation operation, Location location,
+                            const Value *numbers) {
     const Expr *exprs[2] = {0};
     for (int i = 0; i < operation_operands(operation); i++) {
         ScalarType type = operand_type(operation, numbers, i);
         if (operation == OP_DOT4 && type != TYPE_I32 && type != TYPE_U32)
-            return typer_fail(typer, numbers[i].place,
+            return typer_fail(typer, numbers[i].location,
                               "`dot4` takes four bytes in an i32 or a u32, but this is %s",
                               type_name(type));
         exprs[i] = typer_convert(typer, numbers[i], type);
@@ -194,18 +195,18 @@ static Value apply_to_exprs(Typer *typer, Operation operation, Place place, cons
     ScalarType type = operation_is_comparison(operation) ? TYPE_BOOL
                       : operation == OP_DOT4             ? TYPE_I32
                                                          : exprs[0]->type;
-    return value_of(typer_operation(typer, operation, type, place, exprs));
+    return value_of(typer_operation(typer, operation, type, location, exprs));
 }
 
-Value typer_apply(Typer *typer, Operation operation, Place place, const Value *operands) {
+Value typer_apply(Typer *typer, Operation operation, Location location, const Value *operands) {
     if (operation == OP_WHERE)
-        return apply_where(typer, place, operands);
+        return apply_where(typer, location, operands);
     int count = operation_operands(operation);
     if (!operands[0].kind || !operands[count - 1].kind)
         return value_bad();
     if ((operation == OP_EQ || operation == OP_NE) && is_type_or_function(operands[0]) &&
         is_type_or_function(operands[1]))
-        return compare_types(typer, operation, place, operands[0], operands[1]);
+        return compare_types(typer, operation, location, operands[0], operands[1]);
     Value numbers[2];
     numbers[0] = typer_number(typer, operands[0]);
     numbers[1] = count > 1 ? typer_number(typer, operands[1]) : numbers[0];
@@ -214,17 +215,17 @@ Value typer_apply(Typer *typer, Operation operation, Place place, const Value *o
     if ((operation_has(operation, BITWISE) || operation == OP_CEIL_DIV) &&
         !check_integers(typer, operation, numbers))
         return value_bad();
-    Value result = {VALUE_LITERAL, .place = place};
+    Value result = {VALUE_LITERAL, .location = location};
     if (numbers[0].kind != VALUE_LITERAL || numbers[1].kind != VALUE_LITERAL ||
         operation == OP_DOT4 || !fold_literals(typer, operation, numbers, &result))
-        result = apply_to_exprs(typer, operation, place, numbers);
-    result.fraction = fraction_of(typer, operation, place, numbers);
+        result = apply_to_exprs(typer, operation, location, numbers);
+    result.fraction = fraction_of(typer, operation, location, numbers);
     return result;
 }
 
-Value typer_logic(Typer *typer, Operation operation, Place place, const Value *operands) {
+Value typer_logic(Typer *typer, Operation operation, Location location, const Value *operands) {
     const Expr *conditions[2] = {0};
     for (int i = 0; i < operation_operands(operation); i++)
         conditions[i] = typer_condition(typer, operands[i]);
-    return value_of(typer_operation(typer, operation, TYPE_BOOL, place, conditions));
+    return value_of(typer_operation(typer, operation, TYPE_BOOL, location, conditions));
 }

@@ -74,13 +74,13 @@ static const char *likely_cause(const Lexer *lexer) {
     if (token_is(&lexer->previous, "for"))
         return "a loop is `for: i in N`, with its statements under `do:`";
     if (token_is(&lexer->previous, ")") && token->kind == TOKEN_NAME &&
-        token->place.line == lexer->previous.place.line)
+        token->location.line == lexer->previous.location.line)
         return "a product needs its `*`, and a cast is written as f32(x)";
     if (token_is(token, "to"))
         return "a range is LOW..HIGH";
     if (token_is(token, "step"))
         return "write `by`";
-    if (token->kind != TOKEN_END && token->place.line > lexer->previous.place.line)
+    if (token->kind != TOKEN_END && token->location.line > lexer->previous.location.line)
         return "YAML joins this line to the one above; a new item starts with `- ` and lines up "
                "with the others";
     if (token->kind == TOKEN_END && strncmp(lexer->cursor.at, " #", 2) == 0)
@@ -92,10 +92,10 @@ static void expected(Lexer *lexer, const char *what) {
     Token token = lexer->token;
     const char *hint = lexer->failed ? NULL : likely_cause(lexer);
     if (token.kind == TOKEN_END)
-        lexer_fail(lexer, token.place, "expected %s after `%.*s`", what, lexer->previous.length,
+        lexer_fail(lexer, token.location, "expected %s after `%.*s`", what, lexer->previous.length,
                    lexer->previous.start);
     else
-        lexer_fail(lexer, token.place, "expected %s, but found `%.*s`", what, token.length,
+        lexer_fail(lexer, token.location, "expected %s, but found `%.*s`", what, token.length,
                    token.start);
     if (hint)
         report_hint(lexer->job->diagnostics, "%s", hint);
@@ -116,11 +116,11 @@ static bool finish(Lexer *lexer, const char *what) {
 static Name name(Lexer *lexer) {
     const Token *token = &lexer->token;
     Name result = {string_slice(lexer->job->arena, token->start, (size_t)token->length),
-                   token->place};
+                   token->location};
     if (token->kind == TOKEN_NAME)
         lexer_advance(lexer);
     else if (token->length && *token->start >= 'a' && *token->start <= 'z')
-        lexer_fail(lexer, token->place, "`%s` is reserved, and cannot be a name", result.text);
+        lexer_fail(lexer, token->location, "`%s` is reserved, and cannot be a name", result.text);
     else
         expected(lexer, "a name");
     return result;
@@ -141,20 +141,21 @@ static const Operator *next_operator(const Lexer *lexer, int operands, Precedenc
 
 static Syntax *open_syntax(Lexer *lexer, SyntaxKind kind, const Token *first) {
     Syntax *syntax = NEW(lexer->job->arena, Syntax);
-    *syntax = (Syntax){kind, .place = first->place, .start = first->start, .end = first->start};
+    *syntax =
+        (Syntax){kind, .location = first->location, .start = first->start, .end = first->start};
     return syntax;
 }
 
 static void check_depth(Lexer *lexer, int depth) {
     if (depth > LIMIT_EXPRESSION_DEPTH &&
-        lexer_fail(lexer, lexer->token.place, "this expression is deeper than the limit of %d",
+        lexer_fail(lexer, lexer->token.location, "this expression is deeper than the limit of %d",
                    LIMIT_EXPRESSION_DEPTH))
         report_hint(lexer->job->diagnostics, "keep parts of it in locals");
 }
 
 /* Ends it at the token just read. */
 static const Syntax *close_syntax(Lexer *lexer, Syntax *syntax) {
-    syntax->place = place_through(syntax->place, lexer->previous.place);
+    syntax->location = location_through(syntax->location, lexer->previous.location);
     syntax->end = lexer->previous.start + lexer->previous.length;
     syntax->depth = syntax->base ? syntax->base->depth + 1 : 1;
     FOR_EACH (const Syntax *, item, syntax->items) {
@@ -202,7 +203,7 @@ static void range(Lexer *lexer, AxisSyntax *axis, int depth) {
 
 static bool another_item(Lexer *lexer, int count) {
     if (count == LIMIT_ITEMS && token_is(&lexer->token, ","))
-        lexer_fail(lexer, lexer->token.place, "this list is longer than the limit of %d",
+        lexer_fail(lexer, lexer->token.location, "this list is longer than the limit of %d",
                    LIMIT_ITEMS);
     return accept(lexer, ",");
 }
@@ -226,7 +227,8 @@ static void brackets(Lexer *lexer, Syntax *syntax, int depth) {
     bool declares = false;
     do {
         const Syntax *item = expression(lexer, PRECEDENCE_OR, depth + 1);
-        AxisSyntax binder = {.name = {item->kind == SYNTAX_NAME ? item->name : NULL, item->place}};
+        AxisSyntax binder = {
+            .name = {item->kind == SYNTAX_NAME ? item->name : NULL, item->location}};
         if (accept(lexer, "in")) {
             range(lexer, &binder, depth + 1);
             declares = true;
@@ -240,7 +242,7 @@ static void brackets(Lexer *lexer, Syntax *syntax, int depth) {
     syntax->kind = SYNTAX_REDUCE;
     FOR_EACH (const AxisSyntax, binder, syntax->binders) {
         if (!binder->name.text)
-            lexer_fail(lexer, binder->name.place,
+            lexer_fail(lexer, binder->name.location,
                        "a reduction takes axes here, such as `k` or `k in K by BK`");
     }
     expect(lexer, "(", "`(` and the value to reduce");
@@ -293,7 +295,7 @@ static const Syntax *expression(Lexer *lexer, Precedence loosest, int depth) {
     const Syntax *left = sign ? operation(lexer, sign, &first, NULL, depth) : postfix(lexer, depth);
     for (bool compared = false; (sign = next_operator(lexer, 2, loosest));) {
         if (compared && sign->precedence == PRECEDENCE_COMPARISON &&
-            lexer_fail(lexer, lexer->token.place, "comparisons do not chain"))
+            lexer_fail(lexer, lexer->token.location, "comparisons do not chain"))
             report_hint(lexer->job->diagnostics, "%s",
                         is_bitwise(VEC_LAST(left->items))
                             ? "`&` and `|` bind more tightly than a comparison: write `and` or `or`"
@@ -305,7 +307,7 @@ static const Syntax *expression(Lexer *lexer, Precedence loosest, int depth) {
 }
 
 static const Syntax *bad_syntax(Lexer *lexer) {
-    Token whole = {.start = "", .place = lexer->node->place};
+    Token whole = {.start = "", .location = lexer->node->location};
     return open_syntax(lexer, SYNTAX_BAD, &whole);
 }
 
@@ -354,7 +356,7 @@ static const Operator *compound_operator(Lexer *lexer) {
 StatementSyntax *syntax_parse_assignment(Job *job, const Node *node) {
     Lexer lexer = lexer_start(job, node, "a statement");
     StatementSyntax *statement = NEW(job->arena, StatementSyntax);
-    statement->place = lexer.token.place;
+    statement->location = lexer.token.location;
     statement->kind = accept(&lexer, "atomic") ? STATEMENT_ATOMIC : STATEMENT_ASSIGN;
     if (lexer.token.kind != TOKEN_NAME)
         name(&lexer);
@@ -378,7 +380,7 @@ StatementSyntax *syntax_parse_assignment(Job *job, const Node *node) {
         statement->value = bad_syntax(&lexer);
         statement->condition = NULL;
     }
-    statement->place = place_through(statement->place, lexer.previous.place);
+    statement->location = location_through(statement->location, lexer.previous.location);
     return statement;
 }
 
@@ -393,8 +395,9 @@ static ParamKind direction(Lexer *lexer) {
         return PARAM_OUT;
     if (accept(lexer, "inout"))
         return PARAM_INOUT;
-    if (lexer_fail(lexer, lexer->token.place, "expected `in`, `out` or `inout`, but found `%.*s`",
-                   lexer->token.length, lexer->token.start))
+    if (lexer_fail(lexer, lexer->token.location,
+                   "expected `in`, `out` or `inout`, but found `%.*s`", lexer->token.length,
+                   lexer->token.start))
         report_hint(lexer->job->diagnostics, "a tensor is declared as `in f32[M, N]`");
     return PARAM_SCRATCH;
 }
@@ -411,7 +414,7 @@ static void tensor_clauses(Lexer *lexer, Declaration *declaration) {
         }
     }
     if (token_is(&lexer->token, "[") &&
-        lexer_fail(lexer, lexer->token.place, "a shape has one pair of brackets"))
+        lexer_fail(lexer, lexer->token.location, "a shape has one pair of brackets"))
         report_hint(lexer->job->diagnostics, "write [M, N], not [M][N]");
 }
 
@@ -419,7 +422,7 @@ Declaration syntax_parse_declaration(Job *job, const Node *node) {
     Lexer lexer = lexer_start(job, node, "a declaration");
     lexer.usage = "write a tensor as `in f32[M, N]`, a scalar as `f32` and a size as `dim`; "
                   "a constant goes under `define`";
-    Declaration declaration = {.kind = PARAM_DIM, .place = node->place};
+    Declaration declaration = {.kind = PARAM_DIM, .location = node->location};
     if (!lexer.failed && strcmp(node->text, "dim") == 0)
         return declaration;
     declaration.kind = direction(&lexer);
@@ -440,7 +443,7 @@ Declaration syntax_parse_declaration(Job *job, const Node *node) {
 bool syntax_check_name(Job *job, Name declared) {
     bool reserved = type_find(declared.text) != TYPE_COUNT;
     if (reserved)
-        job_fail(job, declared.place, "`%s` is a type, and cannot be a name", declared.text);
+        job_fail(job, declared.location, "`%s` is a type, and cannot be a name", declared.text);
     return !reserved;
 }
 

@@ -14,7 +14,7 @@ static Block required_block(Job *job, const Node *map, const Pair *head, const c
     const Pair *pair = node_find(map, key);
     if (pair)
         return parse_block(job, pair);
-    job_fail(job, head->key->place, "this `%s` has no `%s`", head->key->text, key);
+    job_fail(job, head->key->location, "this `%s` has no `%s`", head->key->text, key);
     report_hint(job->diagnostics, "list its statements under `%s:`, lined up with `%s:`", key,
                 head->key->text);
     return (Block){0};
@@ -44,20 +44,20 @@ static StatementSyntax *parse_compound(Job *job, const Node *map) {
     StatementSyntax *statement = NEW(job->arena, StatementSyntax);
     if (loop) {
         statement->kind = STATEMENT_FOR;
-        statement->place = place_through(loop->key->place, loop->value->place);
+        statement->location = location_through(loop->key->location, loop->value->location);
         statement->axis = syntax_parse_loop(job, loop->value);
         if (node_check_keys(job, map, document_loop_keys, "a loop") || node_find(map, "do"))
             statement->body = required_block(job, map, loop, "do");
     } else if (branch) {
         statement->kind = STATEMENT_IF;
-        statement->place = place_through(branch->key->place, branch->value->place);
+        statement->location = location_through(branch->key->location, branch->value->location);
         statement->condition = syntax_parse_expression(job, branch->value);
         if (node_check_keys(job, map, document_branch_keys, "a branch") || node_find(map, "then"))
             statement->body = required_block(job, map, branch, "then");
         statement->otherwise = parse_block(job, node_find(map, "else"));
     } else {
         const Node *key = map->pairs.items[0].key;
-        job_fail(job, key->place, "`%s:` does not start a statement", key->text);
+        job_fail(job, key->location, "`%s:` does not start a statement", key->text);
         const char *word = string_slice(job->arena, key->text, strcspn(key->text, " ("));
         if (!habit_hint(job, HABIT_STATEMENT, word))
             report_hint(job->diagnostics, "%s", guess_statement(key->text));
@@ -88,7 +88,7 @@ static AxisSyntaxList parse_axes(Job *job, const Pair *pair, bool is_grid) {
         NameList names = syntax_parse_key(job, entry->key, FORM_ONE_NAME, NULL);
         AxisSyntax axis = syntax_parse_range(job, entry->value);
         if (!is_grid && (axis.low || axis.tile)) {
-            job_fail(job, entry->value->place, "an axis under `axes` has only a length");
+            job_fail(job, entry->value->location, "an axis under `axes` has only a length");
             report_hint(job->diagnostics, "one tile covers it; for more, use `grid` or `for`");
         }
         FOR_EACH (const Name, name, names) {
@@ -106,7 +106,7 @@ static PassSyntax parse_pass(Job *job, Name name, const Pair *grid, const Pair *
     pass.axes = parse_axes(job, axes, false);
     pass.body = parse_block(job, body);
     if (!body && !job->lost_names)
-        job_fail(job, name.place, "there is no `body` to say what this does");
+        job_fail(job, name.location, "there is no `body` to say what this does");
     job->lost_names |= !body;
     return pass;
 }
@@ -130,22 +130,22 @@ static PassSyntaxList parse_named_passes(Job *job, const Node *map, const char *
     return passes;
 }
 
-PassSyntaxList document_parse_passes(Job *job, Place owner, const Pair *grid, const Pair *axes,
+PassSyntaxList document_parse_passes(Job *job, Location owner, const Pair *grid, const Pair *axes,
                                      const Pair *body, const Pair *passes) {
     if (!passes) {
         PassSyntaxList only = {0};
-        Name name = {NULL, body ? body->key->place : owner};
+        Name name = {NULL, body ? body->key->location : owner};
         VEC_PUSH(job->arena, &only, parse_pass(job, name, grid, axes, body));
         return only;
     }
     const Pair *stray = body ? body : grid ? grid : axes;
     if (stray) {
-        job_fail(job, stray->key->place, "`%s` cannot stand beside `passes`", stray->key->text);
+        job_fail(job, stray->key->location, "`%s` cannot stand beside `passes`", stray->key->text);
         report_hint(job->diagnostics, "each pass has its own `grid`, `axes` and `body`");
         job->lost_names = true;
     }
     if (passes->value->kind == NODE_MAP && !passes->value->pairs.count)
-        job_fail(job, passes->value->place, "`passes` needs at least one pass");
+        job_fail(job, passes->value->location, "`passes` needs at least one pass");
     return parse_named_passes(job, passes->value, "`passes`");
 }
 
@@ -156,7 +156,8 @@ PassSyntaxList document_prepend_passes(Job *job, const Pair *before, PassSyntaxL
     FOR_EACH (const PassSyntax, pass, own) {
         if (pass->name.text && before->value->kind == NODE_MAP &&
             node_find(before->value, pass->name.text))
-            job_fail(job, pass->name.place, "`before` has a pass named `%s` too", pass->name.text);
+            job_fail(job, pass->name.location, "`before` has a pass named `%s` too",
+                     pass->name.text);
         VEC_PUSH(job->arena, &passes, *pass);
     }
     return passes;

@@ -193,9 +193,9 @@ static void report(Typer *typer, Collision found) {
                   "every block along the grid axis %s stores to %s, and any one of them may win",
                   axis, target);
     if (certain)
-        typer_fail(typer, found.store->place, "%s", message);
+        typer_fail(typer, found.store->location, "%s", message);
     else
-        report_warning(typer->job.diagnostics, found.store->place, "%s", message);
+        report_warning(typer->job.diagnostics, found.store->location, "%s", message);
     if (found.kind == KIND_PLAIN)
         TYPER_HINT(typer,
                    "subscript it by %s, add to it with `atomic`, or choose one block with `if`",
@@ -347,11 +347,11 @@ static void check_program(Typer *typer, const Kernel *kernel, const Program *pro
 void typer_check_races(Typer *typer, const Kernel *kernel) {
     int steps_left = SEARCH_STEPS;
     /* The last schedule assumes least, so its witnesses are the plainest. */
-    for (int i = kernel->rows.count - 1; i >= 0 && !typer->job.failures; i--) {
-        const Row *row = &kernel->rows.items[i];
-        if (row == &VEC_LAST(kernel->rows) ||
-            row->program.passes.items != VEC_LAST(kernel->rows).program.passes.items)
-            check_program(typer, kernel, &row->program, row->when, &steps_left);
+    for (int i = kernel->schedules.count - 1; i >= 0 && !typer->job.failures; i--) {
+        const Schedule *schedule = &kernel->schedules.items[i];
+        if (schedule == &VEC_LAST(kernel->schedules) ||
+            schedule->program.passes.items != VEC_LAST(kernel->schedules).program.passes.items)
+            check_program(typer, kernel, &schedule->program, schedule->when, &steps_left);
     }
     if (kernel->reference)
         check_program(typer, kernel, kernel->reference, NULL, &steps_left);

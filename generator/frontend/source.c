@@ -94,22 +94,22 @@ static const char *safe_name(Arena *arena, const char *path) {
     return name;
 }
 
-static void refuse_character(Job *job, Place place, int32_t code) {
+static void refuse_character(Job *job, Location location, int32_t code) {
     if (code == MALFORMED)
-        job_fail(job, place, "the text here is neither UTF-8 nor UTF-16");
+        job_fail(job, location, "the text here is neither UTF-8 nor UTF-16");
     else
-        job_fail(job, place, "a spec cannot hold the control character U+%04X", (unsigned)code);
+        job_fail(job, location, "a spec cannot hold the control character U+%04X", (unsigned)code);
     report_hint(job->diagnostics, "save the file as plain text in UTF-8");
 }
 
 Source *source_decode(Job *job, const char *path, const char *bytes, size_t length,
-                      const Place *included_at) {
+                      const Location *included_at) {
     Source *source = NEW(job->arena, Source);
     source->path = string_copy(job->arena, path);
     source->name = safe_name(job->arena, path);
-    Place place = {source, 1, 1, 1, included_at};
+    Location location = {source, 1, 1, 1, included_at};
     if (length > LIMIT_FILE_BYTES) {
-        job_fail(job, place, "this file is larger than the limit of %d bytes", LIMIT_FILE_BYTES);
+        job_fail(job, location, "this file is larger than the limit of %d bytes", LIMIT_FILE_BYTES);
         report_hint(job->diagnostics, "keep large test tensors in .npy files");
         return NULL;
     }
@@ -119,36 +119,36 @@ Source *source_decode(Job *job, const char *path, const char *bytes, size_t leng
     source->text = text;
     for (int32_t previous = 0, code = 0; decoder.at < decoder.end; previous = code) {
         code = decoder.encoding == UTF8 ? next_utf8(&decoder) : next_utf16(&decoder);
-        if ((code == '\n' && previous == '\r') || (code == BYTE_ORDER_MARK && place.column == 1))
+        if ((code == '\n' && previous == '\r') || (code == BYTE_ORDER_MARK && location.column == 1))
             continue;
         if (code == '\n' || code == '\r') {
             out = end_line(text, out);
-            place.line++;
-            place.column = 1;
+            location.line++;
+            location.column = 1;
         } else if (is_printable(code)) {
             out = put_utf8(out, code == NO_BREAK_SPACE ? ' ' : code);
-            place.column++;
+            location.column++;
         } else {
             source->length = (size_t)(out - text);
-            refuse_character(job, place, code);
+            refuse_character(job, location, code);
             return NULL;
         }
     }
-    if (place.column > 1)
+    if (location.column > 1)
         out = end_line(text, out);
     *out = '\0';
     source->length = (size_t)(out - text);
     return source;
 }
 
-Source *source_read(Job *job, const char *path, const Place *included_at) {
+Source *source_read(Job *job, const char *path, const Location *included_at) {
     size_t length;
     const char *bytes =
         job->files->read(job->files->context, job->arena, path, LIMIT_FILE_BYTES + 1, &length);
     if (bytes)
         return source_decode(job, path, bytes, length, included_at);
     Source missing = {.path = path};
-    job_fail(job, (Place){.source = &missing, .used_at = included_at}, "cannot read this file: %s",
-             strerror(errno));
+    job_fail(job, (Location){.source = &missing, .used_at = included_at},
+             "cannot read this file: %s", strerror(errno));
     return NULL;
 }

@@ -8,9 +8,9 @@
  * at the end of each line, no blanks before it, and plain spaces for no-break ones. NULL after
  * reporting why not. */
 Source *source_decode(Job *job, const char *path, const char *bytes, size_t length,
-                      const Place *included_at);
+                      const Location *included_at);
 
-Source *source_read(Job *job, const char *path, const Place *included_at);
+Source *source_read(Job *job, const char *path, const Location *included_at);
 
 /* A position that walks forward through a source's text. */
 typedef struct Cursor {
@@ -33,7 +33,7 @@ static inline void cursor_step(Cursor *cursor) {
 }
 
 /* From the start of one place to the end of another, or of its own line. */
-static inline Place place_through(Place first, Place last) {
+static inline Location location_through(Location first, Location last) {
     first.length =
         last.line == first.line ? last.column + last.length - first.column : LIMIT_FILE_BYTES;
     return first;

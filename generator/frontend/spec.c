@@ -36,7 +36,7 @@ static void count_mentions(const Map *counts, const Node *node) {
 static void offer_included(Suggestion *suggestion, const Definition *unused,
                            const DefinitionList *definitions) {
     FOR_EACH (const Definition *const, other, *definitions) {
-        if ((*other)->name.place.source == unused->name.place.source)
+        if ((*other)->name.location.source == unused->name.location.source)
             continue;
         if (unused->is_function || (*other)->is_function)
             suggestion_offer_function(suggestion, (*other)->name.text);
@@ -54,11 +54,11 @@ static void report_unused(Job *job, const Document *document, const Definition *
             offer_included(&suggestion, unused, &choice->settings);
     }
     if (!suggestion.best) {
-        report_warning(job->diagnostics, name.place,
+        report_warning(job->diagnostics, name.location,
                        "nothing uses the define `%s`, so it is not checked", name.text);
         return;
     }
-    job_fail(job, name.place,
+    job_fail(job, name.location,
              "nothing uses the define `%s`, and it does not replace the included `%s`", name.text,
              suggestion.best);
     report_hint(job->diagnostics, "did you mean `%s`? If not, use it, remove it or rename it",
@@ -74,7 +74,7 @@ static void check_defines(Job *job, const Spec *spec, const Layers *layers,
     int *counts = NEW_ARRAY(job->arena, int, spec->document->defines.count);
     const DefinitionList *defines = &spec->document->defines;
     for (int i = 0; i < defines->count; i++) {
-        if (defines->items[i]->name.place.source == spec->files.items[0])
+        if (defines->items[i]->name.location.source == spec->files.items[0])
             map_put(&mentions, defines->items[i]->name.text, &counts[i]);
     }
     for (int key = KEY_TYPES; mentions.count && key < KEY_COUNT; key++) {
@@ -97,7 +97,7 @@ static Spec *load(Job *job, Source *source, const SpecOptions *options) {
     const SpecOptions none = {0};
     options = options ? options : &none;
     Spec *spec = NEW(job->arena, Spec);
-    spec->place = (Place){source, 1, 1, 1, NULL};
+    spec->location = (Location){source, 1, 1, 1, NULL};
     Layers layers = {0};
     if (!layers_read(job, source, options, spec, &layers))
         return NULL;
@@ -184,7 +184,7 @@ static void check_locals(Typer *typer) {
         const Binding *local = typer->locals.items[i];
         if (local->declaration->read || !survey(typer->spec) || local->declaration->read)
             continue;
-        typer_fail(typer, local->name.place, "the local `%s` is never read", local->name.text);
+        typer_fail(typer, local->name.location, "the local `%s` is never read", local->name.text);
         Suggestion suggestion = typer_suggest(typer, local->name.text);
         for (int j = i > LIMIT_PARAMS ? i - LIMIT_PARAMS : 0; j < i; j++)
             suggestion_offer(&suggestion, typer->locals.items[j]->name.text);
@@ -201,7 +201,7 @@ static void check_setting(Typer *typer, Name name) {
     if (typer->stopped || (binding && binding->kind == BINDING_TILE) || map_get(used, name.text) ||
         !survey(typer->spec) || map_get(used, name.text))
         return;
-    typer_fail(typer, name.place, "this variant sets `%s`, which nothing uses", name.text);
+    typer_fail(typer, name.location, "this variant sets `%s`, which nothing uses", name.text);
     Suggestion suggestion = typer_suggest(typer, name.text);
     suggestion_hint(&typer->job, &suggestion);
 }
@@ -225,7 +225,7 @@ bool typer_start_kernel(Typer *typer, Arena *arena, Spec *spec, int variant,
                         Diagnostics *diagnostics) {
     assert(variant >= 0 && variant < spec->variants.count);
     if (!spec->name) {
-        report_error(diagnostics, spec->place,
+        report_error(diagnostics, spec->location,
                      "this file has no `kernel`, so it can only be included");
         report_hint(diagnostics, "name its kernel, as in `kernel: scale`");
         return false;

@@ -31,12 +31,12 @@ typedef struct SpecOptions {
 typedef struct Parity {
     const char *single; /* the path of that spec, found as an include is; NULL with no `parity` */
     const char *batch;  /* the name of a dim; spec_kernel checks that it is one */
-    Place place;
+    Location location;
 } Parity;
 
 typedef struct Spec {
     const char *name; /* NULL in a file without `kernel`, which spec_kernel refuses */
-    Place place;
+    Location location;
     VEC(const Source *) files;  /* all that were read, the spec's own first */
     VEC(const char *) variants; /* never empty: a spec without `variants` has one, named NULL */
     Parity parity;
@@ -76,7 +76,7 @@ typedef enum TestValueKind {
 
 typedef struct TestValue {
     TestValueKind kind;
-    Place place;
+    Location location;
     Constant scalar; /* of the param's type */
     /* The tensor's shape under the case's dims, which a literal has been checked against. A tensor
      * of records is given as u8, with one more dimension for their bytes. */
@@ -87,7 +87,7 @@ typedef struct TestValue {
 } TestValue;
 
 typedef struct TestCase {
-    Place place;
+    Location location;
     const TestValue *given;    /* by Param.index; every dim and scalar is there */
     const TestValue *expected; /* by Param.index; a literal or a file, for `out` and `inout` */
     bool has_tolerance;

@@ -7,10 +7,10 @@
 #include <inttypes.h>
 
 static Statement *add_statement(Typer *typer, StatementList *list, StatementKind kind,
-                                Place place) {
+                                Location location) {
     Statement *statement = NEW(typer->job.arena, Statement);
     statement->kind = kind;
-    statement->place = place;
+    statement->location = location;
     VEC_PUSH(typer->job.arena, list, statement);
     return statement;
 }
@@ -37,7 +37,7 @@ static bool check_varies(Typer *typer, const Assignment *assignment, const Expr 
             continue;
         bool is_condition = expr == assignment->condition;
         const StatementSyntax *syntax = assignment->syntax;
-        typer_fail(typer, (is_condition ? syntax->condition : syntax->value)->place,
+        typer_fail(typer, (is_condition ? syntax->condition : syntax->value)->location,
                    "this %s varies along %s, but %s does not", is_condition ? "condition" : "value",
                    axis->name, target_text(typer, assignment));
         TYPER_HINT(typer, "reduce it, as in %s[%s](...), or add %s to the left",
@@ -68,13 +68,13 @@ static const Expr *convert_for_target(Typer *typer, const Assignment *assignment
                    !(literal && !(number.literal.is_float && type == TYPE_BOOL) &&
                      is_exactly(number.literal, type));
     if (truncates || narrows) {
-        typer_fail(typer, number.place,
+        typer_fail(typer, number.location,
                    "this value is %s, and needs a cast to go into %s, which is %s", type_name(from),
                    target_text(typer, assignment), type_name(type));
         if (local)
             TYPER_HINT(typer,
                        "`%s` took its type from line %d: start it as %s there, or write %s(...)",
-                       local->name, local->place.line,
+                       local->name, local->location.line,
                        truncates ? "a float, such as 0.0," : type_name(from), type_name(type));
         else
             TYPER_HINT(typer, "write %s(...), which truncates, or %s(round(...))", type_name(type),
@@ -83,23 +83,23 @@ static const Expr *convert_for_target(Typer *typer, const Assignment *assignment
     }
     if (literal && type_is_integer(type) && !literal_fits(number.literal, type) && !typer->dead) {
         const char *text = literal_text(typer->job.arena, number.literal);
-        typer_fail(typer, number.place, "%s does not fit in %s, and would wrap", text,
+        typer_fail(typer, number.location, "%s does not fit in %s, and would wrap", text,
                    type_name(type));
         TYPER_HINT(typer, "use a wider type; to wrap on purpose, write %s(%s)", type_name(type),
                    text);
         return NULL;
     }
-    return typer_cast(typer, number, type, number.place);
+    return typer_cast(typer, number, type, number.location);
 }
 
 /* Turns `x += e` into `x = x + e`. */
 static void spell_out(Typer *typer, Assignment *assignment, Value old) {
-    Place place = assignment->syntax->value->place;
-    old.place = assignment->syntax->target->place;
+    Location location = assignment->syntax->value->location;
+    old.location = assignment->syntax->target->location;
     Value operands[] = {old, assignment->value};
     assignment->value =
-        typer_apply(typer, assignment->syntax->compound->operation, place, operands);
-    assignment->value.place = place;
+        typer_apply(typer, assignment->syntax->compound->operation, location, operands);
+    assignment->value.location = location;
 }
 
 /* ---- Locals ---- */
@@ -113,7 +113,7 @@ static void assign(Typer *typer, const Assignment *assignment, Binding *binding,
     const Fraction *fraction = assignment->value.fraction;
     binding->fraction = declares && fraction && fraction->reciprocal ? fraction : NULL;
     Statement *statement =
-        add_statement(typer, assignment->list, STATEMENT_ASSIGN, assignment->syntax->place);
+        add_statement(typer, assignment->list, STATEMENT_ASSIGN, assignment->syntax->location);
     statement->local = local;
     statement->declares = declares;
     statement->value = value;
@@ -129,10 +129,10 @@ static void update_local(Typer *typer, Assignment *assignment, Binding *binding)
     const Syntax *target = assignment->syntax->target;
     AxisList axes = {0};
     if (!binding->local || !local_subscripts(typer, target, &axes) ||
-        !typer_check_subscripts(typer, binding, &axes, target->place))
+        !typer_check_subscripts(typer, binding, &axes, target->location))
         return;
     if (assignment->syntax->compound)
-        spell_out(typer, assignment, typer_read_local(typer, binding, target->place));
+        spell_out(typer, assignment, typer_read_local(typer, binding, target->location));
     const Local *local = binding->local;
     assign(typer, assignment, binding, convert_for_target(typer, assignment, local->type, local),
            false);
@@ -148,15 +148,15 @@ static bool can_declare(Typer *typer, const StatementSyntax *syntax, Name name) 
     Suggestion suggestion = typer_suggest(typer, name.text);
     if (syntax->compound || (suggestion.best && !has_axes)) {
         int failures = typer->job.failures;
-        typer_name(typer, name.text, name.place, false);
+        typer_name(typer, name.text, name.location, false);
         if (failures == typer->job.failures)
-            typer_fail(typer, name.place, "`%s` has no value yet to change", name.text);
+            typer_fail(typer, name.location, "`%s` has no value yet to change", name.text);
         if (!suggestion.best)
             TYPER_HINT(typer, "a local is declared by a plain `=`");
         return false;
     }
     if (syntax->condition) {
-        typer_fail(typer, name.place, "an assignment with `if` cannot declare the local `%s`",
+        typer_fail(typer, name.location, "an assignment with `if` cannot declare the local `%s`",
                    name.text);
         if (!suggestion_hint(&typer->job, &suggestion))
             TYPER_HINT(typer, "give it a value first, or use where(c, a, b)");
@@ -174,12 +174,12 @@ static void declare_local(Typer *typer, const Assignment *assignment, Name name)
     if (!value)
         return;
     Local *local = NEW(typer->job.arena, Local);
-    *local = (Local){name.text, name.place, .type = value->type};
+    *local = (Local){name.text, name.location, .type = value->type};
     FOR_EACH (const Axis *, axis, subscripts) {
         if ((*axis)->tile)
             VEC_PUSH(typer->job.arena, &local->axes, *axis);
     }
-    if (!typer_check_positions(typer, &local->axes, LIMIT_TILE, syntax->target->place))
+    if (!typer_check_positions(typer, &local->axes, LIMIT_TILE, syntax->target->location))
         return;
     binding->local = local;
     binding->subscripts = subscripts;
@@ -195,7 +195,7 @@ static void store(Typer *typer, const Assignment *assignment, const Element *tar
     if (!value)
         return;
     const StatementSyntax *syntax = assignment->syntax;
-    TypedExpr positions = {.expr.place = syntax->target->place};
+    TypedExpr positions = {.expr.location = syntax->target->location};
     typer_absorb_access(typer, &positions, &target->access);
     const AxisList *varies = &positions.expr.varies;
     if (syntax->kind == STATEMENT_ATOMIC) {
@@ -205,10 +205,10 @@ static void store(Typer *typer, const Assignment *assignment, const Element *tar
     } else if (check_varies(typer, assignment, value, varies)) {
         check_varies(typer, assignment, assignment->condition, varies);
     }
-    typer_check_positions(typer, varies, LIMIT_TILE, syntax->target->place);
+    typer_check_positions(typer, varies, LIMIT_TILE, syntax->target->location);
     Statement *statement = add_statement(
         typer, assignment->list,
-        syntax->kind == STATEMENT_ATOMIC ? STATEMENT_ATOMIC : STATEMENT_STORE, syntax->place);
+        syntax->kind == STATEMENT_ATOMIC ? STATEMENT_ATOMIC : STATEMENT_STORE, syntax->location);
     statement->access = &target->access;
     statement->value = value;
     statement->condition = assignment->condition;
@@ -219,13 +219,14 @@ static bool check_atomic(Typer *typer, const StatementSyntax *syntax, Value targ
     const Element *element = target.element;
     ScalarType type = element->access.type;
     if (!syntax->compound || syntax->compound->operation != OP_ADD) {
-        typer_fail(typer, syntax->place, "`atomic` takes only `+=`");
+        typer_fail(typer, syntax->location, "`atomic` takes only `+=`");
     } else if (element->access.tensor->kind == PARAM_OUT) {
-        typer_fail(typer, target.place, "`atomic` adds to what `%s` holds, so it must be `inout`",
+        typer_fail(typer, target.location,
+                   "`atomic` adds to what `%s` holds, so it must be `inout`",
                    element->access.tensor->name);
     } else if (element->array || element->type.record ||
                (type_bytes(type) < 4 && type != TYPE_F16 && type != TYPE_BF16)) {
-        typer_fail(typer, target.place,
+        typer_fail(typer, target.location,
                    "`atomic` takes a 32- or 64-bit type, f16 or bf16, but `%s` is %s",
                    syntax_text(typer->job.arena, syntax->target), typer_describe(typer, target));
     } else {
@@ -241,14 +242,14 @@ static const Expr *settle(Typer *typer, const Assignment *assignment, const Expr
     if (!expr || !expr_traits(expr).loads)
         return expr;
     Local *local = NEW(typer->job.arena, Local);
-    *local = (Local){"index", expr->place, expr->type, expr->varies};
-    Statement *statement = add_statement(typer, assignment->list, STATEMENT_ASSIGN, expr->place);
+    *local = (Local){"index", expr->location, expr->type, expr->varies};
+    Statement *statement = add_statement(typer, assignment->list, STATEMENT_ASSIGN, expr->location);
     statement->local = local;
     statement->declares = true;
     statement->value = expr;
     statement->varies = expr->varies;
     Binding binding = {.local = local, .declaration = assignment->syntax};
-    return typer_read_local(typer, &binding, expr->place).expr;
+    return typer_read_local(typer, &binding, expr->location).expr;
 }
 
 static Element *settle_element(Typer *typer, const Assignment *assignment, const Element *element) {
@@ -268,20 +269,20 @@ static Element *settle_element(Typer *typer, const Assignment *assignment, const
 }
 
 static void copy_parts(Typer *typer, Assignment assignment, const Element *to, Element *from) {
-    Place place = assignment.syntax->place;
-    if (!typer_spend(typer, place))
+    Location location = assignment.syntax->location;
+    if (!typer_spend(typer, location))
         return;
     if (to->array) {
         const Expr *indices[LIMIT_ITEMS];
         for (int i = 0; i < to->array->shape.count; i++) {
             Axis *axis = NEW(typer->job.arena, Axis);
-            *axis = (Axis){to->array->name, place, typer_i64(typer, 0, place),
-                           typer_i64(typer, to->array->shape.items[i], place), 0};
+            *axis = (Axis){to->array->name, location, typer_i64(typer, 0, location),
+                           typer_i64(typer, to->array->shape.items[i], location), 0};
             indices[i] = typer_axis(typer, axis);
-            Statement *loop = add_statement(typer, assignment.list, STATEMENT_FOR, place);
+            Statement *loop = add_statement(typer, assignment.list, STATEMENT_FOR, location);
             loop->axis = axis;
             assignment.list = &loop->body;
-            typer_spend(typer, place);
+            typer_spend(typer, location);
         }
         copy_parts(typer, assignment, typer_subscript_array(typer, to, indices),
                    typer_subscript_array(typer, from, indices));
@@ -290,7 +291,7 @@ static void copy_parts(Typer *typer, Assignment assignment, const Element *to, E
             copy_parts(typer, assignment, typer_field(typer, to, field),
                        typer_field(typer, from, field));
     } else {
-        store(typer, &assignment, to, typer_load(typer, from, assignment.value.place));
+        store(typer, &assignment, to, typer_load(typer, from, assignment.value.location));
     }
 }
 
@@ -310,7 +311,7 @@ static void copy_whole(Typer *typer, Assignment *assignment, Value target) {
         return;
     if (assignment->syntax->compound || from.kind != VALUE_ELEMENT ||
         !is_alike(target.element, from.element)) {
-        typer_fail(typer, target.place,
+        typer_fail(typer, target.location,
                    "%s is %s, and can only be set by `=` to another of its type",
                    target_text(typer, assignment), typer_describe(typer, target));
         TYPER_HINT(typer, "store its parts one at a time");
@@ -328,11 +329,11 @@ static void refuse_target(Typer *typer, const Assignment *assignment, Value targ
     const char *text = target_text(typer, assignment);
     if (target.kind == VALUE_TENSOR) {
         target.binding->stored = true;
-        typer_fail(typer, target.place, "a store to the tensor `%s` needs its subscripts", text);
+        typer_fail(typer, target.location, "a store to the tensor `%s` needs its subscripts", text);
     } else if (binding && binding->kind == BINDING_LOCAL) {
-        typer_fail(typer, target.place, "`atomic` adds to a tensor, but `%s` is a local", text);
+        typer_fail(typer, target.location, "`atomic` adds to a tensor, but `%s` is a local", text);
     } else if (target.kind) {
-        typer_fail(typer, target.place, "`%s` cannot be assigned: it is %s", text,
+        typer_fail(typer, target.location, "`%s` cannot be assigned: it is %s", text,
                    binding ? binding_noun(binding) : typer_describe(typer, target));
         TYPER_HINT(typer, "to declare a local, use a name of its own");
     }
@@ -344,7 +345,7 @@ static void assign_element(Typer *typer, Assignment *assignment, Value target) {
     const Param *tensor = element->access.tensor;
     ((Binding *)map_get(&typer->names, tensor->name))->stored = true;
     if (tensor->kind == PARAM_IN) {
-        typer_fail(typer, target.place, "`%s` is `in`, so it cannot be stored to", tensor->name);
+        typer_fail(typer, target.location, "`%s` is `in`, so it cannot be stored to", tensor->name);
         TYPER_HINT(typer, "declare it `out` or `inout`");
         return;
     }
@@ -371,7 +372,7 @@ static void type_assignment(Typer *typer, StatementSyntax *syntax, StatementList
     bool named = head->kind == SYNTAX_NAME, plain = named && syntax->kind != STATEMENT_ATOMIC;
     Binding *binding = named ? typer_lookup(typer, head->name) : NULL;
     if (plain && !binding) {
-        declare_local(typer, &assignment, (Name){head->name, head->place});
+        declare_local(typer, &assignment, (Name){head->name, head->location});
     } else if (plain && binding->kind == BINDING_LOCAL) {
         update_local(typer, &assignment, binding);
     } else {
@@ -399,7 +400,7 @@ static void type_loop(Typer *typer, const StatementSyntax *syntax, Statement *lo
 static void type_branch(Typer *typer, const StatementSyntax *syntax, Statement *branch) {
     const Expr *condition = typer_condition(typer, typer_value(typer, syntax->condition));
     if (condition && condition->varies.count) {
-        typer_fail(typer, syntax->condition->place,
+        typer_fail(typer, syntax->condition->location,
                    "a branch takes a scalar, but this condition varies along %s",
                    condition->varies.items[0]->name);
         TYPER_HINT(typer, "choose by position with `y[i] = value if condition`, or where(c, a, b)");
@@ -419,9 +420,9 @@ static StatementList type_block(Typer *typer, const Block *block) {
     for (int i = 0; i < block->count && !typer->stopped; i++) {
         StatementSyntax *syntax = block->items[i];
         if (syntax->kind == STATEMENT_FOR)
-            type_loop(typer, syntax, add_statement(typer, &list, syntax->kind, syntax->place));
+            type_loop(typer, syntax, add_statement(typer, &list, syntax->kind, syntax->location));
         else if (syntax->kind == STATEMENT_IF)
-            type_branch(typer, syntax, add_statement(typer, &list, syntax->kind, syntax->place));
+            type_branch(typer, syntax, add_statement(typer, &list, syntax->kind, syntax->location));
         else
             type_assignment(typer, syntax, &list);
         typer->dead = dead;
@@ -434,28 +435,29 @@ static StatementList type_block(Typer *typer, const Block *block) {
 
 static const Axis *whole_axis(Typer *typer, const AxisSyntax *syntax) {
     Axis *axis = NEW(typer->job.arena, Axis);
-    Place place = syntax->name.place;
-    *axis = (Axis){syntax->name.text, place, typer_i64(typer, 0, place), NULL, 1};
+    Location location = syntax->name.location;
+    *axis = (Axis){syntax->name.text, location, typer_i64(typer, 0, location), NULL, 1};
     Value value = typer_value(typer, syntax->high);
     const char *what = string_format(typer->job.arena, "the length of `%s`", axis->name);
     int64_t length;
     if (!typer_constant_integer(typer, value, what, &length))
         return axis;
     if (length < 0 || length > LIMIT_TILE) {
-        typer_fail(typer, value.place, "%s is %" PRId64 ", but must be from 0 to the limit of %d",
-                   what, length, LIMIT_TILE);
+        typer_fail(typer, value.location,
+                   "%s is %" PRId64 ", but must be from 0 to the limit of %d", what, length,
+                   LIMIT_TILE);
         return axis;
     }
     while (axis->tile < length)
         axis->tile *= 2;
-    axis->high = typer_i64(typer, length, value.place);
+    axis->high = typer_i64(typer, length, value.location);
     return axis;
 }
 
 const Pass *typer_pass(Typer *typer, const PassSyntax *syntax) {
     Pass *pass = NEW(typer->job.arena, Pass);
     pass->name = syntax->name.text;
-    pass->place = syntax->name.place;
+    pass->location = syntax->name.location;
     int mark = typer->scope.count;
     typer->context = &context_grid;
     for (int i = 0; i < syntax->grid.count; i++) {

@@ -58,7 +58,7 @@ typedef VEC(const Syntax *) SyntaxList;
 
 typedef struct Name {
     const char *text;
-    Place place;
+    Location location;
 } Name;
 
 typedef VEC(Name) NameList;
@@ -85,7 +85,7 @@ typedef enum SyntaxKind {
 struct Syntax {
     SyntaxKind kind;
     int depth;
-    Place place;
+    Location location;
     const char *start, *end; /* in its node's text */
     const Syntax *base;
     SyntaxList items;
@@ -108,7 +108,7 @@ typedef struct Declaration {
     bool bad;
     ParamKind kind;     /* PARAM_SCRATCH for an array with no direction */
     const Syntax *type; /* NULL for a dim */
-    Place place;
+    Location location;
     SyntaxList shape, strides;
     Name aliases;
 } Declaration;
@@ -118,7 +118,7 @@ typedef VEC(StatementSyntax *) Block;
 
 struct StatementSyntax {
     StatementKind kind; /* STATEMENT_ASSIGN stands for a store too */
-    Place place;
+    Location location;
     const Syntax *target, *value, *condition;
     const Operator *compound; /* the `+` of `+=` */
     AxisSyntax axis;

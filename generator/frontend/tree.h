@@ -59,7 +59,7 @@ typedef enum ParamKind {
 
 typedef struct Param {
     const char *name;
-    Place place;
+    Location location;
     ParamKind kind;
     int index; /* in Kernel.params; for scratch, in Program.scratch */
     ElementType type;
@@ -77,14 +77,14 @@ static inline bool param_is_tensor(const Param *param) {
 
 struct Axis {
     const char *name;
-    Place place;
+    Location location;
     const Expr *low, *high; /* i64 scalars, never NULL */
     int64_t tile;           /* 0 for a scalar axis; under `axes`, the length rounded up */
 };
 
 typedef struct Local {
     const char *name;
-    Place place;
+    Location location;
     ScalarType type;
     AxisList axes; /* the tile axes among its subscripts */
 } Local;
@@ -136,7 +136,7 @@ typedef struct Binder {
 struct Expr {
     ExprKind kind;
     ScalarType type;
-    Place place;
+    Location location;
     AxisList varies; /* the tile axes along which it varies */
     Constant constant;
     const Param *param;
@@ -165,7 +165,7 @@ typedef enum StatementKind {
 
 struct Statement {
     StatementKind kind;
-    Place place;
+    Location location;
     const Local *local;
     bool declares;
     const Access *access;
@@ -178,7 +178,7 @@ struct Statement {
 
 typedef struct Pass {
     const char *name; /* NULL for a kernel's only pass */
-    Place place;
+    Location location;
     AxisList grid, axes;
     StatementList body;
 } Pass;
@@ -206,8 +206,8 @@ typedef struct TileSize {
 } TileSize;
 
 /* A schedule. A number that it leaves to the compiler is 0. */
-typedef struct Row {
-    Place place;
+typedef struct Schedule {
+    Location location;
     const char *target; /* a name in the table of targets, or NULL */
     const Expr *when;   /* or NULL. If it is false for the variant, the schedule is left out. */
     const char *when_text;
@@ -218,7 +218,7 @@ typedef struct Row {
     bool fast_fp8;            /* fp8 sums may stay in the tensor cores for their whole length */
     Engine engine;
     Program program;
-} Row;
+} Schedule;
 
 typedef struct Requirement {
     const Expr *condition;
@@ -229,11 +229,11 @@ typedef struct Kernel {
     const char *name;    /* `matmul_f16`: the kernel's, then the variant's */
     const char *variant; /* `f16`, or NULL */
     const char *doc;     /* or NULL */
-    Place place;
+    Location location;
     ParamList params;
     VEC(const Record *) records; /* those that params use, each after those inside it */
     VEC(Requirement) requirements;
-    VEC(Row) rows;            /* at least one; the last has neither target nor when */
+    VEC(Schedule) schedules;  /* at least one; the last has neither target nor when */
     const Program *reference; /* with the last schedule's tiles and the same params; or NULL */
 } Kernel;
 

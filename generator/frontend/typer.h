@@ -50,14 +50,14 @@ typedef enum ValueKind {
 
 /* An integer division that looks meant as a fraction, such as 3 / 4 or 1 / N. */
 typedef struct Fraction {
-    Place place;
+    Location location;
     bool
         reciprocal; /* Its dividend is 1, so unlike the K / 2 of `i - K / 2` it has no other use. */
 } Fraction;
 
 typedef struct Value {
     ValueKind kind;
-    Place place;
+    Location location;
     const Fraction *fraction; /* that it comes from, or NULL */
     union {
         Literal literal;
@@ -74,7 +74,7 @@ static inline Value value_bad(void) {
 }
 
 static inline Value value_of(const Expr *expr) {
-    return expr ? (Value){VALUE_EXPR, expr->place, .expr = expr} : value_bad();
+    return expr ? (Value){VALUE_EXPR, expr->location, .expr = expr} : value_bad();
 }
 
 /* One of the format's own. */
@@ -82,7 +82,8 @@ struct Function {
     const char *name;
     int arguments;
     Operation operation;
-    Value (*call)(Typer *typer, const Function *function, Place place, const Value *arguments);
+    Value (*call)(Typer *typer, const Function *function, Location location,
+                  const Value *arguments);
 };
 
 /* What the typer knows of a value beyond what the tree says. */
@@ -143,7 +144,7 @@ struct Binding {
 
     const Definition *definition; /* of a define or tile size */
     const Definition *setting;    /* what overrides a tile size in every schedule */
-    const Definition *in_row;
+    const Definition *in_schedule;
     bool from_variant; /* a define or a record that may differ between variants */
     const RecordSyntax *record;
 
@@ -178,7 +179,7 @@ struct Typer {
     Map names; /* the latest Binding of each name */
     VEC(Binding *) scope;
     Binding *privates;
-    const Place *expansion; /* where the define being expanded was used; NULL outside one */
+    const Location *expansion; /* where the define being expanded was used; NULL outside one */
     const Context *context;
     VEC(Binding *) tiles, locals;
 
@@ -195,15 +196,15 @@ struct Typer {
 void typer_start(Typer *typer, Arena *arena, Spec *spec, int variant, Diagnostics *diagnostics);
 
 /* Reports a mistake. Hints follow with report_hint. */
-Value typer_fail(Typer *typer, Place place, const char *format, ...) PRINTF_LIKE(3, 4);
+Value typer_fail(Typer *typer, Location location, const char *format, ...) PRINTF_LIKE(3, 4);
 
 #define TYPER_HINT(typer, ...) report_hint((typer)->job.diagnostics, __VA_ARGS__)
 
 /* Counts one step of work against the limit. False once typing has stopped. */
-bool typer_spend(Typer *typer, Place place);
+bool typer_spend(Typer *typer, Location location);
 
 /* A location in the text being typed, with how that text came to be used. */
-Place typer_place(const Typer *typer, Place place);
+Location typer_location(const Typer *typer, Location location);
 
 /* What a name means here, or NULL. */
 Binding *typer_lookup(const Typer *typer, const char *name);
@@ -215,20 +216,20 @@ Binding *typer_declare(Typer *typer, BindingKind kind, Name name);
 void typer_end_scope(Typer *typer, int mark);
 
 /* The value of a name. With `called`, one that cannot be called does not hide a function. */
-Value typer_name(Typer *typer, const char *name, Place place, bool called);
+Value typer_name(Typer *typer, const char *name, Location location, bool called);
 
 /* Records that something reads a define. */
 void typer_note_use(Typer *typer, const Binding *define);
 
-Value typer_expand(Typer *typer, Binding *define, Place place, const Value *arguments);
+Value typer_expand(Typer *typer, Binding *define, Location location, const Value *arguments);
 
 /* The nearest name in scope. */
 Suggestion typer_suggest(const Typer *typer, const char *written);
 
 const char *binding_noun(const Binding *binding); /* "a dim" */
 
-/* Puts a schedule's tile sizes in force, and gives them all. `row` may be NULL. */
-TileSizes typer_choose_tiles(Typer *typer, const RowSyntax *row);
+/* Puts a schedule's tile sizes in force, and gives them all. `schedule` may be NULL. */
+TileSizes typer_choose_tiles(Typer *typer, const ScheduleSyntax *schedule);
 
 /* A constant power of two within the limit, or 0. `what` starts a sentence about it. */
 int64_t typer_tile_size(Typer *typer, Value value, const char *what);
@@ -267,15 +268,15 @@ void typer_check_races(Typer *typer, const Kernel *kernel);
 
 /* ---- access.c ---- */
 
-Value typer_index(Typer *typer, const Syntax *syntax, Place place);
-Value typer_select(Typer *typer, const Syntax *syntax, Place place);
+Value typer_index(Typer *typer, const Syntax *syntax, Location location);
+Value typer_select(Typer *typer, const Syntax *syntax, Location location);
 
 /* The parts of an element. */
 Element *typer_field(Typer *typer, const Element *record, const Field *field);
 Element *typer_subscript_array(Typer *typer, const Element *array, const Expr *const *indices);
 
 /* A load of an element that is one scalar. */
-const Expr *typer_load(Typer *typer, Element *element, Place place);
+const Expr *typer_load(Typer *typer, Element *element, Location location);
 
 /* Adds what an access's subscripts vary along to an expression being made. */
 void typer_absorb_access(Typer *typer, TypedExpr *whole, const Access *access);
@@ -284,25 +285,26 @@ void typer_absorb_access(Typer *typer, TypedExpr *whole, const Access *access);
 bool typer_bare_axes(Typer *typer, const Syntax *index, AxisList *axes);
 
 /* Whether these are the axes that a local was declared with. Reports it if not. */
-bool typer_check_subscripts(Typer *typer, const Binding *local, const AxisList *axes, Place place);
+bool typer_check_subscripts(Typer *typer, const Binding *local, const AxisList *axes,
+                            Location location);
 
-Value typer_read_local(Typer *typer, Binding *local, Place place);
+Value typer_read_local(Typer *typer, Binding *local, Location location);
 
 /* ---- number.c ---- */
 
 /* An expression is opened, absorbs each of its parts, and is closed, which checks the limits. */
-TypedExpr *typer_open(Typer *typer, ExprKind kind, ScalarType type, Place place);
+TypedExpr *typer_open(Typer *typer, ExprKind kind, ScalarType type, Location location);
 void typer_absorb(Typer *typer, TypedExpr *whole, const Expr *part);
 const Expr *typer_close(Typer *typer, TypedExpr *whole);
 
 /* Whether one value may cover these axes' tiles. Reports it if not. */
-bool typer_check_positions(Typer *typer, const AxisList *axes, int limit, Place place);
+bool typer_check_positions(Typer *typer, const AxisList *axes, int limit, Location location);
 
-const Expr *typer_constant(Typer *typer, ScalarType type, Constant constant, Place place);
-const Expr *typer_i64(Typer *typer, int64_t integer, Place place);
+const Expr *typer_constant(Typer *typer, ScalarType type, Constant constant, Location location);
+const Expr *typer_i64(Typer *typer, int64_t integer, Location location);
 
 /* Applies an operation to operands of the right types, folding constants. */
-const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, Place place,
+const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, Location location,
                             const Expr *const *operands);
 
 /* A literal or an expression; an element is loaded. Anything else is a mistake. */
@@ -318,7 +320,7 @@ const char *literal_text(Arena *arena, Literal literal);
 void typer_check_fraction(Typer *typer, Value number, ScalarType type);
 
 /* A number as a type, as by a cast. */
-const Expr *typer_cast(Typer *typer, Value value, ScalarType type, Place place);
+const Expr *typer_cast(Typer *typer, Value value, ScalarType type, Location location);
 
 /* A number that meets another of a type. A literal must fit it. */
 const Expr *typer_convert(Typer *typer, Value number, ScalarType type);
@@ -335,14 +337,14 @@ bool typer_constant_integer(Typer *typer, Value value, const char *what, int64_t
 /* ---- operator.c ---- */
 
 /* Applies an operation as a spec writes it: operands are checked and promoted. */
-Value typer_apply(Typer *typer, Operation operation, Place place, const Value *operands);
-Value typer_logic(Typer *typer, Operation operation, Place place, const Value *operands);
+Value typer_apply(Typer *typer, Operation operation, Location location, const Value *operands);
+Value typer_logic(Typer *typer, Operation operation, Location location, const Value *operands);
 
 /* ---- statement.c, data.c, kernel.c, cases.c and spec.c ---- */
 
 const Pass *typer_pass(Typer *typer, const PassSyntax *syntax);
 
-Value typer_record(Typer *typer, Binding *binding, Place place);
+Value typer_record(Typer *typer, Binding *binding, Location location);
 ParamList typer_params(Typer *typer);
 ParamList typer_scratch(Typer *typer);
 void typer_list_records(Typer *typer, Kernel *kernel);

@@ -67,7 +67,7 @@ static bool body_covers(const Pass *pass, const Nest *nest, const StatementList 
 
 bool stores_every_element(const Kernel *kernel, const Param *tensor) {
     bool stores = !tensor->type.record;
-    FOR_EACH (const Row, schedule, kernel->rows) {
+    FOR_EACH (const Schedule, schedule, kernel->schedules) {
         bool covered = false;
         FOR_EACH (const Pass *const, pass, schedule->program.passes)
             covered |= body_covers(*pass, NULL, &(*pass)->body, tensor);

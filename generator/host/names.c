@@ -216,10 +216,10 @@ static bool claim(Map *owners, const char *name, Owner owner, Diagnostics *diagn
     bool records = owner.definition && earlier->definition;
     if (records && strcmp(owner.definition, earlier->definition) == 0)
         return true;
-    report_error(diagnostics, owner.kernel->place,
+    report_error(diagnostics, owner.kernel->location,
                  records ? "%s and %s (in %s) lay out the record `%s` differently"
                          : "%s and %s (in %s) both need the C name `%s`",
-                 owner.kernel->name, earlier->kernel->name, earlier->kernel->place.source->path,
+                 owner.kernel->name, earlier->kernel->name, earlier->kernel->location.source->path,
                  name);
     report_hint(diagnostics, "rename one of them, or build them with different prefixes");
     return false;

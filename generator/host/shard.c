@@ -49,7 +49,8 @@ typedef struct Analysis {
 
 static const Product one = {.over = 1, .under = 1};
 
-static PRINTF_LIKE(3, 4) void refuse(Analysis *analysis, Place place, const char *format, ...) {
+static PRINTF_LIKE(3, 4) void refuse(Analysis *analysis, Location location, const char *format,
+                                     ...) {
     if (analysis->refusal)
         return;
     Text text = {.arena = analysis->arena};
@@ -57,8 +58,8 @@ static PRINTF_LIKE(3, 4) void refuse(Analysis *analysis, Place place, const char
     va_start(arguments, format);
     text_vprintf(&text, format, arguments);
     va_end(arguments);
-    if (place.source)
-        text_printf(&text, " (%s:%d)", place.source->name, place.line);
+    if (location.source)
+        text_printf(&text, " (%s:%d)", location.source->name, location.line);
     analysis->refusal = text.data;
 }
 
@@ -68,10 +69,10 @@ static int64_t common_divisor(int64_t a, int64_t b) {
     return b ? common_divisor(b, a % b) : a;
 }
 
-static void need_multiple(Analysis *analysis, int64_t of, Place place) {
+static void need_multiple(Analysis *analysis, int64_t of, Location location) {
     int64_t multiple = analysis->multiple / common_divisor(analysis->multiple, of) * of;
     if (multiple > LARGEST_NUMBER)
-        refuse(analysis, place, "its shards would have to be too large");
+        refuse(analysis, location, "its shards would have to be too large");
     else
         analysis->multiple = multiple;
 }
@@ -163,7 +164,7 @@ static bool find_scale(Analysis *analysis, const Expr *extent, Product *scale) {
         return multiply(scale, other);
     if (!is_small_number(other) || !scale_by(scale, 1, other->constant.integer))
         return false;
-    need_multiple(analysis, scale->under, extent->place);
+    need_multiple(analysis, scale->under, extent->location);
     return true;
 }
 
@@ -171,7 +172,7 @@ static bool find_scale(Analysis *analysis, const Expr *extent, Product *scale) {
 static bool extent_scale(Analysis *analysis, const Expr *extent, Product *scale) {
     if (find_scale(analysis, extent, scale))
         return true;
-    refuse(analysis, extent->place, "the extent `%s` is not in proportion to it",
+    refuse(analysis, extent->location, "the extent `%s` is not in proportion to it",
            expr_text(analysis->arena, extent));
     return false;
 }
@@ -204,7 +205,7 @@ static bool recall(const Analysis *analysis, const void *key, const Position **p
 }
 
 static void refuse_position(Analysis *analysis, const Expr *expr) {
-    refuse(analysis, expr->place, "the result depends on the position along it, in `%s`",
+    refuse(analysis, expr->location, "the result depends on the position along it, in `%s`",
            expr_text(analysis->arena, expr));
 }
 
@@ -262,7 +263,7 @@ static bool move(Analysis *analysis, const Expr *expr, const Expr *other, Positi
         return false;
     if (!divide(&position->scale, &by))
         return false;
-    need_multiple(analysis, position->scale.under, expr->place);
+    need_multiple(analysis, position->scale.under, expr->location);
     position->room = one;
     *neutral = operation == OP_MOD || operation == OP_AND;
     return true;
@@ -301,7 +302,8 @@ static const Position *follow_operation(Analysis *analysis, const Expr *expr) {
     return record(analysis, expr, neutral || analysis->refusal ? NULL : &position);
 }
 
-static void follow_access(Analysis *analysis, const Access *access, Place place, bool written) {
+static void follow_access(Analysis *analysis, const Access *access, Location location,
+                          bool written) {
     const Param *tensor = access->tensor;
     int split_axes = 0;
     for (int i = 0; i < tensor->shape.count; i++) {
@@ -314,7 +316,7 @@ static void follow_access(Analysis *analysis, const Access *access, Place place,
                                 &scale)) {
             const Position *position = follow(analysis, subscript);
             if (!position || !equal(scale, &position->scale))
-                refuse(analysis, subscript->place,
+                refuse(analysis, subscript->location,
                        "the subscript `%s` of %s may cross between shards",
                        expr_text(analysis->arena, subscript), tensor->name);
             split_axes++;
@@ -323,10 +325,10 @@ static void follow_access(Analysis *analysis, const Access *access, Place place,
     FOR_EACH (const FieldIndex, field, access->field_indices)
         need_neutral(analysis, field->index);
     if (split_axes > 1)
-        refuse(analysis, place, "%s has it in two dimensions", tensor->name);
+        refuse(analysis, location, "%s has it in two dimensions", tensor->name);
     if (written && !split_axes && (tensor->kind != PARAM_SCRATCH || analysis->spanning))
-        refuse(analysis, place, "%s is written and does not have it, so shards would overlap there",
-               tensor->name);
+        refuse(analysis, location,
+               "%s is written and does not have it, so shards would overlap there", tensor->name);
 }
 
 /* An axis of a grid or loop. One that spans the dim walks positions. */
@@ -339,8 +341,8 @@ static void follow_axis(Analysis *analysis, const Axis *axis, bool may_span) {
         record(analysis, axis, NULL);
     } else if (extent_scale(analysis, unpadded(axis->high), &position.scale)) {
         if (analysis->spanning)
-            refuse(analysis, axis->place, "both %s and %s run along it", analysis->spanning->name,
-                   axis->name);
+            refuse(analysis, axis->location, "both %s and %s run along it",
+                   analysis->spanning->name, axis->name);
         record(analysis, axis, &position);
         analysis->spanning = axis;
     }
@@ -350,7 +352,7 @@ static void follow_reduction(Analysis *analysis, const Expr *expr) {
     FOR_EACH (const Binder, binder, expr->binders) {
         const Axis *axis = binder->axis;
         if (mentions_dim(analysis, axis->high))
-            refuse(analysis, expr->place, "it is reduced over, along %s", axis->name);
+            refuse(analysis, expr->location, "it is reduced over, along %s", axis->name);
         if (binder->fresh)
             follow_axis(analysis, axis, false);
     }
@@ -365,7 +367,7 @@ static const Position *follow(Analysis *analysis, const Expr *expr) {
     switch (expr->kind) {
     case EXPR_PARAM:
         if (expr->param == analysis->dim)
-            refuse(analysis, expr->place, "the result depends on its value");
+            refuse(analysis, expr->location, "the result depends on its value");
         return NULL;
     case EXPR_AXIS: recall(analysis, expr->axis, &position); return position;
     case EXPR_LOCAL: recall(analysis, expr->local, &position); return position;
@@ -373,10 +375,10 @@ static const Position *follow(Analysis *analysis, const Expr *expr) {
     case EXPR_LAST:
         recall(analysis, expr->axis, &position);
         if (position)
-            refuse(analysis, expr->place, "the result depends on where the tiles of %s start",
+            refuse(analysis, expr->location, "the result depends on where the tiles of %s start",
                    expr->axis->name);
         return NULL;
-    case EXPR_LOAD: follow_access(analysis, expr->access, expr->place, false); break;
+    case EXPR_LOAD: follow_access(analysis, expr->access, expr->location, false); break;
     case EXPR_REDUCE: follow_reduction(analysis, expr); break;
     case EXPR_OPERATION: return follow_operation(analysis, expr);
     default: break;
@@ -397,9 +399,9 @@ static void follow_assignment(Analysis *analysis, const Statement *statement) {
                       (void *)analysis->spanning);
     } else if (map_get_bytes(&analysis->declared_under, &local, sizeof(void *)) !=
                analysis->spanning) {
-        refuse(analysis, statement->place, "it is reduced over, into %s", local->name);
+        refuse(analysis, statement->location, "it is reduced over, into %s", local->name);
     } else if (value || (recall(analysis, local, &before) && before)) {
-        refuse(analysis, statement->place, "%s holds a position along it, and changes",
+        refuse(analysis, statement->location, "%s holds a position along it, and changes",
                local->name);
     }
 }
@@ -413,7 +415,7 @@ static void follow_statements(Analysis *analysis, StatementList statements) {
             follow_assignment(analysis, statement);
         } else if (statement->kind == STATEMENT_STORE || statement->kind == STATEMENT_ATOMIC) {
             need_neutral(analysis, statement->value);
-            follow_access(analysis, statement->access, statement->place, true);
+            follow_access(analysis, statement->access, statement->location, true);
         } else if (statement->kind == STATEMENT_FOR) {
             follow_axis(analysis, statement->axis, true);
         }
@@ -444,7 +446,7 @@ static void follow_requirement(Analysis *analysis, const Expr *condition) {
             continue;
         int64_t divisor = left->operands[1]->constant.integer + (left->operation == OP_AND);
         if (find_scale(analysis, left->operands[0], &scale) && scale_by(&scale, 1, divisor))
-            need_multiple(analysis, scale.under, condition->place);
+            need_multiple(analysis, scale.under, condition->location);
     }
 }
 
@@ -470,9 +472,9 @@ Split analyse_split(Arena *arena, const Kernel *kernel, const Param *dim) {
         return (Split){0, "no tensor has it in its shape"};
     FOR_EACH (const Requirement, requirement, kernel->requirements)
         follow_requirement(&analysis, requirement->condition);
-    FOR_EACH (const Row, row, kernel->rows) {
+    FOR_EACH (const Schedule, schedule, kernel->schedules) {
         analysis.positions = (Map){.arena = arena};
-        FOR_EACH (const Pass *, pass, row->program.passes)
+        FOR_EACH (const Pass *, pass, schedule->program.passes)
             follow_pass(&analysis, *pass);
     }
     FOR_EACH (const Expr *, extent, extents)

@@ -161,7 +161,7 @@ static Slot divide(Steps *steps, Operation operation, ScalarType type, Slot a, S
 
 static Slot report_unsupported(Steps *steps, const Expr *expr) {
     bool is_operation = expr->kind == EXPR_OPERATION;
-    report_error(steps->diagnostics, expr->place, "a launcher cannot work out `%s` on %s",
+    report_error(steps->diagnostics, expr->location, "a launcher cannot work out `%s` on %s",
                  is_operation ? operation_spelling(expr->operation) : "this",
                  type_name(expr->type));
     report_hint(steps->diagnostics, "work it out in the calling program, and pass it as a param");

@@ -162,9 +162,9 @@ static ptxloom_plan add_plan(Steps *steps, const Plan *plan) {
         .guard_count = (uint32_t)plan->guards.count,
         .guards = guards,
     };
-    laid_out.when =
-        add_condition(steps, plan->general ? NULL : plan->row->when, plan->row->when_text);
-    laid_out.scratch_bytes = add_scratch(steps, &plan->row->program.scratch);
+    laid_out.when = add_condition(steps, plan->general ? NULL : plan->schedule->when,
+                                  plan->schedule->when_text);
+    laid_out.scratch_bytes = add_scratch(steps, &plan->schedule->program.scratch);
     laid_out.scratch_end = step_count(steps);
     FOR_EACH (const Guard, guard, plan->guards)
         *guards++ = add_condition(steps, guard->condition, guard->text);
@@ -246,8 +246,8 @@ ptxloom_kernel *build_spaced_table(Arena *arena, const Compiled *compiled, size_
     steps_begin(&steps, false);
     lay_out(&steps, compiled);
     if (steps.too_many || kernel->params.count > UINT16_MAX / 4)
-        report_error(diagnostics, kernel->place, "%s has more to work out than a launcher can hold",
-                     kernel->name);
+        report_error(diagnostics, kernel->location,
+                     "%s has more to work out than a launcher can hold", kernel->name);
     if (steps.failed || steps.too_many || kernel->params.count > UINT16_MAX / 4)
         return NULL;
     steps_begin(&steps, true);

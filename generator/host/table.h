@@ -4,7 +4,7 @@
 #ifndef PTXLOOM_GENERATOR_HOST_TABLE_H
 #define PTXLOOM_GENERATOR_HOST_TABLE_H
 
-#include "generator/compile.h"
+#include "generator/driver/compile.h"
 
 #include <ptxloom/table.h>
 

@@ -79,7 +79,7 @@ static bool is_kept(const ValueMap *only, const Value *value) {
 
 static void copy_traits(Value *copy, const Value *original, ValueMap *copies) {
     copy->layout = original->layout;
-    copy->place = original->place;
+    copy->location = original->location;
     if (!type_is_float(copy->type))
         refine_known(copy, original->known);
     value_map_set(copies, original, copy);
@@ -95,7 +95,7 @@ void copy_control(Control *copy, const Control *original) {
 Value *clone_loop(Graph *graph, const Value *loop, Value *low, Value *high, ValueMap *copies,
                   const ValueMap *only) {
     const Control *old = loop->control;
-    graph->place = loop->place;
+    graph->location = loop->location;
     Value *copy = open_loop(graph, old->name, low, high, old->counter->constant.integer);
     copy_control(copy->control, old);
     /* With a narrower range it might be a constant, and loads that count on the loop's running
@@ -153,7 +153,7 @@ static Value *clone_branch(Graph *graph, const Value *branch, ValueMap *copies,
 }
 
 Value *clone_op(Graph *graph, Value *op, ValueMap *copies, const ValueMap *only) {
-    graph->place = op->place;
+    graph->location = op->location;
     if (op->kind == VALUE_LOOP) {
         Value *const *ends = op->control->counter->operands;
         Value *low = substitute(graph, ends[0], copies), *high = substitute(graph, ends[1], copies);

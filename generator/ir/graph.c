@@ -19,8 +19,8 @@ static Value *new_value(Graph *graph, const Value *pattern) {
     for (int i = 0; i < pattern->count; i++)
         value->operands[i] = pattern->operands[i];
     value->id = graph->value_count++;
-    if (!value->place)
-        value->place = graph->place;
+    if (!value->location)
+        value->location = graph->location;
     return value;
 }
 

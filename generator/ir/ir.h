@@ -55,7 +55,7 @@ struct Value {
     Region *scope;  /* the outermost region in which it can be had */
     Known known;
     const Layout *layout; /* of a pinned tile, once chosen */
-    const Place *place;
+    const Location *location;
 };
 
 static inline bool op_has(const Value *value, unsigned traits) {
@@ -76,7 +76,7 @@ typedef struct Graph {
     bool alternating;    /* two groups of threads take alternate points of the grid */
     bool has_subscripts; /* see Transfer */
     Region *body, *current;
-    const Place *place; /* given to new values */
+    const Location *location; /* given to new values */
     int value_count, visit;
     Value **pure; /* a hash table */
     int pure_count, pure_capacity;

@@ -120,7 +120,8 @@ static Operation find_operation(Parser *parser, const char *name) {
 
 static const Param *read_param(Parser *parser) {
     const char *name = read_word(parser);
-    const ParamList *lists[] = {&parser->unit->kernel->params, &parser->unit->row->program.scratch};
+    const ParamList *lists[] = {&parser->unit->kernel->params,
+                                &parser->unit->schedule->program.scratch};
     for (int i = 0; i < COUNT_OF(lists); i++) {
         FOR_EACH (const Param *const, param, *lists[i]) {
             if (strcmp((*param)->name, name) == 0)
@@ -422,8 +423,9 @@ static void read_value(Parser *parser) {
         parser->at = start;
     }
     read_op(parser, &line);
-    Place place = {parser->unit->kernel->place.source, (int)line.at[0], .column = (int)line.at[1]};
-    graph->place = place.line ? arena_copy(graph->arena, &place, sizeof place) : NULL;
+    Location location = {parser->unit->kernel->location.source, (int)line.at[0],
+                         .column = (int)line.at[1]};
+    graph->location = location.line ? arena_copy(graph->arena, &location, sizeof location) : NULL;
     Value *value = make_value(parser, &line);
     if (line.has_known)
         value->known = (Known){line.known[0], line.known[1], (uint64_t)line.known[2]};

@@ -12,7 +12,7 @@
 
 /* A decision of the compiler's, in words, for `ptxloom explain`. */
 typedef struct Remark {
-    Place place;
+    Location location;
     const char *topic; /* such as "engine", "load", "store", "copy", "stages" or "overlap" */
     const char *text;
 } Remark;
@@ -69,8 +69,8 @@ typedef struct Guard {
  * (target, PTX version, shared memory), and for which the schedule's `when` and all the guards
  * hold. */
 typedef struct Plan {
-    const Row *row; /* its `when`, and the scratch of its program */
-    bool general;   /* it has no guards, and its schedule no `when` */
+    const Schedule *schedule; /* its `when`, and the scratch of its program */
+    bool general;             /* it has no guards, and its schedule no `when` */
     const Target *target;
     int ptx_version;
     VEC(Guard) guards;

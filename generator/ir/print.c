@@ -240,9 +240,9 @@ static void put_attributes(Printer *printer, Text *line, const Value *op, const 
         text_printf(line, "(%" PRId64 " %" PRId64 " %" PRId64 ")", result->known.low,
                     result->known.high, (int64_t)result->known.ones);
     }
-    if (printer->with_locations && op->place && op->place->source) {
+    if (printer->with_locations && op->location && op->location->source) {
         count = start_member(line, "at = ", count);
-        text_printf(line, "(%d %d)", op->place->line, op->place->column);
+        text_printf(line, "(%d %d)", op->location->line, op->location->column);
     }
     text_append(line, count ? "}" : "");
 }

@@ -15,20 +15,20 @@ static const char *format_text(Arena *arena, const char *format, va_list argumen
     return text_string(&text);
 }
 
-void unit_fail(Unit *unit, const Place *place, const char *hint, const char *format, ...) {
+void unit_fail(Unit *unit, const Location *location, const char *hint, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     unit->refusal.message = format_text(unit->arena, format, arguments);
     va_end(arguments);
-    unit->refusal.place = place && place->source ? *place : unit->kernel->place;
+    unit->refusal.location = location && location->source ? *location : unit->kernel->location;
     unit->refusal.hint = hint;
     longjmp(unit->failure, 1);
 }
 
-void unit_remark(Unit *unit, const Place *place, const char *topic, const char *format, ...) {
+void unit_remark(Unit *unit, const Location *location, const char *topic, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    Remark remark = {place ? *place : unit->pass->place, topic,
+    Remark remark = {location ? *location : unit->pass->location, topic,
                      format_text(unit->arena, format, arguments)};
     va_end(arguments);
     VEC_PUSH(unit->arena, &unit->entry->remarks, remark);

@@ -42,7 +42,7 @@ typedef struct Outlook {
 
 /* Why an entry failed. It is reported only if nothing else will serve. */
 typedef struct Refusal {
-    Place place;
+    Location location;
     const char *message, *hint;
 } Refusal;
 
@@ -51,7 +51,7 @@ typedef struct Unit {
     Diagnostics *diagnostics;
     jmp_buf failure;
     const Kernel *kernel;
-    const Row *row;
+    const Schedule *schedule;
     const Pass *pass;
     Plan *plan;
     Entry *entry;
@@ -65,17 +65,17 @@ typedef struct Unit {
 } Unit;
 
 /* Abandons the entry, for a cause in the spec. */
-_Noreturn void unit_fail(Unit *unit, const Place *place, const char *hint, const char *format, ...)
-    PRINTF_LIKE(4, 5);
+_Noreturn void unit_fail(Unit *unit, const Location *location, const char *hint, const char *format,
+                         ...) PRINTF_LIKE(4, 5);
 
-void unit_remark(Unit *unit, const Place *place, const char *topic, const char *format, ...)
+void unit_remark(Unit *unit, const Location *location, const char *topic, const char *format, ...)
     PRINTF_LIKE(4, 5);
 
 /* A tile in the spec's terms, such as "`a`", or "the tile made from `k` and `scale`". */
 const char *describe_tile(Unit *unit, Value *tile);
 
 static inline bool avoids_shared(const Unit *unit) {
-    return unit->row->engine == ENGINE_DIRECT;
+    return unit->schedule->engine == ENGINE_DIRECT;
 }
 
 /* Whether the target has all of these. Asking gets the kernel a plan for a target that does. */

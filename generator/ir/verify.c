@@ -16,7 +16,7 @@ static bool require(Verifier *verifier, bool holds, const Value *value, const ch
             string_format(verifier->graph->arena, "`%s` of line %d %s",
                           value->kind == VALUE_OPERATION ? operation_spelling(value->operation)
                                                          : op_table[value->kind].name,
-                          value->place ? value->place->line : 0, what);
+                          value->location ? value->location->line : 0, what);
     return holds;
 }
 
@@ -205,8 +205,8 @@ static void check_op(void *context, Value *op) {
 const char *verify_graph(Graph *graph, unsigned properties) {
     Verifier verifier = {
         graph, properties, {.arena = graph->arena}, .laid_out.arena = graph->arena};
-    const Place *place = graph->place; /* which the next pass may give to its values */
+    const Location *location = graph->location; /* which the next pass may give to its values */
     rewrite_graph(graph, &(Rewriter){check_operand, check_op, &verifier});
-    graph->place = place;
+    graph->location = location;
     return verifier.fault;
 }

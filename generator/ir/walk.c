@@ -42,7 +42,7 @@ void value_map_set(ValueMap *map, const Value *key, void *item) {
 /* ---- Rewriting in place ---- */
 
 static void rewrite_operand(Graph *graph, const Rewriter *rewriter, Value *user, int index) {
-    graph->place = user->place;
+    graph->location = user->location;
     if (rewriter->operand)
         user->operands[index] = rewriter->operand(rewriter->context, user, index);
 }
@@ -80,7 +80,7 @@ static void rewrite_region(Graph *graph, const Rewriter *rewriter, Region *regio
             rewrite_merges(graph, rewriter, control, 1);
         }
         graph->current = region;
-        graph->place = op->place;
+        graph->location = op->location;
         if (rewriter->op)
             rewriter->op(rewriter->context, op);
         else

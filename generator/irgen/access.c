@@ -310,7 +310,7 @@ void build_store(Builder *builder, const Statement *statement) {
     }
     if (is_number(mask, 0))
         return;
-    check_tile_size(builder, axes, &statement->place);
+    check_tile_size(builder, axes, &statement->location);
     pinned_value(
         graph, (Value){statement->kind == STATEMENT_ATOMIC ? VALUE_ATOMIC : VALUE_STORE,
                        access->type, .axes = axes, .transfer = new_transfer(&address),

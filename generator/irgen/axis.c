@@ -80,7 +80,7 @@ static int choose_tile_axis(Builder *builder, const Axis *axis, Range range) {
         }
     }
     if (table->count == MOST_TILE_AXES)
-        unit_fail(builder->unit, &axis->place, NULL, "a pass may have at most %d tile axes",
+        unit_fail(builder->unit, &axis->location, NULL, "a pass may have at most %d tile axes",
                   MOST_TILE_AXES);
     builder->tile_ranges[table->count] = range;
     if (is_number(range.low, 0) && is_constant(range.high) &&
@@ -119,7 +119,7 @@ Binding bind_axis(Builder *builder, const Axis *axis, Range range, Value *origin
                        .offset = integer(graph, TYPE_I64, 0)};
     if (range.step > 1) {
         binding.tile = only_axis(choose_tile_axis(builder, axis, range));
-        check_tile_size(builder, binding.tile, &axis->place);
+        check_tile_size(builder, binding.tile, &axis->location);
         binding.offset = iota_along(graph, TYPE_I64, binding.tile);
     }
     binding.index = binary(graph, OP_ADD, origin, binding.offset);

@@ -62,7 +62,7 @@ Value *index_below(Graph *graph, const Binding *binding, Value *limit);
 /* expression.c */
 Value *build_expr(Builder *builder, const Expr *expr);
 void forget_exprs(Builder *builder, int keep);
-void check_tile_size(Builder *builder, AxisSet axes, const Place *place);
+void check_tile_size(Builder *builder, AxisSet axes, const Location *location);
 
 /* search.c: calls `visit` on each node once, and looks inside those for which it says true. */
 typedef bool ExprVisitor(void *context, const Expr *expr);

@@ -8,10 +8,10 @@ void forget_exprs(Builder *builder, int keep) {
         pointer_put(&builder->exprs, builder->built.items[--builder->built.count], NULL);
 }
 
-void check_tile_size(Builder *builder, AxisSet axes, const Place *place) {
+void check_tile_size(Builder *builder, AxisSet axes, const Location *location) {
     int bits = count_axis_bits(&builder->graph->axes, axes);
     if (bits > MAX_TILE_BITS)
-        unit_fail(builder->unit, place, "use smaller tiles",
+        unit_fail(builder->unit, location, "use smaller tiles",
                   "this value has 2^%d elements in each block; the most is 2^%d", bits,
                   MAX_TILE_BITS);
 }
@@ -74,11 +74,11 @@ Value *build_expr(Builder *builder, const Expr *expr) {
     Value *value = pointer_get(&builder->exprs, expr);
     if (value)
         return value;
-    const Place *outer = builder->graph->place;
-    builder->graph->place = expr->place.source ? &expr->place : outer;
+    const Location *outer = builder->graph->location;
+    builder->graph->location = expr->location.source ? &expr->location : outer;
     value = build_node(builder, expr);
-    check_tile_size(builder, value->axes, builder->graph->place);
-    builder->graph->place = outer;
+    check_tile_size(builder, value->axes, builder->graph->location);
+    builder->graph->location = outer;
     pointer_put(&builder->exprs, expr, value);
     VEC_PUSH(builder->graph->arena, &builder->built, expr);
     return value;

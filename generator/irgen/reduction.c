@@ -123,7 +123,7 @@ static Value *reduce_tile(Nest *nest, Operation operation, Value *terms, Value *
             region_contains(reduce->scope, graph->current))
             return reduce;
     }
-    check_tile_size(nest->builder, terms->axes | mask->axes | nest->axes, graph->place);
+    check_tile_size(nest->builder, terms->axes | mask->axes | nest->axes, graph->location);
     Value *reduce = new_reduce(graph, operation, nest->axes, terms, mask);
     VEC_PUSH(graph->arena, earlier, reduce);
     return reduce;

@@ -100,7 +100,7 @@ static Variable *build_assignment(Builder *builder, const Statement *statement) 
         Variable *declared = NEW(builder->graph->arena, Variable);
         FOR_EACH (const Axis *const, axis, statement->local->axes)
             declared->axes |= find_binding(builder, *axis)->tile;
-        check_tile_size(builder, declared->axes, &statement->place);
+        check_tile_size(builder, declared->axes, &statement->location);
         pointer_put(&builder->locals, statement->local, declared);
     }
     Variable *variable = pointer_get(&builder->locals, statement->local);
@@ -136,7 +136,7 @@ static void build_statements(Builder *builder, const StatementList *list) {
     FOR_EACH (const Statement *const, item, *list) {
         const Statement *statement = *item;
         forget_exprs(builder, 0);
-        builder->graph->place = &statement->place;
+        builder->graph->location = &statement->location;
         switch (statement->kind) {
         case STATEMENT_ASSIGN: assign_local(builder, statement, &assigned); break;
         case STATEMENT_STORE:
@@ -166,8 +166,8 @@ static void assume_non_negative(Unit *unit, const ExprList *list) {
 /* What the launcher has checked before it comes to this entry, and the bound on a fast entry's
  * dims. */
 static void assume_launch(Unit *unit) {
-    if (unit->row->when)
-        assume(invariant_value(unit, unit->row->when));
+    if (unit->schedule->when)
+        assume(invariant_value(unit, unit->schedule->when));
     FOR_EACH (const Requirement, requirement, unit->kernel->requirements)
         assume(invariant_value(unit, requirement->condition));
     FOR_EACH (const Param *const, param, unit->kernel->params) {
@@ -176,7 +176,7 @@ static void assume_launch(Unit *unit) {
     }
     FOR_EACH (const Requirement, requirement, unit->kernel->requirements)
         assume_differences(unit->graph, invariant_value(unit, requirement->condition));
-    const ParamList *lists[] = {&unit->kernel->params, &unit->row->program.scratch};
+    const ParamList *lists[] = {&unit->kernel->params, &unit->schedule->program.scratch};
     for (int i = 0; i < COUNT_OF(lists); i++) {
         FOR_EACH (const Param *const, param, *lists[i]) {
             assume_non_negative(unit, &(*param)->shape);
@@ -200,7 +200,7 @@ void generate_ir(Unit *unit) {
     Map empty = {.arena = graph->arena};
     Builder builder = {
         unit, graph, .locals = empty, .exprs = empty, .transfers = empty, .written = empty};
-    graph->place = &unit->pass->place;
+    graph->location = &unit->pass->location;
     graph->has_subscripts = true;
     assume_launch(unit);
     visit_statements(&unit->pass->body, note_store, &builder);

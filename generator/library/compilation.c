@@ -55,7 +55,7 @@ static const ptxloom_kernel *build_table(Work *work, const FileSystem *files) {
         compiled ? build_launch_table(arena, compiled, &work->diagnostics) : NULL;
     if (!table || !work->diagnostics.warnings || !work->options->warnings_are_errors)
         return table;
-    report_error(&work->diagnostics, (Place){0}, "warnings are being treated as errors");
+    report_error(&work->diagnostics, (Location){0}, "warnings are being treated as errors");
     return NULL;
 }
 
@@ -65,11 +65,11 @@ static void copy_diagnostics(Arena *arena, const Diagnostics *from, ptxloom_comp
     to->diagnostic_count = (size_t)from->messages.count;
     to->log = string_copy(arena, text_string(&from->text));
     FOR_EACH (const Message, message, from->messages) {
-        const Source *source = message->place.source;
+        const Source *source = message->location.source;
         *copies++ = (ptxloom_diagnostic){message->is_error,
                                          source ? string_copy(arena, source->path) : NULL,
-                                         message->place.line,
-                                         message->place.column,
+                                         message->location.line,
+                                         message->location.column,
                                          string_copy(arena, message->text),
                                          copy_optional(arena, message->hint)};
     }

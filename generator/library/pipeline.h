@@ -2,7 +2,7 @@
 #ifndef PTXLOOM_GENERATOR_LIBRARY_PIPELINE_H
 #define PTXLOOM_GENERATOR_LIBRARY_PIPELINE_H
 
-#include "generator/compile.h"
+#include "generator/driver/compile.h"
 #include "generator/frontend/spec.h"
 
 /* These two give NULL, or else what is wrong with the request. */

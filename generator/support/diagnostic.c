@@ -61,12 +61,12 @@ static const char *line_start(const Source *source, int line) {
     return at;
 }
 
-static void append_excerpt(Text *text, Place place) {
-    const char *at = line_start(place.source, place.line);
-    const char *end = place.source->text + place.source->length;
-    int first = place.column > WIDEST_EXCERPT - 40 ? place.column - 60 : 1;
+static void append_excerpt(Text *text, Location location) {
+    const char *at = line_start(location.source, location.line);
+    const char *end = location.source->text + location.source->length;
+    int first = location.column > WIDEST_EXCERPT - 40 ? location.column - 60 : 1;
     Text marks = {.arena = text->arena};
-    text_printf(text, "%5d | ", place.line);
+    text_printf(text, "%5d | ", location.line);
     int column = 1;
     for (; at < end && *at != '\n' && column < first + WIDEST_EXCERPT; column++) {
         const char *next = at + 1;
@@ -74,38 +74,39 @@ static void append_excerpt(Text *text, Place place) {
             next++;
         if (column >= first) {
             append_printable(text, at, (size_t)(next - at));
-            int width = display_width(at, end), past = column - place.column;
+            int width = display_width(at, end), past = column - location.column;
             if (past == 0)
                 text_append(&marks, width == 2 ? "^~" : "^");
-            else if (past < 0 || past < place.length)
+            else if (past < 0 || past < location.length)
                 text_append_bytes(&marks, past < 0 ? "  " : "~~", (size_t)width);
         }
         at = next;
     }
-    text_printf(text, "\n      | %s%s\n", text_string(&marks), column <= place.column ? "^" : "");
+    text_printf(text, "\n      | %s%s\n", text_string(&marks),
+                column <= location.column ? "^" : "");
 }
 
-static void append_heading(Text *text, Place place, const char *kind, const char *message) {
-    const char *path = place.source ? place.source->path : "ptxloom";
+static void append_heading(Text *text, Location location, const char *kind, const char *message) {
+    const char *path = location.source ? location.source->path : "ptxloom";
     append_printable(text, path, strlen(path));
-    if (place.source && place.line)
-        text_printf(text, ":%d:%d", place.line, place.column);
+    if (location.source && location.line)
+        text_printf(text, ":%d:%d", location.line, location.column);
     text_printf(text, ": %s: ", kind);
     append_line(text, message);
 }
 
-static void append_message(Text *text, Place place, const char *kind, const char *message) {
-    append_heading(text, place, kind, message);
-    if (place.source && place.source->text && place.line)
-        append_excerpt(text, place);
+static void append_message(Text *text, Location location, const char *kind, const char *message) {
+    append_heading(text, location, kind, message);
+    if (location.source && location.source->text && location.line)
+        append_excerpt(text, location);
 }
 
 /* False if the message is dropped. */
-static bool report(Diagnostics *diagnostics, Place place, const char *kind, const char *format,
-                   va_list arguments) PRINTF_LIKE(4, 0);
+static bool report(Diagnostics *diagnostics, Location location, const char *kind,
+                   const char *format, va_list arguments) PRINTF_LIKE(4, 0);
 
-static bool report(Diagnostics *diagnostics, Place place, const char *kind, const char *format,
-                   va_list arguments) {
+static bool report(Diagnostics *diagnostics, Location location, const char *kind,
+                   const char *format, va_list arguments) {
     Arena *arena = diagnostics->text.arena;
     if (!diagnostics->state) {
         diagnostics->state = NEW(arena, DiagnosticState);
@@ -117,39 +118,39 @@ static bool report(Diagnostics *diagnostics, Place place, const char *kind, cons
         return false;
     Text message = {.arena = arena}, key = {.arena = arena};
     text_vprintf(&message, format, arguments);
-    append_heading(&key, place, kind, text_string(&message));
+    append_heading(&key, location, kind, text_string(&message));
     if (map_get(&state->seen, key.data))
         return false;
     map_put(&state->seen, key.data, state);
     state->dropped = false;
     VEC_PUSH(arena, &diagnostics->messages,
-             (Message){*kind == 'e', place, text_string(&message), NULL});
+             (Message){*kind == 'e', location, text_string(&message), NULL});
 
-    append_message(&diagnostics->text, place, kind, text_string(&message));
+    append_message(&diagnostics->text, location, kind, text_string(&message));
     int notes = 0;
-    for (const Place *use = place.used_at; use; use = use->used_at) {
+    for (const Location *use = location.used_at; use; use = use->used_at) {
         if (++notes < MOST_NOTES || !use->used_at)
             append_message(&diagnostics->text, *use, "note", "used here");
     }
     return true;
 }
 
-void report_error_list(Diagnostics *diagnostics, Place place, const char *format,
+void report_error_list(Diagnostics *diagnostics, Location location, const char *format,
                        va_list arguments) {
-    diagnostics->errors += report(diagnostics, place, "error", format, arguments);
+    diagnostics->errors += report(diagnostics, location, "error", format, arguments);
 }
 
-void report_error(Diagnostics *diagnostics, Place place, const char *format, ...) {
+void report_error(Diagnostics *diagnostics, Location location, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    report_error_list(diagnostics, place, format, arguments);
+    report_error_list(diagnostics, location, format, arguments);
     va_end(arguments);
 }
 
-void report_warning(Diagnostics *diagnostics, Place place, const char *format, ...) {
+void report_warning(Diagnostics *diagnostics, Location location, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    diagnostics->warnings += report(diagnostics, place, "warning", format, arguments);
+    diagnostics->warnings += report(diagnostics, location, "warning", format, arguments);
     va_end(arguments);
 }
 

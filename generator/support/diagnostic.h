@@ -15,15 +15,15 @@ typedef struct Source {
     int number; /* from 1, among the files of its spec */
 } Source;
 
-typedef struct Place {
-    const Source *source;        /* NULL for what the compiler made up */
-    int line, column, length;    /* from 1, in characters */
-    const struct Place *used_at; /* inside a define or include: where that was used */
-} Place;
+typedef struct Location {
+    const Source *source;           /* NULL for what the compiler made up */
+    int line, column, length;       /* from 1, in characters */
+    const struct Location *used_at; /* inside a define or include: where that was used */
+} Location;
 
 typedef struct Message {
     bool is_error;
-    Place place;
+    Location location;
     const char *text, *hint; /* the first hint, or NULL */
 } Message;
 
@@ -37,10 +37,11 @@ typedef struct Diagnostics {
     struct DiagnosticState *state;
 } Diagnostics;
 
-void report_error(Diagnostics *diagnostics, Place place, const char *format, ...) PRINTF_LIKE(3, 4);
-void report_error_list(Diagnostics *diagnostics, Place place, const char *format, va_list arguments)
-    PRINTF_LIKE(3, 0);
-void report_warning(Diagnostics *diagnostics, Place place, const char *format, ...)
+void report_error(Diagnostics *diagnostics, Location location, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+void report_error_list(Diagnostics *diagnostics, Location location, const char *format,
+                       va_list arguments) PRINTF_LIKE(3, 0);
+void report_warning(Diagnostics *diagnostics, Location location, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 /* Says what to do about the message just reported. */

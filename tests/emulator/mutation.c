@@ -23,7 +23,7 @@ typedef enum SiteKind { NOT_A_SITE, BARRIER, WAIT, MASK, SITE_KINDS } SiteKind;
 typedef enum Verdict { UNTRIED, EXCUSED, SURVIVES, CHANGES_RESULT, REPORTED, VERDICTS } Verdict;
 
 typedef struct Site {
-    const char *place;
+    const char *location;
     SiteKind kind;
     Verdict verdict;
 } Site;
@@ -285,9 +285,9 @@ __attribute__((destructor)) static void list_survivors(void) {
     FOR_EACH (Site *, site, sites) {
         counts[(*site)->kind][(*site)->verdict]++;
         if ((*site)->verdict == SURVIVES)
-            printf("survives: %s\n", (*site)->place);
+            printf("survives: %s\n", (*site)->location);
         if ((*site)->verdict == UNTRIED)
-            printf("has no trial: %s\n", (*site)->place);
+            printf("has no trial: %s\n", (*site)->location);
     }
     for (int kind = BARRIER; kind < SITE_KINDS; kind++)
         printf("%s: %d reported, %d change the result, %d survive, %d excused, %d had no trial\n",

@@ -30,7 +30,7 @@ static const char *run(Arena *arena, int64_t length, bool shrinks) {
     const Kernel *kernel = spec_kernel(arena, spec, 0, NULL, &diagnostics);
     assert_non_null(kernel);
     const Compiled *compiled = compile_kernel(arena, kernel, &(CompileOptions){0}, &diagnostics);
-    const ParamList *scratch = &kernel->rows.items[0].program.scratch;
+    const ParamList *scratch = &kernel->schedules.items[0].program.scratch;
     if (shrinks)
         ((Param *)scratch->items[0])->shape = scratch->items[1]->shape;
 

@@ -46,7 +46,7 @@ static void run(const char *rest) {
                             {.bytes = (uint8_t *)z, .size = sizeof z},
                             {.bytes = (uint8_t *)y, .size = sizeof y},
                             {.bytes = (uint8_t *)n, .size = sizeof n}};
-    evaluation = evaluate(&arena, kernel, &kernel->rows.items[0].program, arguments,
+    evaluation = evaluate(&arena, kernel, &kernel->schedules.items[0].program, arguments,
                           &(EvaluationOptions){.work_limit = 1 << 20});
 }
 

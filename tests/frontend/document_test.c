@@ -189,16 +189,18 @@ TEST(a_record_that_differs_between_variants_is_named_for_each) {
 
 TEST(rows_choose_tiles_and_tuning) {
     const Kernel *kernel = accept_text(ROWS);
-    assert_int_equal(kernel->rows.count, 3);
-    const Row *rows = kernel->rows.items;
-    assert_string_equal(expr_text(&arena, rows[0].when), "N <= 64");
-    assert_true(rows[0].engine == ENGINE_FMA && rows[0].warps == 2 && rows[0].stages == 3);
-    assert_string_equal(rows[0].program.scratch.items[0]->declaration, "f32[N / 32]");
-    assert_string_equal(rows[1].target, "sm_90a");
-    assert_true(rows[1].persistent && rows[1].fast_fp8 && rows[1].cluster == 2 &&
-                rows[1].band == 8);
-    assert_string_equal(rows[2].program.scratch.items[0]->declaration, "f32[N / 128]");
-    assert_true(!rows[2].when && !rows[2].target && !rows[2].warps && !rows[2].persistent);
+    assert_int_equal(kernel->schedules.count, 3);
+    const Schedule *schedules = kernel->schedules.items;
+    assert_string_equal(expr_text(&arena, schedules[0].when), "N <= 64");
+    assert_true(schedules[0].engine == ENGINE_FMA && schedules[0].warps == 2 &&
+                schedules[0].stages == 3);
+    assert_string_equal(schedules[0].program.scratch.items[0]->declaration, "f32[N / 32]");
+    assert_string_equal(schedules[1].target, "sm_90a");
+    assert_true(schedules[1].persistent && schedules[1].fast_fp8 && schedules[1].cluster == 2 &&
+                schedules[1].band == 8);
+    assert_string_equal(schedules[2].program.scratch.items[0]->declaration, "f32[N / 128]");
+    assert_true(!schedules[2].when && !schedules[2].target && !schedules[2].warps &&
+                !schedules[2].persistent);
 }
 
 static Outcome try_setting(const char *name, const char *value) {
@@ -209,14 +211,14 @@ static Outcome try_setting(const char *name, const char *value) {
 
 TEST(settings_and_overrides_reach_every_row) {
     Outcome outcome = try_setting("WIDTH", "1 << 4");
-    FOR_EACH (const Row, row, outcome.kernels.items[0]->rows)
-        assert_int_equal(row->program.passes.items[0]->grid.items[0]->tile, 16);
+    FOR_EACH (const Schedule, schedule, outcome.kernels.items[0]->schedules)
+        assert_int_equal(schedule->program.passes.items[0]->grid.items[0]->tile, 16);
     TileSizes tiles = {0};
     VEC_PUSH(&arena, &tiles, (TileSize){"WIDTH", 4});
     const Kernel *kernel = spec_kernel(&arena, outcome.spec, 0, &tiles, &outcome.diagnostics);
-    FOR_EACH (const Row, row, kernel->rows)
-        assert_int_equal(row->tiles.items[1].size, 2);
-    const Row *first = try_setting("T", "f16").kernels.items[0]->rows.items;
+    FOR_EACH (const Schedule, schedule, kernel->schedules)
+        assert_int_equal(schedule->tiles.items[1].size, 2);
+    const Schedule *first = try_setting("T", "f16").kernels.items[0]->schedules.items;
     assert_true(!first->when && first->tiles.items[0].size == 8);
     assert_refused(try_setting("WIDHT", "4"), "did you mean `WIDTH`?");
     assert_refused(try_setting("WIDTH", "3"),
@@ -238,7 +240,7 @@ TEST(cases_give_their_values) {
     assert_int_equal(outcome.cases.count, 2);
     const TestCase *first = outcome.cases.items;
     const TestValue *given = first->given;
-    assert_int_equal(first->place.line, 13);
+    assert_int_equal(first->location.line, 13);
     assert_true(given[0].kind == TEST_VALUE_LITERAL && given[0].elements.count == 6);
     assert_true(given[0].elements.items[2].real == 0.0999755859375);
     assert_true(given[1].kind == TEST_VALUE_RANDOM && given[1].low == -3 && given[1].high == 4);

@@ -46,7 +46,7 @@ TEST(they_have_the_parsers_keys) {
     assert_words("$defs/loop/properties", document_loop_keys);
     assert_words("$defs/branch/properties", document_branch_keys);
     assert_words("$defs/parity/properties", document_parity_keys);
-    assert_words("$defs/row/properties", document_row_keys);
+    assert_words("$defs/row/properties", document_schedule_keys);
     assert_words("$defs/case/properties", document_case_keys);
 }
 

@@ -129,9 +129,9 @@ const char *kernel_text(const Kernel *kernel) {
     print_params(&text, &kernel->params);
     FOR_EACH (const Requirement, requirement, kernel->requirements)
         text_printf(&text, "require %s\n", requirement->text);
-    FOR_EACH (const Row, row, kernel->rows) {
-        print_params(&text, &row->program.scratch);
-        FOR_EACH (const Pass *const, pass, row->program.passes) {
+    FOR_EACH (const Schedule, schedule, kernel->schedules) {
+        print_params(&text, &schedule->program.scratch);
+        FOR_EACH (const Pass *const, pass, schedule->program.passes) {
             FOR_EACH (const Axis *const, axis, (*pass)->grid)
                 print_axis(&text, *axis);
             text_printf(&text, ": %s\n", statements_text(&(*pass)->body));

@@ -6,7 +6,7 @@
 #define ON_DEFINES "kernel: k\ninclude: [base.yaml, defines.yaml]\n"
 
 static const StatementList *body_of(const Kernel *kernel) {
-    return &kernel->rows.items[0].program.passes.items[0]->body;
+    return &kernel->schedules.items[0].program.passes.items[0]->body;
 }
 
 static const Expr *typed(const char *expression) {
@@ -125,12 +125,12 @@ static const char *const expressions[][3] = {
 
 TEST(expressions_have_the_types_and_values_that_the_format_gives) {
     for (int i = 0; i < COUNT_OF(expressions); i++) {
-        const char *const *row = expressions[i];
-        const Expr *expr = typed(row[0]);
-        assert_string_equal(
-            string_format(&arena, "%s is %s %s", row[0], type_name(expr->type),
-                          expr_text(&arena, expr)),
-            string_format(&arena, "%s is %s %s", row[0], row[1], row[2] ? row[2] : row[0]));
+        const char *const *schedule = expressions[i];
+        const Expr *expr = typed(schedule[0]);
+        assert_string_equal(string_format(&arena, "%s is %s %s", schedule[0], type_name(expr->type),
+                                          expr_text(&arena, expr)),
+                            string_format(&arena, "%s is %s %s", schedule[0], schedule[1],
+                                          schedule[2] ? schedule[2] : schedule[0]));
     }
 }
 
@@ -214,7 +214,7 @@ TEST(statements_are_spelt_out) {
 TEST(an_atomic_varies_along_all_that_it_mentions) {
     const Kernel *kernel = accept_text(ON_BASE "body:\n  - atomic y[0] += x[i] if d > 1\n");
     assert_int_equal(body_of(kernel)->items[0]->varies.count, 2);
-    const Axis *whole = kernel->rows.items[0].program.passes.items[0]->axes.items[0];
+    const Axis *whole = kernel->schedules.items[0].program.passes.items[0]->axes.items[0];
     assert_int_equal(whole->tile, 8);
     assert_int_equal(whole->high->constant.integer, 6);
 }
@@ -255,10 +255,10 @@ TEST(a_specs_own_name_wins) {
                                    "  - max = exp(alpha)\n  - sum[i] = max(max, x[i])\n"
                                    "  - y[i] = sum[d](sum[i])\n"),
                         "max := alpha + 1.0; sum[i] := max(max, x[i]); y[i] = sum[d](sum[i])");
-    const Row *row =
-        accept_text(ON_BASE "tiles: {warps: 2}\nschedules: [{warps: 64}]\n")->rows.items;
-    assert_int_equal(row->warps, 0);
-    assert_int_equal(row->tiles.items[1].size, 64);
+    const Schedule *schedule =
+        accept_text(ON_BASE "tiles: {warps: 2}\nschedules: [{warps: 64}]\n")->schedules.items;
+    assert_int_equal(schedule->warps, 0);
+    assert_int_equal(schedule->tiles.items[1].size, 64);
     assert_mentions(
         kernel_text(accept_text("kernel: k\nparams:\n  n, on, dim: dim\n  out: out i32[n]\n"
                                 "body:\n  - out[on] = dim\n")),

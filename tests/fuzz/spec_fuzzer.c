@@ -146,11 +146,11 @@ static void check_kernel(Arena *arena, const Kernel *kernel) {
     }
     FOR_EACH (const Requirement, requirement, kernel->requirements)
         REQUIRE(expr_evaluate(arena, requirement->condition, zeros, &value));
-    REQUIRE(kernel->rows.count > 0 && !VEC_LAST(kernel->rows).when &&
-            !VEC_LAST(kernel->rows).target);
-    FOR_EACH (const Row, row, kernel->rows) {
-        REQUIRE(!row->when || expr_evaluate(arena, row->when, zeros, &value));
-        check_program(&seen, &row->program);
+    REQUIRE(kernel->schedules.count > 0 && !VEC_LAST(kernel->schedules).when &&
+            !VEC_LAST(kernel->schedules).target);
+    FOR_EACH (const Schedule, schedule, kernel->schedules) {
+        REQUIRE(!schedule->when || expr_evaluate(arena, schedule->when, zeros, &value));
+        check_program(&seen, &schedule->program);
     }
     if (kernel->reference)
         check_program(&seen, kernel->reference);

@@ -1,6 +1,6 @@
 /* The compiler refuses by name what is past its own limits. Within them, the longest chains fit a
  * small stack, the deepest nests finish, and memory grows in step with the job. */
-#include "generator/compile.h"
+#include "generator/driver/compile.h"
 #include "tests/frontend/support.h"
 
 #include <sys/resource.h>

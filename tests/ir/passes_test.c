@@ -39,7 +39,7 @@ static PassTest read_test(const char *path) {
 
 static Unit *unit_for(const PassTest *test) {
     const Kernel *kernel = accept_text(test->spec);
-    Unit *unit = new_unit(kernel, kernel->rows.items, test->target);
+    Unit *unit = new_unit(kernel, kernel->schedules.items, test->target);
     unit->variant = strcmp(test->variant, "cluster") == 0 ? VARIANT_CLUSTER : VARIANT_USUAL;
     return unit;
 }

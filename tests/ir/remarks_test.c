@@ -1,5 +1,5 @@
 /* No cliff is silent: a remark says what was not used and why, and a warning what had no effect. */
-#include "generator/compile.h"
+#include "generator/driver/compile.h"
 #include "tests/frontend/support.h"
 
 typedef struct Case {

@@ -9,20 +9,20 @@
 #include "tests/frontend/support.h"
 
 /* With an empty graph, for the first pass of one of the kernel's schedules. */
-static inline Unit *new_unit(const Kernel *kernel, const Row *row, const char *target) {
+static inline Unit *new_unit(const Kernel *kernel, const Schedule *schedule, const char *target) {
     Unit *unit = NEW(&arena, Unit);
     *unit = (Unit){.arena = &arena,
                    .diagnostics = NEW(&arena, Diagnostics),
                    .kernel = kernel,
-                   .row = row,
-                   .pass = row->program.passes.items[0],
+                   .schedule = schedule,
+                   .pass = schedule->program.passes.items[0],
                    .plan = NEW(&arena, Plan),
                    .entry = NEW(&arena, Entry),
                    .shared_limit = target_find(target)->shared_kib * 1024,
                    .graph = new_graph(&arena),
                    .host_exprs.arena = &arena};
     unit->diagnostics->text.arena = &arena;
-    *unit->plan = (Plan){row, .target = target_find(target)};
+    *unit->plan = (Plan){schedule, .target = target_find(target)};
     return unit;
 }
 

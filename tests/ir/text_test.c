@@ -9,9 +9,9 @@ static int graphs;
 
 static void check_round_trip(const Kernel *kernel, const char *heading, const char *text) {
     const char *number = strstr(heading, "_row");
-    const Row *row =
-        number ? &kernel->rows.items[strtol(number + 4, NULL, 10) - 1] : &VEC_LAST(kernel->rows);
-    Unit *unit = new_unit(kernel, row, "sm_90a");
+    const Schedule *schedule = number ? &kernel->schedules.items[strtol(number + 4, NULL, 10) - 1]
+                                      : &VEC_LAST(kernel->schedules);
+    Unit *unit = new_unit(kernel, schedule, "sm_90a");
     const char *fault = parse_graph(unit, &engines, text);
     int pass = pass_number(strrchr(heading, ' ') + 1);
     if (!fault && pass < pass_number("lower"))
@@ -59,7 +59,7 @@ TEST(what_is_printed_after_any_pass_is_parsed_back_whole) {
 static const char *fault_in(const char *body, unsigned properties) {
     const Kernel *kernel =
         accept_text("kernel: k\nparams: {x: 'out f32[N]', N: dim}\nbody:\n  - x[0] = 1");
-    Unit *unit = new_unit(kernel, kernel->rows.items, "sm_90a");
+    Unit *unit = new_unit(kernel, kernel->schedules.items, "sm_90a");
     const char *fault =
         parse_graph(unit, &engines, string_format(&arena, "graph [m = 64, k = 16]\n%s\n", body));
     fault = fault ? fault : verify_graph(unit->graph, properties);

@@ -174,7 +174,7 @@ class TuneTest(CommandTest):
         self.assertRegex(result.stdout, r"\n- \{target: sm_80, .*# an estimated 0\.\d+ of")
         rows = "".join(f"  {line}\n" for line in result.stdout.splitlines())
         self.spec(poor.replace("schedules:\n", "schedules:\n" + rows))
-        self.assertIn("It takes row 1", self.ptxloom("explain", "spec.yaml", *words).stdout)
+        self.assertIn("It takes schedule 1", self.ptxloom("explain", "spec.yaml", *words).stdout)
 
     def test_for_general_code_it_gives_a_last_row(self):
         words = ["--variant", "f16", "--for", "M=100,N=100,K=63", "--json"]

@@ -48,7 +48,7 @@ static uint32_t blocks_launched(int64_t rows, bool persistent, int cluster) {
         &arena, &entry.tensor_maps,
         (TensorMap){x, 4, 2, {x->shape.items[1], x->shape.items[0]}, {NULL, &pitch}, {8, 8}, 32});
     VEC_PUSH(&arena, &entry.arguments, &y);
-    Plan plan = {kernel->rows.items, .target = target_find("sm_90a"), .ptx_version = 80};
+    Plan plan = {kernel->schedules.items, .target = target_find("sm_90a"), .ptx_version = 80};
     Compiled compiled = {.kernel = kernel};
     VEC_PUSH(&arena, &plan.entries, entry);
     VEC_PUSH(&arena, &compiled.plans, plan);

@@ -47,7 +47,7 @@ static void start(Unit *unit, Batch *batch, Iteration *iteration, Value *stage) 
             operands[i] = load->operands[i];
         pinned_value(graph, (Value){VALUE_ASYNC_COPY, load->type, .axes = store->axes,
                                     .transfer = load->transfer, .buffer = store->buffer,
-                                    .layout = store->layout, .place = load->place,
+                                    .layout = store->layout, .location = load->location,
                                     .operands = operands, .count = COUNT_OF(operands)});
     }
     pinned_value(graph, (Value){.kind = VALUE_ASYNC_COMMIT});

@@ -86,7 +86,7 @@ static void start(Unit *unit, Batch *batch, Iteration *iteration, Value *stage) 
         with_corner(graph,
                     (Value){VALUE_TMA_LOAD, .box = loads[i].box,
                             .buffer = batch->stores.items[i]->buffer,
-                            .place = loads[i].access.access->place},
+                            .location = loads[i].access.access->location},
                     stage, corner);
     }
     if (branch)

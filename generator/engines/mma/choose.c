@@ -11,14 +11,14 @@ static bool is_allowed(const MmaEngine *engine, const Value *op, Engine asked) {
 
 static void explain_refusal(Unit *unit, const Value *op, const MmaEngine *engine,
                             const char *reason) {
-    bool asked = engine->key == unit->row->engine;
+    bool asked = engine->key == unit->schedule->engine;
     bool possible = asked ? unit_has(unit, engine->features)
                           : (unit->plan->target->features & engine->features) == engine->features;
     if (!possible || (unit->plan->general && engine->features))
         return;
-    unit_remark(unit, op->place, "engine", "no %s: %s", engine->name, reason);
+    unit_remark(unit, op->location, "engine", "no %s: %s", engine->name, reason);
     if (asked) {
-        report_warning(unit->diagnostics, *op->place,
+        report_warning(unit->diagnostics, *op->location,
                        "this product does not suit %s, so it uses mma", engine->name);
         report_hint(unit->diagnostics, "%s", reason);
     }
@@ -29,7 +29,7 @@ Layout choose_mma_engine(Unit *unit, Value *op, DotContext *context, bool explai
     const MmaEngine *const *engine = engines.mma;
     Layout layout;
     for (;; engine++) {
-        if (!is_allowed(*engine, op, unit->row->engine))
+        if (!is_allowed(*engine, op, unit->schedule->engine))
             continue;
         op->operands[1] = a, op->operands[2] = b;
         if (op->kind == VALUE_DOT)
@@ -48,7 +48,7 @@ Layout choose_mma_engine(Unit *unit, Value *op, DotContext *context, bool explai
     unit->outlook.keys_used |= KEY_ENGINE;
     op->layout = arena_copy(unit->graph->arena, &layout, sizeof layout);
     if (explains)
-        unit_remark(unit, op->place, "engine", "%s: %s", (*engine)->name,
+        unit_remark(unit, op->location, "engine", "%s: %s", (*engine)->name,
                     (*engine)->describe(unit, op));
     return layout;
 }

@@ -20,8 +20,9 @@ Bits dot_slices(const Dot *dot) {
 
 uint32_t slices_summed_apart(const Unit *unit, const Dot *dot) {
     const MatrixInstruction *instruction = dot->instruction;
-    return unit->row->fast_fp8 ? 0
-                               : (uint32_t)instruction->exact_terms >> instruction->shape->k_bits;
+    return unit->schedule->fast_fp8
+               ? 0
+               : (uint32_t)instruction->exact_terms >> instruction->shape->k_bits;
 }
 
 Bits side_bits(const AxisTable *table, AxisSet axes, AxisSet first, int length) {

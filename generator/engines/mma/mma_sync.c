@@ -114,7 +114,7 @@ static void lower(Lowerer *lowerer, Value *value) {
                              register_list(arena, '$', a, b), register_list(arena, '$', a + b, c)),
                c, value->type);
 
-    lowerer->graph->place = value->place;
+    lowerer->graph->location = value->location;
 
     uint32_t count = 1U << slices.count;
     uint32_t run = slices_summed_apart(lowerer->unit, dot);

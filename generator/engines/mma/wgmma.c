@@ -45,7 +45,7 @@ static const char *plan_sides(Unit *unit, Value *value, const DotContext *contex
         return "the accumulator does not fit in registers";
     Budget budget = context->budget;
     charge_in_place(&budget, unit->graph, value, true);
-    if (!is_within_budget(&budget) && unit->row->engine != ENGINE_WGMMA)
+    if (!is_within_budget(&budget) && unit->schedule->engine != ENGINE_WGMMA)
         return "the operands do not fit in shared memory";
     dot->warpgroup_n_bits = n_bits;
     dot->asynchronous = !apart;
@@ -61,14 +61,14 @@ static const char *plan(Unit *unit, Value *value, DotContext *context, Layout *l
         return "the general code counts on no alignment";
     if (unit->graph->thread_bits < WARPGROUP_BITS)
         return "a block has fewer than 4 warps";
-    bool anyhow = unit->row->engine == ENGINE_WGMMA || is_chained(value, context);
+    bool anyhow = unit->schedule->engine == ENGINE_WGMMA || is_chained(value, context);
     find_sides(unit, value, context, should_swap(&unit->graph->axes, value, context));
     const char *reason = plan_sides(unit, value, context, anyhow, layout);
     if (!reason || context->held[0] || context->held[1])
         return reason;
     find_sides(unit, value, context, true);
-    return plan_sides(unit, value, context, unit->row->engine == ENGINE_WGMMA, layout) ? reason
-                                                                                       : NULL;
+    return plan_sides(unit, value, context, unit->schedule->engine == ENGINE_WGMMA, layout) ? reason
+                                                                                            : NULL;
 }
 
 static const char *describe(Unit *unit, const Value *value) {
@@ -277,7 +277,7 @@ static void lower_dot(Lowerer *lowerer, Value *value) {
             pack_fragments(&multiplier, value);
     }
     multiplier.instruction = choose_instruction(&multiplier);
-    lowerer->graph->place = value->place;
+    lowerer->graph->location = value->location;
     uint32_t run = slices_summed_apart(lowerer->unit, dot);
     if (run)
         multiply_apart(&multiplier, tile, run);

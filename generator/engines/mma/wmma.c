@@ -193,7 +193,7 @@ static void multiply(Lowerer *lowerer, const Value *value, Tile *tile) {
         dot->instruction->a == TYPE_F16 ? "" : ".bf16.bf16", register_list(arena, '#', 0, SUMS),
         register_list(arena, '$', 0, words), register_list(arena, '$', words, words),
         register_list(arena, '$', 2 * words, SUMS));
-    lowerer->graph->place = value->place;
+    lowerer->graph->location = value->location;
     for (uint32_t slice = 0; slice < 1U << slices.count; slice++) {
         for (uint32_t block = 0; block < blocks.count; block++) {
             Call call = {.instruction = giving(text, SUMS, TYPE_F32)};

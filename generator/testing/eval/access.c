@@ -30,8 +30,8 @@ static inline int64_t advance(int64_t offset, const Subscript *subscript, const 
 }
 
 /* Fills in the offsets, and says how many there are. */
-static int64_t locate(Machine *machine, Address *address, const Shape *shape, Place place) {
-    int64_t count = shape_count(machine, shape, place), start = address->access->field_offset;
+static int64_t locate(Machine *machine, Address *address, const Shape *shape, Location location) {
+    int64_t count = shape_count(machine, shape, location), start = address->access->field_offset;
     if (count > address->capacity) {
         address->capacity = 2 * count;
         address->offsets = NEW_ARRAY(machine->arena, int64_t, address->capacity);
@@ -83,9 +83,9 @@ static Candidates candidates_at(Machine *machine, const Address *address, const 
         int64_t span =
             (high < subscript->extent ? high + 1 : subscript->extent) - (low > 0 ? low : 0);
         if (span > INT32_MAX || (candidates.count *= span) > INT32_MAX)
-            machine_stop(machine, EVALUATION_UNDECIDED, subscript->index->expr->place);
+            machine_stop(machine, EVALUATION_UNDECIDED, subscript->index->expr->location);
     }
-    machine_spend(machine, candidates.count, address->subscripts.items->index->expr->place);
+    machine_spend(machine, candidates.count, address->subscripts.items->index->expr->location);
     return candidates;
 }
 
@@ -159,7 +159,7 @@ static void count_loads(Machine *machine, const Node *node, int64_t count) {
     if (outside <= reach->most_outside)
         return;
     reach->most_outside = outside;
-    reach->place = node->expr->place;
+    reach->location = node->expr->location;
     reach->element = element_text(machine, address, &node->tile.shape, first);
 }
 
@@ -181,9 +181,9 @@ typedef struct Stored {
 static inline void digest_store(Stored *stored, int64_t offset, const Number *value, bool certain) {
     const uint64_t odd = 0x9e3779b97f4a7c15U;
     uint64_t low = (uint64_t)value->low.integer, high = (uint64_t)value->high.integer;
-    uint64_t place = (uint64_t)offset << 1 | certain;
+    uint64_t location = (uint64_t)offset << 1 | certain;
     uint64_t mixed =
-        (stored->digest ^ ((low * odd + (high << 32 | high >> 32)) * odd + place)) * odd;
+        (stored->digest ^ ((low * odd + (high << 32 | high >> 32)) * odd + location)) * odd;
     stored->digest = mixed ^ mixed >> 32;
 }
 
@@ -208,7 +208,7 @@ void load_tile(Machine *machine, Node *node) {
     Memory *memory = address->memory;
     Tile *tile = &node->tile;
     ScalarType type = address->access->type;
-    int64_t count = locate(machine, address, &tile->shape, node->expr->place);
+    int64_t count = locate(machine, address, &tile->shape, node->expr->location);
     int64_t reloads = memory->reloads, races = machine->races->loads, racing = -1;
     for (int64_t i = 0; i < count; i++) {
         int64_t offset = address->offsets[i];
@@ -228,8 +228,8 @@ void load_tile(Machine *machine, Node *node) {
     if (address->view->reach)
         count_loads(machine, node, count);
     if (racing >= 0 && !machine->evaluation->race.element) {
-        machine->racing_load =
-            (Race){node->expr->place, element_text(machine, address, &tile->shape, racing), true};
+        machine->racing_load = (Race){node->expr->location,
+                                      element_text(machine, address, &tile->shape, racing), true};
         machine->racing_block = machine->now.block;
     }
 }
@@ -258,7 +258,8 @@ static Narrowing stored_narrowing(const Statement *statement, const Tile *value)
 
 void store_tile(Machine *machine, const Statement *statement, Address *address, const Shape *shape,
                 const Tile *value, const Tile *condition) {
-    machine_spend(machine, locate(machine, address, shape, statement->place), statement->place);
+    machine_spend(machine, locate(machine, address, shape, statement->location),
+                  statement->location);
     Memory *memory = address->memory;
     memory->narrowing = narrowing_either(memory->narrowing, stored_narrowing(statement, value));
     Races *races = machine->races;
@@ -288,7 +289,7 @@ void store_tile(Machine *machine, const Statement *statement, Address *address, 
             else
                 store_one(machine, statement, address, offset, item, certain);
             if (races->stores != racing && !race->element)
-                *race = (Race){statement->place, element_text(machine, address, shape, position),
+                *race = (Race){statement->location, element_text(machine, address, shape, position),
                                false};
         }
     }

@@ -7,16 +7,16 @@
 /* In one tensor that is written, counting a record's bytes. Each takes some 80 bytes. */
 #define MOST_CELLS 0x1p24
 
-_Noreturn void machine_stop(Machine *machine, EvaluationStatus status, Place place) {
+_Noreturn void machine_stop(Machine *machine, EvaluationStatus status, Location location) {
     machine->evaluation->status = status;
-    machine->evaluation->place = place;
+    machine->evaluation->location = location;
     longjmp(machine->stop, 1);
 }
 
-void machine_spend(Machine *machine, int64_t work, Place place) {
+void machine_spend(Machine *machine, int64_t work, Location location) {
     machine->evaluation->work += work;
     if (machine->options.work_limit && machine->evaluation->work > machine->options.work_limit)
-        machine_stop(machine, EVALUATION_TOO_LARGE, place);
+        machine_stop(machine, EVALUATION_TOO_LARGE, location);
 }
 
 /* ---- Statements ---- */
@@ -47,7 +47,7 @@ static Step *step_of(Machine *machine, const Statement *statement) {
 
 static void assign(Machine *machine, const Statement *statement, Tile *local, const Tile *value,
                    const Tile *condition) {
-    tile_resize(machine, local, statement->place);
+    tile_resize(machine, local, statement->location);
     bool doubtful = machine->doubts && !statement->declares;
     Origin origin = value->origin;
     if (condition || doubtful) {
@@ -182,7 +182,7 @@ static void make_memories(Machine *machine, const Kernel *kernel, const Program 
         double span = make_view(machine, param, &memories[i]);
         if (param->kind != PARAM_IN &&
             span > MOST_CELLS * (double)(param->type.record ? 1 : param->type.bytes))
-            machine_stop(machine, EVALUATION_TOO_LARGE, param->place);
+            machine_stop(machine, EVALUATION_TOO_LARGE, param->location);
         if (param->kind != PARAM_IN)
             memory_make_writable(
                 &memories[i], i < count ? machine->arguments[i].size : (int64_t)span, param->type);

@@ -42,7 +42,7 @@ typedef struct DroppedStore {
 
 /* An access to an element that another block of the same pass stores, on which a store depends. */
 typedef struct Race {
-    Place place;
+    Location location;
     const char *element; /* NULL if there is no race */
     bool is_load;        /* or else an atomic addition and a plain store meet */
 } Race;
@@ -54,7 +54,7 @@ typedef struct Reach {
     int64_t elements, reached; /* those that it has, and those of them that were loaded */
     /* The load that had the most positions outside at once, and the first of those. */
     int64_t most_outside;
-    Place place;
+    Location location;
     const char *element;
 } Reach;
 
@@ -66,7 +66,7 @@ typedef enum EvaluationStatus {
 
 typedef struct Evaluation {
     EvaluationStatus status;
-    Place place; /* where it stopped, unless it is done */
+    Location location; /* where it stopped, unless it is done */
     int64_t work;
     VEC(DroppedStore) dropped;
     Race race; /* the first */

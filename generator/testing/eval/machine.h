@@ -92,18 +92,18 @@ typedef struct Machine {
     jmp_buf stop;
 } Machine;
 
-_Noreturn void machine_stop(Machine *machine, EvaluationStatus status, Place place);
+_Noreturn void machine_stop(Machine *machine, EvaluationStatus status, Location location);
 
 /* Counts work, and stops past the limit. */
-void machine_spend(Machine *machine, int64_t work, Place place);
+void machine_spend(Machine *machine, int64_t work, Location location);
 
 /* ---- tile.c ---- */
 
 bool shape_has(const Shape *shape, const Cursor *cursor);
-int64_t shape_count(Machine *machine, const Shape *shape, Place place);
+int64_t shape_count(Machine *machine, const Shape *shape, Location location);
 
 /* Makes room for the present positions of its shape. */
-void tile_resize(Machine *machine, Tile *tile, Place place);
+void tile_resize(Machine *machine, Tile *tile, Location location);
 
 enum { WALK_AXES = 32, WALK_TILES = 3 };
 

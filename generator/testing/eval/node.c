@@ -117,14 +117,14 @@ static bool cursor_move(Machine *machine, Cursor *cursor, int64_t first) {
     cursor->first = first;
     cursor->length = (int64_t)(left < tile ? left : tile);
     cursor->moved = ++machine->clock;
-    machine_spend(machine, 1, cursor->axis->place);
+    machine_spend(machine, 1, cursor->axis->location);
     return left > 0;
 }
 
 static int64_t range_end(Machine *machine, const Cursor *cursor, Node *end) {
     const Number *number = node_value(machine, end)->items;
     if (!integer_is_exact(number))
-        machine_stop(machine, EVALUATION_UNDECIDED, cursor->axis->place);
+        machine_stop(machine, EVALUATION_UNDECIDED, cursor->axis->location);
     return number->value.integer;
 }
 
@@ -219,7 +219,7 @@ static bool promote(Machine *machine, Node *node) {
     node->tile = *operand;
     node->tile.origin = arithmetic_origin(&arithmetic);
     node->made = ++machine->clock;
-    machine_spend(machine, operand->count, expr->place);
+    machine_spend(machine, operand->count, expr->location);
     return true;
 }
 
@@ -237,7 +237,7 @@ const Tile *node_value(Machine *machine, Node *node) {
         return tile_of(node);
     const Expr *expr = node->expr;
     Tile *tile = &node->tile;
-    tile_resize(machine, tile, expr->place);
+    tile_resize(machine, tile, expr->location);
     switch (expr->kind) {
     case EXPR_CONSTANT: tile->items[0] = number_exact(expr->constant); break;
     case EXPR_PARAM:

@@ -291,8 +291,8 @@ static bool has_infinite_scale(const Reducer *reducer, Node *factor, int depth) 
 static void fold_step(Reducer *reducer) {
     Machine *machine = reducer->machine;
     Node *node = reducer->node, *term = node->operands[0];
-    int64_t work = shape_count(machine, &node->domain, node->expr->place);
-    machine_spend(machine, work / 4, node->expr->place);
+    int64_t work = shape_count(machine, &node->domain, node->expr->location);
+    machine_spend(machine, work / 4, node->expr->location);
     if (node->expr->reduction == REDUCE_SUM && term->expr->kind == EXPR_OPERATION &&
         term->expr->operation == OP_MUL) {
         const Tile *a = node_value(machine, term->operands[0]);

@@ -14,22 +14,22 @@ bool shape_has(const Shape *shape, const Cursor *cursor) {
     return false;
 }
 
-int64_t shape_count(Machine *machine, const Shape *shape, Place place) {
+int64_t shape_count(Machine *machine, const Shape *shape, Location location) {
     int64_t count = 1;
     FOR_EACH (Cursor *const, cursor, *shape) {
         if ((*cursor)->length > MOST_POSITIONS || (count *= (*cursor)->length) > MOST_POSITIONS)
-            machine_stop(machine, EVALUATION_TOO_LARGE, place);
+            machine_stop(machine, EVALUATION_TOO_LARGE, location);
     }
     return count;
 }
 
-void tile_resize(Machine *machine, Tile *tile, Place place) {
-    tile->count = shape_count(machine, &tile->shape, place);
-    machine_spend(machine, tile->count + LONG_RUN, place);
+void tile_resize(Machine *machine, Tile *tile, Location location) {
+    tile->count = shape_count(machine, &tile->shape, location);
+    machine_spend(machine, tile->count + LONG_RUN, location);
     if (tile->count <= tile->capacity && tile->items)
         return;
     if (tile->count > MOST_POSITIONS / 16)
-        machine_stop(machine, EVALUATION_TOO_LARGE, place);
+        machine_stop(machine, EVALUATION_TOO_LARGE, location);
     tile->capacity = tile->count > 2 * tile->capacity ? tile->count : 2 * tile->capacity;
     tile->items = NEW_ARRAY(machine->arena, Number, tile->capacity + 1);
 }

@@ -150,7 +150,7 @@ static int64_t edge_length(const Cut *cut, Edge edge) {
 
 /* Puts each length that the schedule cuts at an edge. Where several tiles cut one dim, `choice`
  * says which of them counts; false once every one has been chosen. */
-static bool wish_for_edge(const Maker *maker, const Row *schedule, Edge edge, int choice,
+static bool wish_for_edge(const Maker *maker, const Schedule *schedule, Edge edge, int choice,
                           Argument *wish) {
     Arena *arena = maker->arena;
     int count = maker->kernel->params.count;
@@ -205,7 +205,7 @@ static Argument *small_base(const Maker *maker) {
     Argument *limits = copy_of(maker, maker->base);
     for (int i = 0; i < maker->kernel->params.count; i++)
         limits[i].value.integer = maker->free[i] ? UNCUT_DIM : limits[i].value.integer;
-    wish_for_edge(maker, &VEC_LAST(maker->kernel->rows), EDGE_UNDER, 0, limits);
+    wish_for_edge(maker, &VEC_LAST(maker->kernel->schedules), EDGE_UNDER, 0, limits);
     for (int i = 0; i < maker->kernel->params.count; i++)
         limits[i].value.integer =
             limits[i].value.integer > UNCUT_DIM ? limits[i].value.integer : UNCUT_DIM;
@@ -249,7 +249,7 @@ static void add_zeros_and_ones(const Maker *maker) {
     }
 }
 
-static void add_edges(const Maker *maker, const Row *schedule, Edge edge) {
+static void add_edges(const Maker *maker, const Schedule *schedule, Edge edge) {
     for (int choice = 0;; choice++) {
         Argument *wish = copy_of(maker, maker->base);
         if (!wish_for_edge(maker, schedule, edge, choice, wish))
@@ -273,7 +273,7 @@ static bool starts_blocks(const Plan *plan, const Argument *arguments) {
 static const Argument *arguments_for_plan(const Maker *maker, int number, Edge edge) {
     const Plan *plan = &maker->runnable->compiled->plans.items[number];
     Argument *wish = copy_of(maker, maker->base);
-    wish_for_edge(maker, plan->row, edge, 0, wish);
+    wish_for_edge(maker, plan->schedule, edge, 0, wish);
     Argument *near = nearest_arguments(maker->arena, maker->runnable, wish, maker->free, number);
     return near && starts_blocks(plan, near) ? near : NULL;
 }
@@ -351,7 +351,7 @@ static const Argument *with_many_tiles(const Aim *aim, const Entry *entry, const
 static void add_thin(const Aim *aim, Edge edge, const Argument *least, int tiles) {
     for (int choice = 0;; choice++) {
         Argument *wish = copy_of(aim->maker, least);
-        if (!wish_for_edge(aim->maker, aim->plan->row, edge, choice, wish))
+        if (!wish_for_edge(aim->maker, aim->plan->schedule, edge, choice, wish))
             return;
         const Argument *near = nearest_forced(aim, wish);
         if (!near)
@@ -425,7 +425,7 @@ static void add_forced_cases(const Maker *maker, int plan) {
     }
     add_thin(aim, EDGE_LONG, least, 1);
     Argument *wish = copy_of(maker, least);
-    wish_for_edge(maker, aim->plan->row, EDGE_RAGGED, 0, wish);
+    wish_for_edge(maker, aim->plan->schedule, EDGE_RAGGED, 0, wish);
     const Argument *ragged = nearest_forced(aim, wish);
     if (ragged)
         add_forced(aim, edge_names[EDGE_RAGGED], ragged, SHIFT_NONE);
@@ -456,7 +456,7 @@ static void add_data(const Maker *maker, const Argument *arguments, Data data, b
                                         [DATA_ZERO] = "zeros",
                                         [DATA_COLLIDING] = "equal indices"};
     const Kernel *kernel = maker->kernel;
-    Survey survey = survey_program(maker->arena, kernel, &VEC_LAST(kernel->rows).program);
+    Survey survey = survey_program(maker->arena, kernel, &VEC_LAST(kernel->schedules).program);
     FOR_EACH (const Param *const, item, kernel->params) {
         const Param *tensor = *item;
         if (!data_apply(data, maker->source, tensor, survey.steers[tensor->index]))
@@ -502,7 +502,7 @@ static void add_from_base(Maker *maker, bool brief) {
     const Compiled *compiled = maker->runnable->compiled;
     maker->base = small_base(maker);
     const Argument *aligned = NULL;
-    const Row *schedule = NULL; /* the latest that was reached */
+    const Schedule *schedule = NULL; /* the latest that was reached */
     bool stepped = false;
     for (int i = 0; i < compiled->plans.count && !(brief && aligned); i++) {
         const Plan *plan = &compiled->plans.items[i];
@@ -514,14 +514,14 @@ static void add_from_base(Maker *maker, bool brief) {
             add_for_plan(maker, i, EDGE_PART);
             stepped = add_for_plan(maker, i, EDGE_STEPS) || stepped;
         }
-        if (plan->row != schedule) {
-            schedule = plan->row;
+        if (plan->schedule != schedule) {
+            schedule = plan->schedule;
             add_edges(maker, schedule, EDGE_UNDER);
             add_edges(maker, schedule, EDGE_OVER);
         }
     }
     if (!schedule)
-        add_edges(maker, &VEC_LAST(maker->kernel->rows), EDGE_OVER);
+        add_edges(maker, &VEC_LAST(maker->kernel->schedules), EDGE_OVER);
     if (!brief) {
         add_zeros_and_ones(maker);
         add_placements(maker, aligned ? aligned : maker->base);

@@ -136,7 +136,7 @@ static void find_index_bounds(const Launch *launch, Filler *filler) {
 
 const char *fill_tensors(Launch *launch, const Case *test, uint64_t seed) {
     const Kernel *kernel = launch->runnable->compiled->kernel;
-    Survey survey = survey_program(launch->arena, kernel, &VEC_LAST(kernel->rows).program);
+    Survey survey = survey_program(launch->arena, kernel, &VEC_LAST(kernel->schedules).program);
     Filler filler = {.random = {seed}, .tiny = survey.has_e4m3 ? TINY_IN_E4M3 : TINY};
     find_index_bounds(launch, &filler);
     for (int i = 0; i < launch->count; i++) {

@@ -47,7 +47,7 @@ static const char *compare_with_expect(Judge judge) {
     return error;
 }
 
-static bool same_tiles(const Row *a, const Row *b) {
+static bool same_tiles(const Schedule *a, const Schedule *b) {
     for (int i = 0; i < a->tiles.count; i++)
         if (a->tiles.items[i].size != b->tiles.items[i].size)
             return false;
@@ -70,8 +70,9 @@ static const char *compare_forgivingly(Judge judge, Sides sides) {
     if (judge.body) {
         EvaluationOptions options = sides.options;
         options.distrusts_overflow = false;
-        const Evaluation *body = evaluate(launch->arena, launch->runnable->compiled->kernel,
-                                          &launch->plan->row->program, launch->arguments, &options);
+        const Evaluation *body =
+            evaluate(launch->arena, launch->runnable->compiled->kernel,
+                     &launch->plan->schedule->program, launch->arguments, &options);
         judge.body = body->status == EVALUATION_DONE ? body : judge.body;
         if (!compare_outputs(&judge))
             return NULL;
@@ -139,7 +140,7 @@ static const char *compare_sides(const Judge *judge, Sides sides) {
 static const char *compare_with_second_opinion(Judge judge, const Kernel *written,
                                                EvaluationOptions options) {
     const Launch *launch = judge.launch;
-    const Row *schedule = launch->plan->row, *last = &VEC_LAST(written->rows);
+    const Schedule *schedule = launch->plan->schedule, *last = &VEC_LAST(written->schedules);
     bool checked = judge.test->purpose && judge.body; /* an added case may do without this */
     bool costly =
         checked && judge.body->work > (written->reference ? REFERENCE_WORK : RETILED_WORK);

@@ -229,7 +229,7 @@ static size_t next_scratch(const Launch *launch, size_t end) {
  * our own can the gaps be fenced. */
 static const char *lend_fenced_scratch(Launch *launch, EmulatorFence *fence) {
     VEC(size_t) ends = {0};
-    FOR_EACH (const Param *const, param, launch->plan->row->program.scratch) {
+    FOR_EACH (const Param *const, param, launch->plan->schedule->program.scratch) {
         Tensor tensor;
         if (is_always_empty(*param))
             continue;

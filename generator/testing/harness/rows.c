@@ -61,11 +61,11 @@ static const char *cut_row(Pair *pair, Tensor *part) {
 static bool rounding_allows(Pair *pair, const Param *param, int64_t offset, ScalarType type,
                             Constant value) {
     const Launch *launch = &pair->single;
-    const Row *row = launch->plan->row;
-    EvaluationOptions options = {.forgiving = true, .fast_fp8 = row->fast_fp8};
+    const Schedule *schedule = launch->plan->schedule;
+    EvaluationOptions options = {.forgiving = true, .fast_fp8 = schedule->fast_fp8};
     if (!pair->allowed)
-        pair->allowed = evaluate(launch->arena, launch->runnable->compiled->kernel, &row->program,
-                                 launch->arguments, &options);
+        pair->allowed = evaluate(launch->arena, launch->runnable->compiled->kernel,
+                                 &schedule->program, launch->arguments, &options);
     Number actual = number_exact(value);
     Outcome first;
     if (pair->allowed->status != EVALUATION_DONE ||

@@ -100,7 +100,7 @@ static Search search_start(Arena *arena, const Runnable *runnable, const bool *f
             VEC_PUSH(arena, &search.free, *param);
     FOR_EACH (const Requirement, requirement, kernel->requirements)
         find_mentions(arena, requirement->condition, &search.mentions);
-    FOR_EACH (const Row, schedule, kernel->rows)
+    FOR_EACH (const Schedule, schedule, kernel->schedules)
         find_mentions(arena, schedule->when, &search.mentions);
     return search;
 }

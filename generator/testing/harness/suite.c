@@ -21,25 +21,25 @@ typedef struct Suite {
 
 static const char *code_text(Arena *arena, const Kernel *kernel, const Plan *plan, bool forced) {
     Text text = {.arena = arena};
-    if (kernel->rows.count > 1)
-        text_printf(&text, "schedule %d, ", (int)(plan->row - kernel->rows.items) + 1);
+    if (kernel->schedules.count > 1)
+        text_printf(&text, "schedule %d, ", (int)(plan->schedule - kernel->schedules.items) + 1);
     text_printf(&text, "%s %s code", plan->general ? "general" : "fast", plan->target->name);
     if (forced)
         text_append(&text, " by force");
-    FOR_EACH (const TileSize, tile, plan->row->tiles)
+    FOR_EACH (const TileSize, tile, plan->schedule->tiles)
         text_printf(&text, ", %s=%lld", tile->name, (long long)tile->size);
     return text_string(&text);
 }
 
-static void warn_of_dropped_store(Suite *suite, const DroppedStore *dropped, Place place) {
+static void warn_of_dropped_store(Suite *suite, const DroppedStore *dropped, Location location) {
     FOR_EACH (const Statement *, statement, suite->warned)
         if (*statement == dropped->statement)
             return;
     VEC_PUSH(suite->arena, &suite->warned, dropped->statement);
     report_warning(
-        suite->diagnostics, dropped->statement->place,
+        suite->diagnostics, dropped->statement->location,
         "the case on line %d stores to %s, which is out of range, so the store is dropped",
-        place.line, dropped->element);
+        location.line, dropped->element);
     report_hint(suite->diagnostics, "if that is meant, say so with `if` after the store");
 }
 
@@ -48,9 +48,9 @@ static void warn_of_written_case(Suite *suite, const CaseReport *report) {
     if (!trial->body)
         return;
     FOR_EACH (const DroppedStore, dropped, trial->body->dropped)
-        warn_of_dropped_store(suite, dropped, report->place);
+        warn_of_dropped_store(suite, dropped, report->location);
     if (trial->verdict == VERDICT_PASSED && 2 * trial->unchecked > trial->compared) {
-        report_warning(suite->diagnostics, report->place,
+        report_warning(suite->diagnostics, report->location,
                        "in this case %lld of the %lld values that `body` stores could be anything",
                        (long long)trial->unchecked, (long long)trial->compared);
         report_hint(suite->diagnostics,
@@ -71,14 +71,14 @@ static void run_case(Suite *suite, const Runnable *runnable, const Case *test) {
                       : run_trial(&arena, runnable, suite->written, test, seed);
     vet_trial(&arena, kernel, test, &trial);
     CaseReport report = {suite->cases,
-                         test->source ? test->source->place : kernel->place,
+                         test->source ? test->source->location : kernel->location,
                          test->purpose,
                          case_arguments_text(&arena, kernel, test),
                          trial.plan ? code_text(&arena, kernel, trial.plan, test->first_plan) : "",
                          &trial};
     if (trial.plan && trial.verdict != VERDICT_SKIPPED && kernel == suite->written &&
         !test->first_plan)
-        suite->reached[trial.plan->row - kernel->rows.items] = true;
+        suite->reached[trial.plan->schedule - kernel->schedules.items] = true;
     if (!test->purpose)
         warn_of_written_case(suite, &report);
     options->report(options->context, &report);
@@ -90,10 +90,10 @@ static void add_row_cases(const Suite *suite, Arena *arena, Cases *cases) {
     bool seen[MOST_ADDED_ROWS + 1] = {true};
     for (int i = 0, count = cases->count; i < count; i++) {
         Case test = cases->items[i];
-        int64_t rows = test.arguments[suite->batch->index].value.integer;
-        if (test.purpose && (test.first_plan || rows > MOST_ADDED_ROWS || seen[rows]))
+        int64_t schedules = test.arguments[suite->batch->index].value.integer;
+        if (test.purpose && (test.first_plan || schedules > MOST_ADDED_ROWS || seen[schedules]))
             continue;
-        seen[rows > MOST_ADDED_ROWS ? 0 : rows] = true;
+        seen[schedules > MOST_ADDED_ROWS ? 0 : schedules] = true;
         VEC_PUSH(arena, cases, (Case){test.source, "parity", test.arguments, .by_rows = true});
     }
 }
@@ -127,7 +127,7 @@ static void run_other_tiles(Suite *suite, Spec *spec, int variant, int round) {
     Arena arena = {0};
     Diagnostics ignored = {.text.arena = &arena};
     TileSizes tiles = {0};
-    FOR_EACH (const TileSize, tile, VEC_LAST(suite->written->rows).tiles) {
+    FOR_EACH (const TileSize, tile, VEC_LAST(suite->written->schedules).tiles) {
         bool doubles = tile->size == 1 || (round && tiles.count % 2 == 0);
         VEC_PUSH(&arena, &tiles, (TileSize){tile->name, doubles ? tile->size * 2 : tile->size / 2});
     }
@@ -142,13 +142,13 @@ static void run_other_tiles(Suite *suite, Spec *spec, int variant, int round) {
 
 /* A schedule for a target is another device's business, as is one after one that takes all here. */
 static void warn_of_unreached_schedules(const Suite *suite) {
-    for (int i = 0; i < suite->written->rows.count; i++) {
-        const Row *schedule = &suite->written->rows.items[i];
+    for (int i = 0; i < suite->written->schedules.count; i++) {
+        const Schedule *schedule = &suite->written->schedules.items[i];
         if (suite->reached[i] && !schedule->when)
             return;
         if (suite->reached[i] || schedule->target)
             continue;
-        report_warning(suite->diagnostics, schedule->place, "no case reached this schedule");
+        report_warning(suite->diagnostics, schedule->location, "no case reached this schedule");
         report_hint(suite->diagnostics, "write a case for it under `tests`");
     }
 }
@@ -157,7 +157,7 @@ bool run_suite(Arena *arena, Spec *spec, int variant, const Compiled *compiled,
                const SuiteOptions *options, Diagnostics *diagnostics) {
     const Kernel *kernel = compiled->kernel;
     Suite suite = {arena, kernel, .options = options, .diagnostics = diagnostics,
-                   .reached = NEW_ARRAY(arena, bool, kernel->rows.count)};
+                   .reached = NEW_ARRAY(arena, bool, kernel->schedules.count)};
     if (options->unbatched) {
         suite.batch = param_named(kernel, spec->parity.batch);
         suite.unbatched =
@@ -172,7 +172,7 @@ bool run_suite(Arena *arena, Spec *spec, int variant, const Compiled *compiled,
     if (!ran)
         return false;
     if (!suite.cases) {
-        report_error(diagnostics, kernel->place, "%s has no cases, and %s", kernel->name,
+        report_error(diagnostics, kernel->location, "%s has no cases, and %s", kernel->name,
                      options->only_written ? "only written ones were asked for"
                                            : "no small dims were found that it accepts");
         report_hint(diagnostics, "write one under `tests`");
@@ -180,7 +180,7 @@ bool run_suite(Arena *arena, Spec *spec, int variant, const Compiled *compiled,
     }
     for (int round = 0; round < 2 && !options->only_written; round++)
         run_other_tiles(&suite, spec, variant, round);
-    if (!options->only_written && !options->only_case && kernel->rows.count > 1)
+    if (!options->only_written && !options->only_case && kernel->schedules.count > 1)
         warn_of_unreached_schedules(&suite);
     return true;
 }

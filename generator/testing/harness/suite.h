@@ -7,7 +7,7 @@
 /* What became of a case. It and its strings last only for the call that is given it. */
 typedef struct CaseReport {
     int number; /* from 1 */
-    Place place;
+    Location location;
     const char *purpose;   /* NULL for a written case */
     const char *arguments; /* `M=17, N=33` */
     const char *code;      /* `schedule 2, fast code, BM=64, BN=64`, or "" */

@@ -14,7 +14,7 @@ const char *evaluation_obstacle(Arena *arena, const Evaluation *evaluation) {
                              ? "line %d is too much work for the host"
                              : "what line %d does depends on rounding, on another block's stores "
                                "or on unwritten scratch",
-                         evaluation->place.line);
+                         evaluation->location.line);
 }
 
 static bool is_shifted(const Launch *launch, Shift shift, const Param *tensor, bool first) {
@@ -44,7 +44,7 @@ static void place_tensors(Launch *launch, const Case *test) {
 
 static const char *run_and_judge(Launch *launch, const Kernel *written, const Case *test,
                                  Trial *trial) {
-    const Row *schedule = launch->plan->row;
+    const Schedule *schedule = launch->plan->schedule;
     EvaluationOptions options = {.counts_loads = test->typical,
                                  .fast_fp8 = schedule->fast_fp8,
                                  .work_limit = test->purpose ? ADDED_CASE_WORK : WRITTEN_CASE_WORK};

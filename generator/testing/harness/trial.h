@@ -27,7 +27,7 @@ typedef struct Trial {
     int64_t floats, nans; /* those of them that are floats, and that came out as NaN */
     WorstError worst;
     const Evaluation *body; /* or NULL */
-    Place cause;            /* the part of the spec that is at fault, if its `source` is set */
+    Location cause;         /* the part of the spec that is at fault, if its `source` is set */
 } Trial;
 
 /* `written` is the kernel with the spec's own tile sizes, which the runnable's need not have. */

@@ -4,7 +4,7 @@
 /* Fewer loads than this may all miss by chance, or at an edge. */
 enum { FEW_LOADS = 16 };
 
-static void fail(Trial *trial, Place cause, const char *message, const char *hint) {
+static void fail(Trial *trial, Location cause, const char *message, const char *hint) {
     trial->verdict = VERDICT_FAILED;
     trial->cause = cause;
     trial->message = message;
@@ -12,7 +12,7 @@ static void fail(Trial *trial, Place cause, const char *message, const char *hin
 }
 
 static void report_race(Arena *arena, const Race *race, Trial *trial) {
-    fail(trial, race->place,
+    fail(trial, race->location,
          string_format(arena,
                        race->is_load ? "the spec has a race between blocks: one reads %s, which "
                                        "another block of the same pass stores"
@@ -58,7 +58,7 @@ void vet_trial(Arena *arena, const Kernel *kernel, const Case *test, Trial *tria
         return;
     const Reach *stray = find_stray_loads(trial->body);
     if (stray)
-        fail(trial, stray->place,
+        fail(trial, stray->location,
              string_format(arena,
                            "%lld of the %lld loads from `%s: %s` are out of range, such as %s, and "
                            "give 0",
@@ -67,7 +67,7 @@ void vet_trial(Arena *arena, const Kernel *kernel, const Case *test, Trial *tria
              "check the subscripts and their order; if that is meant, give the case an `expect`");
     else if (trial->floats && trial->nans == trial->floats)
         fail(
-            trial, (Place){0}, "every output is NaN, so nothing was compared",
+            trial, (Location){0}, "every output is NaN, so nothing was compared",
             "write a case with data that suit the kernel, such as `x: \"random(1, 2)\"`; if NaN is "
             "meant, give the case an `expect`");
 }

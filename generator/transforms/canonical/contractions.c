@@ -103,11 +103,12 @@ static bool is_exact_in(ScalarType type, Factor factor) {
 static const MatrixInstruction *choose_instruction(Unit *unit, ScalarType sum, Factor a, Factor b) {
     for (int widens = 0; widens < 2; widens++) {
         for (int i = 0; i < matrix_instruction_count; i++) {
-            const MatrixInstruction *row = &matrix_instructions[i];
-            bool takes = row->sum == sum && is_exact_in(row->a, a) && is_exact_in(row->b, b) &&
-                         (widens || (row->a == a.value->type && row->b == b.value->type));
-            if (takes && !(widens && row->exact_terms) && unit_has(unit, row->features))
-                return row;
+            const MatrixInstruction *schedule = &matrix_instructions[i];
+            bool takes = schedule->sum == sum && is_exact_in(schedule->a, a) &&
+                         is_exact_in(schedule->b, b) &&
+                         (widens || (schedule->a == a.value->type && schedule->b == b.value->type));
+            if (takes && !(widens && schedule->exact_terms) && unit_has(unit, schedule->features))
+                return schedule;
         }
     }
     return NULL;
@@ -137,7 +138,8 @@ static const char *why_no_dot(Unit *unit, const Value *reduce, const Term *term,
             return string_format(arena, "%s does not vary along every summed axis",
                                  describe_tile(unit, factors[i]));
     }
-    if (unit->row->engine == ENGINE_AUTO && !has_matrix_shape(&unit->graph->axes, a.value, b.value))
+    if (unit->schedule->engine == ENGINE_AUTO &&
+        !has_matrix_shape(&unit->graph->axes, a.value, b.value))
         return "neither side of its result has 16 positions, or one has a single position";
     *instruction = choose_instruction(unit, reduce->type, a, b);
     if (!*instruction) {
@@ -220,18 +222,18 @@ static bool sum_by_dots(Unit *unit, const Value *reduce, Value *terms, Value *ma
 
 /* ---- On the ordinary cores ---- */
 
-static bool asks_for_ordinary_cores(const Row *row) {
-    return row->engine == ENGINE_FMA || row->engine == ENGINE_DIRECT;
+static bool asks_for_ordinary_cores(const Schedule *schedule) {
+    return schedule->engine == ENGINE_FMA || schedule->engine == ENGINE_DIRECT;
 }
 
 /* Whether a reduction uses each operand's elements many times over, as a matrix product does. */
 static bool reuses_operands(Unit *unit, const Value *reduce) {
     Graph *graph = unit->graph;
-    const Row *row = unit->row;
+    const Schedule *schedule = unit->schedule;
     AxisSet summed = reduce->reducer->axes, kept = reduce->operands[1]->axes & ~summed;
-    int enough = asks_for_ordinary_cores(row) ? 0
-                 : row->warps                 ? LANE_BITS + log2_of((uint64_t)row->warps)
-                                              : SMALLEST_CONTRACTION_BITS;
+    int enough = asks_for_ordinary_cores(schedule) ? 0
+                 : schedule->warps                 ? LANE_BITS + log2_of((uint64_t)schedule->warps)
+                                                   : SMALLEST_CONTRACTION_BITS;
     if (count_axis_bits(&graph->axes, kept) < enough)
         return false;
     int operands = 0;
@@ -267,11 +269,11 @@ static void explain_ordinary_cores(Unit *unit, const Value *reduce) {
     const MatrixInstruction *instruction = NULL;
     Term term = term_of(unit->graph, reduce, reduce->operands[1], reduce->operands[2]);
     const char *reason = why_no_dot(unit, reduce, &term, &instruction);
-    unit_remark(unit, reduce->place, "engine", "no tensor cores: %s", reason);
-    if (unit->row->engine == ENGINE_AUTO && !is_narrow_product(unit->graph, reduce, &term))
+    unit_remark(unit, reduce->location, "engine", "no tensor cores: %s", reason);
+    if (unit->schedule->engine == ENGINE_AUTO && !is_narrow_product(unit->graph, reduce, &term))
         return;
     unit->outlook.keys_used |= KEY_ENGINE; /* this warning says more */
-    report_warning(unit->diagnostics, *reduce->place,
+    report_warning(unit->diagnostics, *reduce->location,
                    "this product cannot use the tensor cores, so it uses fma: %s", reason);
     if (instruction)
         report_hint(unit->diagnostics, "sum at least %d terms in a tile",
@@ -285,8 +287,9 @@ static void explain_ordinary_cores(Unit *unit, const Value *reduce) {
 static void mark_contraction(Unit *unit, Value *reduce) {
     if (!reuses_operands(unit, reduce))
         return;
-    reduce->reducer->engine = unit->row->engine == ENGINE_DIRECT ? &direct_engine : &fma_engine;
-    if (reduce->reducer->operation == OP_ADD && !asks_for_ordinary_cores(unit->row))
+    reduce->reducer->engine =
+        unit->schedule->engine == ENGINE_DIRECT ? &direct_engine : &fma_engine;
+    if (reduce->reducer->operation == OP_ADD && !asks_for_ordinary_cores(unit->schedule))
         explain_ordinary_cores(unit, reduce);
 }
 
@@ -294,7 +297,7 @@ static void find_contraction(void *context, Value *op) {
     Finder *finder = context;
     Value *sum = NULL;
     if (op->kind == VALUE_REDUCE && op->reducer->operation == OP_ADD && op->reducer->axes &&
-        !asks_for_ordinary_cores(finder->unit->row) &&
+        !asks_for_ordinary_cores(finder->unit->schedule) &&
         sum_by_dots(finder->unit, op, op->operands[1], op->operands[2], 0, &sum)) {
         value_map_set(&finder->replacements, op, sum);
         return;

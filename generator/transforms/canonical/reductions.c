@@ -47,8 +47,9 @@ static void drop_needless_masks(Graph *graph, Value *fold) {
 }
 
 static Value *add_part(Graph *graph, ValueKind kind, const Value *fold, Value *operand) {
-    return pinned_value(graph, (Value){kind, fold->type, .axes = fold->axes, .place = fold->place,
-                                       .reducer = fold->reducer, OPERANDS(operand)});
+    return pinned_value(graph,
+                        (Value){kind, fold->type, .axes = fold->axes, .location = fold->location,
+                                .reducer = fold->reducer, OPERANDS(operand)});
 }
 
 static void expand(void *context, Value *op) {

@@ -168,7 +168,7 @@ static Value *rewrite_weight(void *context, Value *original, Value *rebuilt) {
     Weight weight;
     if (!value_map_get(&fuser->weights, original) || !find_weight(graph, rebuilt, &weight))
         return rebuilt;
-    graph->place = original->place;
+    graph->location = original->location;
     Value *rate = shrunk(graph, original->operation == OP_EXP ? LOG2_E : 1, weight.peak);
     Value *shift = unary(graph, OP_NEG, binary(graph, OP_MUL, weight.peak, rate));
     if (!weight.score.dot)

@@ -10,7 +10,7 @@ enum { MOST_INSTRUCTIONS = 1 << 15, AIMED_INSTRUCTIONS = 1 << 13, USUAL_THREAD_B
 
 /* About how many instructions a thread needs for some pure values. */
 static int64_t count_instructions(const Unit *unit, ValueList values) {
-    int warps = unit->row->warps;
+    int warps = unit->schedule->warps;
     int thread_bits = warps ? LANE_BITS + log2_of((uint64_t)warps) : USUAL_THREAD_BITS;
     int64_t total = 0;
     FOR_EACH (Value *const, value, values) {
@@ -76,7 +76,7 @@ static void strip_mine(void *context, Value *op) {
     int bits = graph->axes.bits[axis];
     for (; bits > 1 && size > AIMED_INSTRUCTIONS; size /= 2)
         bits--;
-    unit_remark(miner->unit, op->place, "engine",
+    unit_remark(miner->unit, op->location, "engine",
                 "a loop takes %s %d at a time, to keep the code short", graph->axes.names[axis],
                 1 << bits);
     value_map_set(&miner->replacements, op, reduce_in_strips(graph, op, axis, bits));

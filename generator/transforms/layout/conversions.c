@@ -82,7 +82,7 @@ static Value *widen(Converter *converter, const Value *access, const Layout *lay
     }
     transfer->vector = vector.bits;
     transfer->unaligned = vector.unaligned;
-    unit_remark(converter->unit, access->place, access->kind == VALUE_LOAD ? "load" : "store",
+    unit_remark(converter->unit, access->location, access->kind == VALUE_LOAD ? "load" : "store",
                 "%s%s, %d bytes at a time%s", transfer->tensor->name,
                 transfer->preferred ? " from its staged tile" : "",
                 type_bytes(access->type) << vector.bits.count,
@@ -155,7 +155,7 @@ static Value *move(Converter *converter, Value *value, const Layout *from, const
                                          [BY_SHARED] = "threads through shared memory"};
     Route route =
         cheapest_route(&converter->graph->axes, from, to, held->axes, type_bytes(value->type));
-    unit_remark(converter->unit, value->place, "convert", "a tile of %s changes %s",
+    unit_remark(converter->unit, value->location, "convert", "a tile of %s changes %s",
                 type_name(value->type), routes[route]);
     Value *moved = convert(converter, held, from, to, route);
     if (converter->has_contractions)
@@ -205,7 +205,7 @@ Value *remake(Converter *converter, Value *value, const Layout *layout, Maker *m
  */
 static bool is_worth_copying(Converter *converter, const Value *load) {
     const Value *operand = converter->operand;
-    int stages = converter->unit->row->stages;
+    int stages = converter->unit->schedule->stages;
     int64_t bytes = tile_bytes(converter->graph, load) * (stages ? stages : 1);
     if (!operand || operand->kind == VALUE_LOAD || load->axes != operand->axes ||
         bytes > converter->spare || stages == 1 || !is_loop_body(converter->graph->current) ||

@@ -55,12 +55,12 @@ static bool can_stage(Converter *converter, const Value *value, const Layout *la
     charge(&budget, tile_bytes(graph, value),
            is_hoisted(graph, value) && !stays_in_registers(graph, value, layout));
     bool pipelined =
-        unit->row->stages > 1 && value->kind == VALUE_LOAD && is_loop_body(value->scope);
-    if (is_within_budget(&budget) || pipelined || unit->row->engine == ENGINE_FMA) {
+        unit->schedule->stages > 1 && value->kind == VALUE_LOAD && is_loop_body(value->scope);
+    if (is_within_budget(&budget) || pipelined || unit->schedule->engine == ENGINE_FMA) {
         converter->budget = budget;
         return true;
     }
-    report_warning(unit->diagnostics, unit->row->place,
+    report_warning(unit->diagnostics, unit->schedule->location,
                    "the operands of a product do not fit in shared memory, so each warp loads its "
                    "own, which is slow");
     report_hint(unit->diagnostics, "use smaller tiles");

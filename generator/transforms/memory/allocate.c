@@ -213,12 +213,14 @@ void allocate_shared(Unit *unit) {
             total = place_all(&allocator, largest, most_cost);
     }
     if (total > unit->shared_limit) {
-        const char *devices = unit->row->target                            ? unit->row->target
-                              : unit->row == &VEC_LAST(unit->kernel->rows) ? "the last schedule"
-                                                                           : "a device";
+        const char *devices = unit->schedule->target ? unit->schedule->target
+                              : unit->schedule == &VEC_LAST(unit->kernel->schedules)
+                                  ? "the last schedule"
+                                  : "a device";
         unit_fail(
             unit,
-            unit->row->place.source ? &unit->row->place : allocator.all.items[0]->owner->place,
+            unit->schedule->location.source ? &unit->schedule->location
+                                            : allocator.all.items[0]->owner->location,
             "use smaller tiles or fewer stages, or leave `stages` and `engine` to the compiler",
             "this schedule needs %lld KiB of shared memory, but %s has at most %d KiB",
             (long long)(total + 1023) / 1024, devices, unit->shared_limit / 1024);

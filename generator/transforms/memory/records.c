@@ -252,7 +252,7 @@ static Value *ragged_end(Unit *unit, const Param *tensor, const Rows *rows) {
     FOR_EACH (const Expr *const, extent, tensor->shape)
         end = binary(graph, OP_MUL, end, invariant_value(unit, *extent));
     Value *even = is_on_boundary(graph, with_integer(graph, OP_MUL, end, type_bytes(rows->unit)));
-    bool may_guard = is_constant(even) || unit->row != &VEC_LAST(unit->kernel->rows);
+    bool may_guard = is_constant(even) || unit->schedule != &VEC_LAST(unit->kernel->schedules);
     return may_guard && unit_guard(unit, even) ? NULL : end;
 }
 
@@ -269,11 +269,11 @@ static Value *load_tile(Unit *unit, const Group *group, const Rows *rows, AxisSe
     Transfer *transfer = NEW(graph->arena, Transfer);
     *transfer = (Transfer){tensor, group->transfer->shape, group->transfer->strides,
                            .end = ragged_end(unit, tensor, rows), .bounds = mask};
-    return pure_value(
-        graph,
-        (Value){VALUE_LOAD, rows->unit, .transfer = transfer, .place = group->loads.items[0]->place,
-                OPERANDS(binary(graph, OP_ADD, rows->start, column), mask, boolean(graph, true),
-                         cast(graph, TYPE_I64, param_value(unit, tensor)))});
+    return pure_value(graph, (Value){VALUE_LOAD, rows->unit, .transfer = transfer,
+                                     .location = group->loads.items[0]->location,
+                                     OPERANDS(binary(graph, OP_ADD, rows->start, column), mask,
+                                              boolean(graph, true),
+                                              cast(graph, TYPE_I64, param_value(unit, tensor)))});
 }
 
 static Value *store_tile(Unit *unit, const Group *group, const Rows *rows) {
@@ -292,11 +292,12 @@ static Value *store_tile(Unit *unit, const Group *group, const Rows *rows) {
                        .swizzle = in_rows(size, size << bits, &all, &all, &all)};
     buffer->swizzle.padded_row = size << bits;
     buffer->swizzle.padding = (int)(rows->pitch * size) - buffer->swizzle.padded_row;
-    unit_remark(unit, load->place, "records", "%s passes through shared memory, %d bytes at a time",
+    unit_remark(unit, load->location, "records",
+                "%s passes through shared memory, %d bytes at a time",
                 group->transfer->tensor->name, (int)swizzle_bytes(&buffer->swizzle));
     return detached_value(graph, (Value){VALUE_SHARED_STORE, rows->unit, .axes = buffer->axes,
                                          .buffer = buffer, .layout = &buffer->writer,
-                                         .place = load->place, OPERANDS(load)});
+                                         .location = load->location, OPERANDS(load)});
 }
 
 /* ---- The loads ---- */
@@ -314,11 +315,11 @@ static Value *load_from_tile(Stager *stager, const Group *group, const Rows *row
     Transfer *transfer = NEW(graph->arena, Transfer);
     *transfer = (Transfer){load->transfer->tensor, group->transfer->shape, group->transfer->strides,
                            .bounds = mask, .preferred = layout};
-    return pure_value(graph,
-                      (Value){VALUE_LOAD, load->type, .transfer = transfer, .place = load->place,
-                              OPERANDS(substitute(graph, offset, &stager->replacements),
-                                       substitute(graph, mask, &stager->replacements),
-                                       boolean(graph, true), group->address)});
+    return pure_value(graph, (Value){VALUE_LOAD, load->type, .transfer = transfer,
+                                     .location = load->location,
+                                     OPERANDS(substitute(graph, offset, &stager->replacements),
+                                              substitute(graph, mask, &stager->replacements),
+                                              boolean(graph, true), group->address)});
 }
 
 /* Threads go to the fields first, then to records and rows. They stay off the axes that are summed
@@ -406,7 +407,8 @@ void stage_records(Unit *unit) {
     Stager stager = {unit, graph, pinned_values(graph, graph->body),
                      .replacements.arena = graph->arena};
     find_groups(&stager);
-    int64_t spare = spare_shared(unit), stages = unit->row->stages ? unit->row->stages : 1;
+    int64_t spare = spare_shared(unit),
+            stages = unit->schedule->stages ? unit->schedule->stages : 1;
     FOR_EACH (Group, group, stager.groups) {
         int64_t bytes = stages * (row_bytes(graph, group) + 2 * VECTOR_BYTES)
                         << count_axis_bits(&graph->axes, group->rows);

@@ -80,7 +80,7 @@ static bool try_tma(Storer *storer, Value *store) {
         reason =
             "its tile is too small for a swizzle, or too large for the shared memory that is left";
     if (reason && count_ones(store->axes) > 1)
-        unit_remark(unit, store->place, "store", "no TMA for `%s`: %s",
+        unit_remark(unit, store->location, "store", "no TMA for `%s`: %s",
                     store->transfer->tensor->name, reason);
     unit->outlook.suits_cluster_variant |= !reason;
     if (reason || unit->variant != VARIANT_CLUSTER)
@@ -95,7 +95,7 @@ static bool try_tma(Storer *storer, Value *store) {
                         .box = make_box(unit, &found, buffer, 0), .buffer = buffer,
                         .layout = &buffer->writer},
                 conversion->operands[0], found.corner);
-    unit_remark(unit, store->place, "store", "%s by TMA", store->transfer->tensor->name);
+    unit_remark(unit, store->location, "store", "%s by TMA", store->transfer->tensor->name);
     storer->spare -= bytes;
     storer->tensor_maps++;
     return storer->any = true;

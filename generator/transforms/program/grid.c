@@ -87,16 +87,16 @@ static void assign_banded_indices(Grid *grid, Value *number, int band) {
                 band * (grid->rank ? graph->cluster : 1), unit->pass->grid.items[0]->name);
     Value *per_band = with_integer(graph, OP_MUL, grid->counts[1], band);
     Value *top = with_integer(graph, OP_MUL, binary(graph, OP_DIV, number, per_band), band);
-    Value *place = binary(graph, OP_MOD, number, per_band);
+    Value *location = binary(graph, OP_MOD, number, per_band);
     Value *leftover = with_integer(graph, OP_MOD, grid->counts[0], band);
     Value *whole = binary(graph, OP_LT, top, binary(graph, OP_SUB, grid->counts[0], leftover));
     Value *last_height = with_integer(graph, OP_MAX, leftover, 1);
     Value *heights[] = {integer(graph, TYPE_I64, band), last_height};
     grid->indices[0] = binary(graph, OP_ADD, top,
-                              where(graph, whole, binary(graph, OP_MOD, place, heights[0]),
-                                    binary(graph, OP_MOD, place, heights[1])));
-    grid->indices[1] = where(graph, whole, binary(graph, OP_DIV, place, heights[0]),
-                             binary(graph, OP_DIV, place, heights[1]));
+                              where(graph, whole, binary(graph, OP_MOD, location, heights[0]),
+                                    binary(graph, OP_MOD, location, heights[1])));
+    grid->indices[1] = where(graph, whole, binary(graph, OP_DIV, location, heights[0]),
+                             binary(graph, OP_DIV, location, heights[1]));
 }
 
 /* Bands pay where a contraction has operands that each move with just one of the two axes. */
@@ -110,8 +110,8 @@ static bool reuses_operands(const Grid *grid) {
         const Value *load = values.items[i];
         if (load->kind != VALUE_LOAD || count_ones(load->axes) < 2)
             continue;
-        Value *place[] = {load->operands[AT_OFFSET], load->operands[AT_START]};
-        ValueList parts = reachable_values(graph, place, COUNT_OF(place));
+        Value *location[] = {load->operands[AT_OFFSET], load->operands[AT_START]};
+        ValueList parts = reachable_values(graph, location, COUNT_OF(location));
         moves_with[(list_find(parts, grid->axes.items[0]) >= 0) |
                    (list_find(parts, grid->axes.items[1]) >= 0) << 1] = true;
     }
@@ -124,7 +124,7 @@ static int choose_band(const Grid *grid) {
         grid->counts[1]->known.high <= 1)
         return 1;
     unit->outlook.keys_used |= KEY_BAND;
-    return unit->row->band ? unit->row->band : reuses_operands(grid) ? DEFAULT_BAND : 1;
+    return unit->schedule->band ? unit->schedule->band : reuses_operands(grid) ? DEFAULT_BAND : 1;
 }
 
 /* False if this entry cannot be sure that the counts fit. */
@@ -224,11 +224,11 @@ static void make_branch(const Grid *grid) {
 void map_grid(Unit *unit) {
     Graph *graph = unit->graph;
     Grid grid = find_grid(graph);
-    int rank = grid.axes.count, asked = unit->row->persistent;
+    int rank = grid.axes.count, asked = unit->schedule->persistent;
     grid.unit = unit;
     grid.has_work = boolean(graph, true);
     grid.sizes[0] = grid.sizes[1] = grid.sizes[2] = integer(graph, TYPE_I64, 1);
-    graph->place = grid.op->place;
+    graph->location = grid.op->location;
     bool persistent = !unit->plan->general && (asked ? asked > 0 : graph->specialized);
     bool linear = (persistent || graph->cluster) && assign_linear_indices(&grid, rank, persistent);
     if (!linear && !assign_fast_indices(&grid, rank))

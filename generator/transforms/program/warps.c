@@ -44,7 +44,7 @@ static int default_warp_bits(Graph *graph) {
 }
 
 void choose_warps(Unit *unit) {
-    int warps = unit->row->warps;
+    int warps = unit->schedule->warps;
     unit->graph->thread_bits =
         LANE_BITS + (warps ? log2_of((uint64_t)warps) : default_warp_bits(unit->graph));
     unit->entry->threads = 1 << unit->graph->thread_bits;

@@ -319,8 +319,9 @@ static void narrow_counter(Narrower *narrower, Control *loop) {
     if (!all_fit(narrower, (Value *[]){ends[0], ends[1], past}, 3))
         return;
     loop->counter = detached_value(
-        graph, (Value){VALUE_COUNTER, TYPE_I32, .constant = old->constant, .place = old->place,
-                       OPERANDS(fitted(narrower, ends[0]), fitted(narrower, ends[1]))});
+        graph,
+        (Value){VALUE_COUNTER, TYPE_I32, .constant = old->constant, .location = old->location,
+                OPERANDS(fitted(narrower, ends[0]), fitted(narrower, ends[1]))});
     loop->counter->scope = loop->body;
     if (loop->counter->known.low >= loop->counter->known.high) /* see clone_loop */
         loop->counter->known = (Known){INT32_MIN, INT32_MAX, old->known.ones};

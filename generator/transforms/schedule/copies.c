@@ -50,7 +50,7 @@ static int choose_stages(const Planner *planner, ValueList stores, int64_t roomy
     while (stages > 1 &&
            bytes_needed(planner, stores, stages) > (stages > 2 ? roomy : unit->shared_limit))
         stages--;
-    return unit->row->stages ? unit->row->stages : stages;
+    return unit->schedule->stages ? unit->schedule->stages : stages;
 }
 
 /* ---- TMA ---- */
@@ -96,7 +96,7 @@ static ValueList choose_tma_stores(Planner *planner, const Value *loop, ValueLis
         if (!reason)
             VEC_PUSH(planner->graph->arena, &taken, *store);
         else if (explains)
-            unit_remark(unit, (*store)->place, "copy", "no TMA for %s: %s",
+            unit_remark(unit, (*store)->location, "copy", "no TMA for %s: %s",
                         describe_tile(unit, *store), reason);
         if (reason && (!reads_in_place || (*store)->buffer->async_proxy))
             return (ValueList){0};
@@ -109,7 +109,7 @@ static ValueList choose_tma_stores(Planner *planner, const Value *loop, ValueLis
                              ? "its stages would leave no shared memory for the results"
                              : NULL;
     if (taken.count && reason && explains)
-        unit_remark(unit, loop->place, "copy", "no TMA: %s", reason);
+        unit_remark(unit, loop->location, "copy", "no TMA: %s", reason);
     return taken.count && !reason && unit_has(unit, tma_engine.features) ? taken : (ValueList){0};
 }
 
@@ -125,7 +125,7 @@ static bool can_multicast(const Planner *planner, Value *store, int cluster) {
 
 static void use_tma(Planner *planner, Value *store, bool in_pipeline) {
     Unit *unit = planner->unit;
-    int cluster = unit->row->cluster ? unit->row->cluster : DEFAULT_CLUSTER;
+    int cluster = unit->schedule->cluster ? unit->schedule->cluster : DEFAULT_CLUSTER;
     tma_engine.adopt(unit, store);
     planner->tensor_maps++;
     planner->graph->specialized = planner->may_specialize;
@@ -138,7 +138,7 @@ static void use_tma(Planner *planner, Value *store, bool in_pipeline) {
             planner->graph->cluster = cluster;
         }
     }
-    unit_remark(unit, store->operands[0]->place, "copy", "%s by TMA%s",
+    unit_remark(unit, store->operands[0]->location, "copy", "%s by TMA%s",
                 store->operands[0]->transfer->tensor->name,
                 store->buffer->space == SPACE_CLUSTER ? ", shared across the cluster" : "");
 }
@@ -157,7 +157,7 @@ static ValueList find_early_stores(const Planner *planner, const Value *loop) {
         if (!reason && !is_predictable(planner->graph, store->operands[0], loop->control))
             reason = "where it lies depends on what the loop works out";
         if (reason)
-            unit_remark(unit, store->place, "stages", "%s is not fetched ahead: %s",
+            unit_remark(unit, store->location, "stages", "%s is not fetched ahead: %s",
                         describe_tile(unit, store), reason);
         else
             VEC_PUSH(planner->graph->arena, &early, store);
@@ -180,7 +180,7 @@ static void plan_loop(Planner *planner, const Value *loop) {
     if (!stores.count)
         return;
     if (has_inner_pipeline(planner->graph, loop->control)) {
-        unit_remark(unit, loop->place, "stages", "one stage: an inner loop has the pipeline");
+        unit_remark(unit, loop->location, "stages", "one stage: an inner loop has the pipeline");
         return;
     }
     ValueList by_tma = choose_tma_stores(planner, loop, stores);
@@ -194,13 +194,13 @@ static void plan_loop(Planner *planner, const Value *loop) {
         use_tma(planner, *store, true);
     int others = stores.count - by_tma.count;
     if (by_tma.count)
-        unit_remark(unit, loop->place, "stages", "%d stages of TMA, filled by %s", stages,
+        unit_remark(unit, loop->location, "stages", "%d stages of TMA, filled by %s", stages,
                     planner->may_specialize ? "a producer thread" : "the first thread");
     if (stages > 1 && others)
-        unit_remark(unit, loop->place, "stages", "%d stages of cp.async for %d operand%s", stages,
-                    others, others > 1 ? "s" : "");
-    if (stages == 1 && !unit->row->stages)
-        unit_remark(unit, loop->place, "stages", "one stage: two do not fit in shared memory");
+        unit_remark(unit, loop->location, "stages", "%d stages of cp.async for %d operand%s",
+                    stages, others, others > 1 ? "s" : "");
+    if (stages == 1 && !unit->schedule->stages)
+        unit_remark(unit, loop->location, "stages", "one stage: two do not fit in shared memory");
 }
 
 /* From the innermost. */
@@ -240,8 +240,9 @@ static bool should_alternate(const Planner *planner, ValueList ops) {
     const Unit *unit = planner->unit;
     Graph *graph = planner->graph;
     int64_t all = staged_bytes(planner, planner->stores) + KEPT_FOR_CONVERSIONS, own = 0;
-    if (!graph->specialized || graph->thread_bits != WARPGROUP_BITS || unit->row->pingpong < 0 ||
-        unit->row->persistent < 0 || !can_number_points(graph, 1))
+    if (!graph->specialized || graph->thread_bits != WARPGROUP_BITS ||
+        unit->schedule->pingpong < 0 || unit->schedule->persistent < 0 ||
+        !can_number_points(graph, 1))
         return false;
     FOR_EACH (Value *, item, ops) {
         const Value *op = *item;
@@ -253,7 +254,7 @@ static bool should_alternate(const Planner *planner, ValueList ops) {
             return false;
     }
     return all + own + KEPT_FOR_CONVERSIONS <= unit->shared_limit &&
-           (unit->row->pingpong > 0 || 2 * all > unit->shared_limit);
+           (unit->schedule->pingpong > 0 || 2 * all > unit->shared_limit);
 }
 
 void plan_copies(Unit *unit) {

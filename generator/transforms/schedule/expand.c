@@ -59,7 +59,7 @@ static void await_dot(Expander *expander, const Value *dot, Iteration *iteration
     Value *wait = pinned_value(
         expander->graph, (Value){VALUE_DOT_WAIT, dot->type, .axes = dot->axes, .dot = dot->dot,
                                  .constant.integer = later, .layout = dot->layout,
-                                 .place = dot->place, OPERANDS(pending)});
+                                 .location = dot->location, OPERANDS(pending)});
     value_map_set(&iteration->values, dot, wait);
 }
 
@@ -70,7 +70,7 @@ static void run_batch_task(Expander *expander, const Task *task, Iteration *iter
     const Value *key = batch->stores.items[0];
     ValueList *ops = &expander->graph->current->ops;
     int first = ops->count;
-    expander->graph->place = key->place;
+    expander->graph->location = key->location;
     if (task->action == START_BATCH)
         batch->engine->start(expander->unit, batch, iteration, stage);
     else if (task->action == AWAIT_BATCH)
@@ -520,7 +520,7 @@ static void expand_loop(Expander *expander, const Value *op) {
         run_kernel_iteration(expander, PEELED, low, low);
         low = with_integer(graph, OP_ADD, low, loop_step(expander));
     }
-    graph->place = op->place;
+    graph->location = op->location;
     make_steady_state(expander, low, skewed && !expander->late);
     if (drain)
         append_op(graph, graph->current, drain);

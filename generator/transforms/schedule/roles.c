@@ -185,7 +185,7 @@ void specialize_warps(Unit *unit) {
     unit->entry->threads = shares.threads;
     graph->body->ops = (ValueList){0};
     graph->current = graph->body;
-    graph->place = &unit->pass->place;
+    graph->location = &unit->pass->location;
     Value *consumers = open_role(graph, "consumer", 1 << consumer_bits, 1 << graph->thread_bits,
                                  shares.initial ? shares.consumer : 0);
     add_consumers(graph, body, all);

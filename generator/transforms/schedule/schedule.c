@@ -165,7 +165,7 @@ static bool takes_order(const Scheduler *scheduler) {
     Graph *graph = scheduler->graph;
     const Skew *skew = &scheduler->skew;
     if (!skew->late || !graph->specialized || graph->thread_bits != WARPGROUP_BITS + 1 ||
-        scheduler->unit->row->pingpong < 0)
+        scheduler->unit->schedule->pingpong < 0)
         return false;
     for (int i = 0; i < 2; i++) {
         BufferList buffers = buffers_read_by(graph, i ? skew->late : skew->early, false);
@@ -175,7 +175,7 @@ static bool takes_order(const Scheduler *scheduler) {
         }
     }
     scheduler->unit->outlook.keys_used |= KEY_PINGPONG;
-    unit_remark(scheduler->unit, skew->early->place, "overlap",
+    unit_remark(scheduler->unit, skew->early->location, "overlap",
                 "two warpgroups alternate, so one's softmax runs beside the other's MMA");
     return true;
 }

@@ -160,12 +160,13 @@ Skew find_skew(Unit *unit, const Control *loop, const Uses *uses, bool spare_sta
         reason = spare_stage ? why_not_in_flight(unit, loop, uses) : "it needs 3 stages";
     skew.in_flight = !skew.late;
     if (reason)
-        unit_remark(unit, any->place, "overlap", "none: %s", reason);
+        unit_remark(unit, any->location, "overlap", "none: %s", reason);
     else if (skew.late)
-        unit_remark(unit, skew.late->place, "overlap",
+        unit_remark(unit, skew.late->location, "overlap",
                     "this product is skewed by one stage, and runs beside the work on the next "
                     "iteration's operand");
     else
-        unit_remark(unit, any->place, "overlap", "a wgmma group stays in flight across iterations");
+        unit_remark(unit, any->location, "overlap",
+                    "a wgmma group stays in flight across iterations");
     return reason ? (Skew){0} : skew;
 }

@@ -10,7 +10,7 @@
 #ifndef PTXLOOM_TESTS_RANDOM_SPELLINGS_SPELLINGS_H
 #define PTXLOOM_TESTS_RANDOM_SPELLINGS_SPELLINGS_H
 
-#include "generator/compile.h"
+#include "generator/driver/compile.h"
 #include "tests/random/tape.h"
 
 enum { MOST_PARTS = 4 };

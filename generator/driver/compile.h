@@ -1,6 +1,6 @@
 /* The compiler: from a typed kernel to its plans. */
-#ifndef PTXLOOM_GENERATOR_COMPILE_H
-#define PTXLOOM_GENERATOR_COMPILE_H
+#ifndef PTXLOOM_GENERATOR_DRIVER_COMPILE_H
+#define PTXLOOM_GENERATOR_DRIVER_COMPILE_H
 
 #include "generator/codegen/module.h"
 
