@@ -78,6 +78,27 @@ static void append_launcher(Text *text, const CUnit *unit, const Launcher *launc
     text_printf(text, ";\nextern const ptxloom_kernel %s_kernel;\n\n", name);
 }
 
+static bool has_narrow_tensor(const Kernel *kernel) {
+    bool found = false;
+    FOR_EACH (const Param *const, param, kernel->params) {
+        ElementType type = (*param)->type;
+        found |=
+            param_is_tensor(*param) && !type.record && type_is_float(type.scalar) && type.bytes < 4;
+    }
+    return found;
+}
+
+static void append_overloads(Text *text, const CUnit *unit) {
+    Text lines = {.arena = unit->arena};
+    FOR_EACH (const Launcher, launcher, unit->launchers) {
+        if (has_narrow_tensor(launcher->kernel))
+            text_printf(&lines, "PTXLOOM_CUDA_OVERLOADS(%s)\n",
+                        global_name(unit, launcher->kernel->name));
+    }
+    if (lines.length)
+        text_printf(text, "#ifdef PTXLOOM_CUDA_OVERLOADS\n%s#endif\n\n", lines.data);
+}
+
 const char *header_text(const CUnit *unit) {
     Arena *arena = unit->arena;
     const Kernel *first = unit->launchers.items[0].kernel;
@@ -103,6 +124,8 @@ const char *header_text(const CUnit *unit) {
     }
     FOR_EACH (const Launcher, launcher, unit->launchers)
         append_launcher(&text, unit, launcher);
-    text_append(&text, "#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
+    text_append(&text, "#ifdef __cplusplus\n}\n#endif\n\n");
+    append_overloads(&text, unit);
+    text_append(&text, "#endif\n");
     return text.data;
 }

@@ -54,4 +54,9 @@ extern const ptxloom_kernel loom_argmax_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_argmax_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_argmax_bf16)
+#endif
+
 #endif

@@ -175,4 +175,13 @@ extern const ptxloom_kernel loom_attention_d128_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_attention_d64_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_d64_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_d80_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_d80_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_d128_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_d128_bf16)
+#endif
+
 #endif

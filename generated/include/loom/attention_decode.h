@@ -246,4 +246,16 @@ extern const ptxloom_kernel loom_attention_decode_d128_f16_f32_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_attention_decode_d64_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_decode_d64_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_decode_d64_f16_f32)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_decode_d80_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_decode_d80_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_decode_d80_f16_f32)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_decode_d128_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_decode_d128_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_attention_decode_d128_f16_f32)
+#endif
+
 #endif

@@ -226,4 +226,11 @@ extern const ptxloom_kernel loom_batched_4d_gemm_bf16_rcr_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_batched_4d_gemm_f16_rrr)
+PTXLOOM_CUDA_OVERLOADS(loom_batched_4d_gemm_f16_rcr)
+PTXLOOM_CUDA_OVERLOADS(loom_batched_4d_gemm_bf16_rrr)
+PTXLOOM_CUDA_OVERLOADS(loom_batched_4d_gemm_bf16_rcr)
+#endif
+
 #endif

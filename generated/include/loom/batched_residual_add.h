@@ -64,4 +64,9 @@ extern const ptxloom_kernel loom_batched_residual_add_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_batched_residual_add_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_batched_residual_add_bf16)
+#endif
+
 #endif

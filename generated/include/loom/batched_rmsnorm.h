@@ -62,4 +62,9 @@ extern const ptxloom_kernel loom_batched_rmsnorm_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_batched_rmsnorm_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_batched_rmsnorm_bf16)
+#endif
+
 #endif

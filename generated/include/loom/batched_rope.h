@@ -146,4 +146,11 @@ extern const ptxloom_kernel loom_batched_rope_neox_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_batched_rope_adjacent_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_batched_rope_adjacent_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_batched_rope_neox_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_batched_rope_neox_bf16)
+#endif
+
 #endif

@@ -59,4 +59,9 @@ extern const ptxloom_kernel loom_batched_swiglu_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_batched_swiglu_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_batched_swiglu_bf16)
+#endif
+
 #endif

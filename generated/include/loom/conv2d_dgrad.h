@@ -110,4 +110,10 @@ extern const ptxloom_kernel loom_conv2d_dgrad_f32_nchw_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_conv2d_dgrad_f16_nhwc)
+PTXLOOM_CUDA_OVERLOADS(loom_conv2d_dgrad_f16_nchw)
+PTXLOOM_CUDA_OVERLOADS(loom_conv2d_dgrad_bf16_nhwc)
+#endif
+
 #endif

@@ -112,4 +112,10 @@ extern const ptxloom_kernel loom_conv2d_fprop_f32_nchw_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_conv2d_fprop_f16_nhwc)
+PTXLOOM_CUDA_OVERLOADS(loom_conv2d_fprop_f16_nchw)
+PTXLOOM_CUDA_OVERLOADS(loom_conv2d_fprop_bf16_nhwc)
+#endif
+
 #endif

@@ -111,4 +111,10 @@ extern const ptxloom_kernel loom_conv2d_wgrad_f32_nchw_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_conv2d_wgrad_f16_nhwc)
+PTXLOOM_CUDA_OVERLOADS(loom_conv2d_wgrad_f16_nchw)
+PTXLOOM_CUDA_OVERLOADS(loom_conv2d_wgrad_bf16_nhwc)
+#endif
+
 #endif

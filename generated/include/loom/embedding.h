@@ -93,4 +93,11 @@ extern const ptxloom_kernel loom_embedding_bf16_f32_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_embedding_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_embedding_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_embedding_f16_f32)
+PTXLOOM_CUDA_OVERLOADS(loom_embedding_bf16_f32)
+#endif
+
 #endif

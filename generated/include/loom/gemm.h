@@ -429,4 +429,19 @@ extern const ptxloom_kernel loom_gemm_u8_i32_rcr_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_f16_rrr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_f16_rcr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_f16_crr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_f16_ccc)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_f16_f32_rcr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bf16_rrr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bf16_rcr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bf16_crr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bf16_f32_rcr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_e4m3_f16_rcr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_e4m3_bf16_rcr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_e5m2_bf16_rcr)
+#endif
+
 #endif

@@ -150,4 +150,15 @@ extern const ptxloom_kernel loom_gemm_bias_silu_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bias_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bias_relu_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bias_gelu_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bias_silu_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bias_tanh_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bias_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bias_gelu_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_bias_silu_bf16)
+#endif
+
 #endif

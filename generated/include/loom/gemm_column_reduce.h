@@ -96,4 +96,11 @@ extern const ptxloom_kernel loom_gemm_column_reduce_min_f16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_column_reduce_sum_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_column_reduce_mean_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_column_reduce_max_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_column_reduce_min_f16)
+#endif
+
 #endif

@@ -86,4 +86,9 @@ extern const ptxloom_kernel loom_gemm_quantize_channel_e4m3_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_quantize_tensor_e4m3)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_quantize_channel_e4m3)
+#endif
+
 #endif

@@ -50,4 +50,9 @@ extern const ptxloom_kernel loom_gemm_residual_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_residual_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_residual_bf16)
+#endif
+
 #endif

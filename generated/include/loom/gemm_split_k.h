@@ -98,4 +98,10 @@ extern const ptxloom_kernel loom_gemm_split_k_bf16_crr_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_split_k_f16_rcr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_split_k_bf16_rcr)
+PTXLOOM_CUDA_OVERLOADS(loom_gemm_split_k_bf16_crr)
+#endif
+
 #endif

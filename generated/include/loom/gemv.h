@@ -82,4 +82,11 @@ extern const ptxloom_kernel loom_gemv_bf16_f32_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_gemv_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemv_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_gemv_f16_f32)
+PTXLOOM_CUDA_OVERLOADS(loom_gemv_bf16_f32)
+#endif
+
 #endif

@@ -62,4 +62,9 @@ extern const ptxloom_kernel loom_grouped_gemm_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_grouped_gemm_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_grouped_gemm_bf16)
+#endif
+
 #endif

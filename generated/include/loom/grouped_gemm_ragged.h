@@ -54,4 +54,9 @@ extern const ptxloom_kernel loom_grouped_gemm_ragged_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_grouped_gemm_ragged_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_grouped_gemm_ragged_bf16)
+#endif
+
 #endif

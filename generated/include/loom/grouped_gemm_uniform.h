@@ -48,4 +48,9 @@ extern const ptxloom_kernel loom_grouped_gemm_uniform_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_grouped_gemm_uniform_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_grouped_gemm_uniform_bf16)
+#endif
+
 #endif

@@ -91,4 +91,11 @@ extern const ptxloom_kernel loom_kv_scatter_bf16_f32_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_kv_scatter_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_kv_scatter_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_kv_scatter_f16_f32)
+PTXLOOM_CUDA_OVERLOADS(loom_kv_scatter_bf16_f32)
+#endif
+
 #endif

@@ -65,4 +65,9 @@ extern const ptxloom_kernel loom_layernorm_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_layernorm_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_layernorm_bf16)
+#endif
+
 #endif

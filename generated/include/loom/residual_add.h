@@ -57,4 +57,9 @@ extern const ptxloom_kernel loom_residual_add_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_residual_add_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_residual_add_bf16)
+#endif
+
 #endif

@@ -143,4 +143,11 @@ extern const ptxloom_kernel loom_rope_indirect_neox_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_rope_indirect_adjacent_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_rope_indirect_adjacent_bf16)
+PTXLOOM_CUDA_OVERLOADS(loom_rope_indirect_neox_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_rope_indirect_neox_bf16)
+#endif
+
 #endif

@@ -52,4 +52,9 @@ extern const ptxloom_kernel loom_softmax_bf16_kernel;
 }
 #endif
 
+#ifdef PTXLOOM_CUDA_OVERLOADS
+PTXLOOM_CUDA_OVERLOADS(loom_softmax_f16)
+PTXLOOM_CUDA_OVERLOADS(loom_softmax_bf16)
+#endif
+
 #endif

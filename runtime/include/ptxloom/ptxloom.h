@@ -260,4 +260,38 @@ PTXLOOM_API float ptxloom_e5m2_to_float(ptxloom_e5m2 value);
 }
 #endif
 
+/* In C++, a launcher also takes pointers to CUDA's own narrow floats, which have the same bits. A
+ * generated header gives it an overload that exists only where some argument needs the cast. */
+#if defined(__cplusplus) && (__cplusplus >= 201103L || defined(_MSVC_LANG))
+extern "C++" {
+struct __half;
+struct __nv_bfloat16;
+struct __nv_fp8_e4m3;
+struct __nv_fp8_e5m2;
+
+/* clang-format off */
+template <class T> struct ptxloom_own { typedef T type; };
+template <class T> struct ptxloom_own<T *> { typedef typename ptxloom_own<T>::type *type; };
+template <class T> struct ptxloom_own<const T> { typedef const typename ptxloom_own<T>::type type; };
+template <> struct ptxloom_own<__half> { typedef ptxloom_f16 type; };
+template <> struct ptxloom_own<__nv_bfloat16> { typedef ptxloom_bf16 type; };
+template <> struct ptxloom_own<__nv_fp8_e4m3> { typedef ptxloom_e4m3 type; };
+template <> struct ptxloom_own<__nv_fp8_e5m2> { typedef ptxloom_e5m2 type; };
+template <class A, class B> struct ptxloom_if_different { typedef ptxloom_status type; };
+template <class A> struct ptxloom_if_different<A, A> {};
+}
+
+#define PTXLOOM_CUDA_OVERLOAD(launcher, First)                                                     \
+    extern "C++" template <class... ptxloom_T>                                                     \
+    inline typename ptxloom_if_different<void(ptxloom_T...),                                       \
+                                         void(typename ptxloom_own<ptxloom_T>::type...)>::type     \
+    launcher(First ptxloom_first, ptxloom_T... ptxloom_rest) {                                     \
+        return launcher(ptxloom_first, (typename ptxloom_own<ptxloom_T>::type)ptxloom_rest...);    \
+    }
+#define PTXLOOM_CUDA_OVERLOADS(launcher)                                                           \
+    PTXLOOM_CUDA_OVERLOAD(launcher, ptxloom_stream)                                                \
+    PTXLOOM_CUDA_OVERLOAD(launcher##_sharded, const ptxloom_sharding *)
+/* clang-format on */
+#endif
+
 #endif
