@@ -11,8 +11,8 @@ add_script(outputs)
 
 # These link the build's libraries by hand, or build their own, and so know nothing of sanitizers.
 if(PTXLOOM_INSTALL AND NOT PTXLOOM_SANITIZE)
-  foreach(name IN ITEMS add_subdirectory cubin fetch_content find_package little_memory makefile
-      mingw names ninja packages pkg_config plain_compiler)
+  foreach(name IN ITEMS add_subdirectory cubin cuda_types fetch_content find_package little_memory makefile
+      meson mingw names ninja packages pkg_config plain_compiler)
     add_script(${name})
   endforeach()
   set_tests_properties(integration.fetch_content PROPERTIES COST 100)
