@@ -4,7 +4,10 @@ project(ptxloom VERSION 0.1.0 LANGUAGES C
 
 set(PTXLOOM_EXECUTABLE "" CACHE FILEPATH "A ptxloom program to use instead of building one")
 option(PTXLOOM_BUILD_TESTS "Build ptxloom's tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(PTXLOOM_BUILD_EMULATOR "Build the emulator" ${UNIX})
+if(UNIX OR (MINGW AND NOT PTXLOOM_EXECUTABLE))
+  set(with_emulator ON)
+endif()
+option(PTXLOOM_BUILD_EMULATOR "Build the emulator" ${with_emulator})
 option(PTXLOOM_INSTALL "Add ptxloom's install rules" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)

@@ -40,6 +40,7 @@ typedef struct ArenaJob {
 
 /* Arenas start as plain zeroes anywhere in a job, so they find it through the thread. */
 static _Thread_local ArenaJob *current_job;
+static _Thread_local ArenaHandler current_handler;
 
 static void free_chunk(ArenaChunk *chunk) {
     if (chunk->job) {
@@ -58,9 +59,17 @@ static ArenaChunk *take_spare(ArenaJob *job) {
     return chunk;
 }
 
+ArenaHandler arena_set_handler(ArenaHandler handler) {
+    ArenaHandler before = current_handler;
+    current_handler = handler;
+    return before;
+}
+
 void arena_exhausted(void) {
     ArenaJob *job = current_job;
-    assert(job && "a program that can run out of memory does its work in arena_run");
+    if (!job && current_handler.run)
+        current_handler.run(current_handler.context);
+    assert(job && "a program that can run out of memory has a job or a handler");
     for (const ArenaCleanup *cleanup = job->cleanups; cleanup; cleanup = cleanup->outer)
         cleanup->run(cleanup->resource);
     longjmp(job->exhausted, 1);

@@ -34,6 +34,15 @@ bool arena_run(size_t limit, void (*work)(void *), void *context);
 /* Ends the job in that way, for an allocation that failed outside the arenas. */
 _Noreturn void arena_exhausted(void);
 
+/* For code whose arenas outlast its calls, and so has no job: what this thread does instead, which
+ * is to jump out. Gives the handler that it had. */
+typedef struct ArenaHandler {
+    void (*run)(void *);
+    void *context;
+} ArenaHandler;
+
+ArenaHandler arena_set_handler(ArenaHandler handler);
+
 /* Something else that a job holds while it allocates, such as an open file. `run` releases it when
  * it is popped, or when the job ends before that. */
 typedef struct ArenaCleanup {

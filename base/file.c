@@ -8,6 +8,30 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+bool path_is_separator(char character) {
+#ifdef _WIN32
+    return character == '/' || character == '\\';
+#else
+    return character == '/';
+#endif
+}
+
+size_t path_drive_length(const char *path) {
+#ifdef _WIN32
+    return (*path | 0x20) >= 'a' && (*path | 0x20) <= 'z' && path[1] == ':' ? 2 : 0;
+#else
+    (void)path;
+    return 0;
+#endif
+}
+
+const char *path_name(const char *path) {
+    const char *name = path + path_drive_length(path);
+    for (const char *at = name; *at; at++)
+        name = path_is_separator(*at) ? at + 1 : name;
+    return name;
+}
+
 static void close_file(void *file) {
     fclose(file);
 }
@@ -35,14 +59,6 @@ char *file_read(Arena *arena, const char *path, size_t most, size_t *length) {
     arena_pop_cleanup(&cleanup);
     errno = error;
     return error ? NULL : bytes;
-}
-
-bool file_identify(const char *path, FileIdentity *identity) {
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    *identity = (FileIdentity){(uint64_t)status.st_dev, (uint64_t)status.st_ino};
-    return true;
 }
 
 bool file_is_same(const char *a, const char *b) {

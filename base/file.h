@@ -7,6 +7,13 @@
 
 #include <stdint.h>
 
+/* On Windows, `\` is one too, and a path may start with a drive such as `C:`. */
+bool path_is_separator(char character);
+size_t path_drive_length(const char *path);
+
+/* What follows a path's folders. */
+const char *path_name(const char *path);
+
 /* Up to `most` of a file's bytes, and then a NUL. NULL, with errno set, if it cannot be read. */
 char *file_read(Arena *arena, const char *path, size_t most, size_t *length);
 

@@ -30,6 +30,7 @@ ptxloom_add_folder(target ptxloom_support)
 ptxloom_add_folder(frontend ptxloom_target)
 target_include_directories(ptxloom_frontend SYSTEM PRIVATE "${YAML_INCLUDE_DIR}")
 target_link_libraries(ptxloom_frontend PRIVATE "${YAML_LIBRARY}")
+target_compile_definitions(ptxloom_frontend PRIVATE YAML_DECLARE_STATIC) # MinGW then takes either kind
 
 ptxloom_add_folder(layout ptxloom_base)
 ptxloom_add_folder(ir ptxloom_frontend ptxloom_layout)

@@ -4,14 +4,13 @@
 #include "runtime/platform.h"
 
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { OLDEST_VERSION = 12000 };
 
 static Driver driver;
-static atomic_bool is_open;
+static AtomicNumber is_open;
 static Lock opening = LOCK_INITIALIZER;
 
 /* Returns the first symbol that the library lacks, or NULL. */
@@ -83,9 +82,10 @@ static ptxloom_status open_emulator(void) {
     void *library = ptxloom_emulator_open();
     if (library)
         return adopt(library, "the emulator");
-    return ptxloom_fail(PTXLOOM_ERROR_NO_DRIVER,
-                        "cannot find the emulator; set PTXLOOM_DRIVER to the path of "
-                        "libptxloom-emulator.so, or put its folder on LD_LIBRARY_PATH");
+    return ptxloom_fail(
+        PTXLOOM_ERROR_NO_DRIVER,
+        "cannot find the emulator; set PTXLOOM_DRIVER to the path of " EMULATOR_LIBRARY
+        ", or put its folder on " LIBRARY_PATH);
 }
 
 /* That there is no GPU is no failure here, so it leaves the thread's last one as it was. */
@@ -116,11 +116,11 @@ static ptxloom_status open_chosen(void) {
 
 ptxloom_status ptxloom_driver_open(const Driver **opened) {
     *opened = &driver;
-    if (atomic_load_explicit(&is_open, memory_order_acquire))
+    if (ptxloom_load_number(&is_open))
         return PTXLOOM_OK;
     ptxloom_lock(&opening);
-    ptxloom_status status = atomic_load(&is_open) ? PTXLOOM_OK : open_chosen();
-    atomic_store(&is_open, status == PTXLOOM_OK);
+    ptxloom_status status = ptxloom_load_number(&is_open) ? PTXLOOM_OK : open_chosen();
+    ptxloom_store_number(&is_open, status == PTXLOOM_OK);
     ptxloom_unlock(&opening);
     return status;
 }

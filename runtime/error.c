@@ -1,10 +1,12 @@
 #include "runtime/error.h"
 
+#include "runtime/platform.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char message[MESSAGE_BYTES];
+static THREAD_LOCAL char message[MESSAGE_BYTES];
 
 const char *ptxloom_last_error(void) {
     return message;

@@ -35,7 +35,9 @@ static CUresult encode_map(const Driver *driver, const uint32_t *extra, const ui
 static void point_at_slots(void **restrict arguments, const size_t *restrict offsets, size_t count,
                            uint64_t *slots) {
     for (size_t i = 0; i < count; i += OFFSET_GROUP) {
+#ifdef __GNUC__
 #pragma GCC unroll 8
+#endif
         for (size_t j = 0; j < OFFSET_GROUP; j++)
             arguments[i + j] = (char *)slots + offsets[i + j];
     }
@@ -196,8 +198,7 @@ static bool enqueue_by_stub(const ptxloom_kernel *kernel, const Scope *scope,
     const ptxloom_shortcut *stub = launch_stub_of(kernel);
     Resident *resident = resident_in(kernel, scope->id);
     int index = resident ? stub->prepare(arguments, &resident->device, 0, slots) : -1;
-    const Module *module =
-        index < 0 ? NULL : atomic_load_explicit(&resident->modules[index], memory_order_acquire);
+    const Module *module = index < 0 ? NULL : ptxloom_load_pointer(&resident->modules[index]);
     if (!module || !module->runs)
         return false;
     const ptxloom_plan *plan = &kernel->plans[index];

@@ -10,7 +10,6 @@
 #include "runtime/module.h"
 
 #include "runtime/call.h"
-#include "runtime/platform.h"
 #include "runtime/scratch.h"
 
 #include <stdlib.h>
@@ -24,7 +23,8 @@ static Resident *orphans;
 /* `driver` is NULL if the context is dead, and otherwise that context is current. */
 static void drop_modules(const Driver *driver, Resident *resident) {
     for (uint32_t i = 0; i < resident->plan_count; i++) {
-        Module *module = atomic_exchange(&resident->modules[i], NULL);
+        Module *module = ptxloom_load_pointer(&resident->modules[i]);
+        ptxloom_store_pointer(&resident->modules[i], NULL);
         if (module && driver)
             driver->module_unload(module->handle);
         free(module);
@@ -39,7 +39,7 @@ static void drop_orphans(const Driver *driver, CUcontext context, unsigned long 
             continue;
         }
         *link = orphan->next;
-        drop_modules(orphan->id == id ? driver : NULL, orphan);
+        drop_modules(ptxloom_load_number(&orphan->id) == id ? driver : NULL, orphan);
         free(orphan);
     }
 }
@@ -52,7 +52,7 @@ static ptxloom_status add_resident(const ptxloom_kernel *kernel, const Scope *sc
     TRY(ptxloom_describe_device(ordinal, &device));
     drop_orphans(scope->driver, scope->context, scope->id);
 
-    Resident *first = atomic_load(residents_of(kernel)), *resident = first;
+    Resident *first = ptxloom_load_pointer(residents_of(kernel)), *resident = first;
     while (resident && resident->context != scope->context)
         resident = resident->next;
     if (!resident) {
@@ -67,8 +67,8 @@ static ptxloom_status add_resident(const ptxloom_kernel *kernel, const Scope *sc
     drop_modules(NULL, resident);
     resident->ordinal = ordinal;
     resident->device = device;
-    atomic_store(&resident->id, scope->id);
-    atomic_store(residents_of(kernel), first);
+    ptxloom_store_number(&resident->id, scope->id);
+    ptxloom_store_pointer(residents_of(kernel), first);
     *added = resident;
     return PTXLOOM_OK;
 }
@@ -187,7 +187,7 @@ static Module *allocate_module(const ptxloom_plan *plan) {
 }
 
 static ptxloom_status add_module(const Driver *driver, const ptxloom_device_info *device,
-                                 const ptxloom_plan *plan, _Atomic(Module *) *place) {
+                                 const ptxloom_plan *plan, AtomicPointer *place) {
     CUmodule handle;
     TRY(load_plan(driver, plan, (uint32_t)device->capability, &handle));
     Module *module = allocate_module(plan);
@@ -203,19 +203,19 @@ static ptxloom_status add_module(const Driver *driver, const ptxloom_device_info
     module->runs = true;
     for (uint32_t i = 0; i < plan->entry_count; i++)
         module->runs &= module->functions[i].most_blocks > 0;
-    atomic_store(place, module);
+    ptxloom_store_pointer(place, module);
     return PTXLOOM_OK;
 }
 
 ptxloom_status ptxloom_load_module(const ptxloom_kernel *kernel, const Scope *scope,
                                    Resident *resident, uint32_t plan, const Module **module) {
-    _Atomic(Module *) *place = &resident->modules[plan];
+    AtomicPointer *place = &resident->modules[plan];
     ptxloom_status status = PTXLOOM_OK;
     ptxloom_lock(&loading);
-    if (!atomic_load(place))
+    if (!ptxloom_load_pointer(place))
         status = add_module(scope->driver, &resident->device, &kernel->plans[plan], place);
     ptxloom_unlock(&loading);
-    *module = atomic_load(place);
+    *module = ptxloom_load_pointer(place);
     return status;
 }
 
@@ -265,7 +265,8 @@ static void drop_orphans_on_device(const Driver *driver, CUdevice device) {
 }
 
 static ptxloom_status unload(const ptxloom_kernel *kernel) {
-    Resident *resident = atomic_exchange(residents_of(kernel), NULL);
+    Resident *resident = first_resident(kernel);
+    ptxloom_store_pointer(residents_of(kernel), NULL);
     if (!resident && !orphans)
         return PTXLOOM_OK;
     const Driver *driver;

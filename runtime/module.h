@@ -4,9 +4,9 @@
 #define PTXLOOM_RUNTIME_MODULE_H
 
 #include "runtime/context.h"
+#include "runtime/platform.h"
 
 #include <ptxloom/table.h>
-#include <stdatomic.h>
 
 enum { OFFSET_GROUP = 8 };
 _Static_assert(PTXLOOM_MOST_ARGUMENTS % OFFSET_GROUP == 0, "whole groups fit a launch's arguments");
@@ -26,26 +26,26 @@ typedef struct Module {
 /* One kernel in one context. They form a list from the kernel's `state`. */
 typedef struct Resident {
     struct Resident *next;
-    atomic_ullong id;
+    AtomicNumber id;
     CUcontext context;
     CUdevice ordinal;
     uint32_t plan_count;
     ptxloom_device_info device;
-    _Atomic(Module *) modules[]; /* by plan; NULL until it is loaded */
+    AtomicPointer modules[]; /* a Module by plan; NULL until it is loaded */
 } Resident;
 
-static inline _Atomic(Resident *) *residents_of(const ptxloom_kernel *kernel) {
-    return (_Atomic(Resident *) *)kernel->state;
+static inline AtomicPointer *residents_of(const ptxloom_kernel *kernel) {
+    return (AtomicPointer *)kernel->state;
 }
 
 static inline Resident *first_resident(const ptxloom_kernel *kernel) {
-    return atomic_load_explicit(residents_of(kernel), memory_order_acquire);
+    return ptxloom_load_pointer(residents_of(kernel));
 }
 
 /* NULL if the kernel is new to the context with that id. */
 static inline Resident *resident_in(const ptxloom_kernel *kernel, unsigned long long id) {
     Resident *resident = first_resident(kernel);
-    while (resident && atomic_load_explicit(&resident->id, memory_order_acquire) != id)
+    while (resident && ptxloom_load_number(&resident->id) != id)
         resident = resident->next;
     return resident;
 }
@@ -59,7 +59,7 @@ ptxloom_status ptxloom_load_module(const ptxloom_kernel *kernel, const Scope *sc
 
 static inline ptxloom_status find_module(const ptxloom_kernel *kernel, const Scope *scope,
                                          Resident *resident, uint32_t plan, const Module **module) {
-    *module = atomic_load_explicit(&resident->modules[plan], memory_order_acquire);
+    *module = ptxloom_load_pointer(&resident->modules[plan]);
     return *module ? PTXLOOM_OK : ptxloom_load_module(kernel, scope, resident, plan, module);
 }
 

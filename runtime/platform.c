@@ -27,6 +27,22 @@ void ptxloom_unlock(Lock *lock) {
     ReleaseSRWLockExclusive((SRWLOCK *)lock);
 }
 
+void *ptxloom_load_pointer(const AtomicPointer *place) {
+    return InterlockedCompareExchangePointer((AtomicPointer *)place, NULL, NULL);
+}
+
+void ptxloom_store_pointer(AtomicPointer *place, void *pointer) {
+    (void)InterlockedExchangePointer(place, pointer);
+}
+
+uint64_t ptxloom_load_number(const AtomicNumber *place) {
+    return (uint64_t)InterlockedCompareExchange64((AtomicNumber *)place, 0, 0);
+}
+
+void ptxloom_store_number(AtomicNumber *place, uint64_t number) {
+    InterlockedExchange64(place, (long long)number);
+}
+
 void *ptxloom_library_open(const char *name) {
     bool is_driver = strcmp(name, CUDA_LIBRARY) == 0;
     return LoadLibraryExA(name, NULL, is_driver ? LOAD_LIBRARY_SEARCH_SYSTEM32 : 0);
@@ -44,15 +60,15 @@ ptxloom_function ptxloom_library_function(void *library, const char *name) {
     return (ptxloom_function)GetProcAddress(library, name);
 }
 
+/* Windows looks beside the program and on PATH, and an install has the DLL beside ptxloom.exe. */
 void *ptxloom_emulator_open(void) {
-    return NULL;
+    return ptxloom_library_open(EMULATOR_LIBRARY);
 }
 
 #else
 #include <dlfcn.h>
 #include <limits.h>
 
-#define EMULATOR_LIBRARY "libptxloom-emulator.so"
 #ifndef PTXLOOM_LIBRARIES_FROM_PROGRAM
 #define PTXLOOM_LIBRARIES_FROM_PROGRAM "../lib"
 #endif

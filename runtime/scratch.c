@@ -8,7 +8,6 @@
 #include "runtime/platform.h"
 
 #include <ptxloom/table.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 typedef struct Pool {
@@ -92,13 +91,14 @@ ptxloom_status ptxloom_trim_scratch(void) {
     return PTXLOOM_OK;
 }
 
+/* The caller holds `lists`. */
 static Borrower borrower_of(const Scope *scope) {
-    static atomic_ullong threads;
-    static _Thread_local unsigned long long thread;
+    static unsigned long long threads;
+    static THREAD_LOCAL unsigned long long thread;
     uintptr_t stream = scope->stream ? (uintptr_t)scope->stream : STREAM_LEGACY;
     if (stream != STREAM_PER_THREAD)
         return (Borrower){scope->id, 0, stream};
-    thread = thread ? thread : atomic_fetch_add(&threads, 1) + 1;
+    thread = thread ? thread : ++threads;
     return (Borrower){scope->id, thread, stream};
 }
 
@@ -131,8 +131,8 @@ ptxloom_status ptxloom_lend_scratch(ptxloom_stream stream, void *device, size_t 
         NOT_NULL(device);
     Scope scope;
     TRY(ptxloom_enter(&scope, stream));
-    Borrower borrower = borrower_of(&scope);
     ptxloom_lock(&lists);
+    Borrower borrower = borrower_of(&scope);
     Loan *loan = find_loan(borrower);
     loan = loan || !device ? loan : unused_loan();
     if (loan) {

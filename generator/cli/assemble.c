@@ -1,33 +1,22 @@
 /* Runs ptxas, in a temporary folder. */
 #include "generator/cli/cli.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include "base/system.h"
 
-extern char **environ;
+#include <errno.h>
+#include <unistd.h>
 
 /* With a `log`, what ptxas says goes to that file, and it is no error that there is no ptxas. */
 static ExitStatus run_ptxas(Invocation *invocation, const char *const *words, const char *log) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (log)
-        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT, 0600);
-    pid_t child;
-    int status = 0, error = posix_spawnp(&child, words[0], &actions, NULL, (char **)words, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    int status = system_run(invocation->arena, words, log), error = status < 0 ? errno : 0;
     if (error == ENOENT && log)
         return STATUS_FAILURE;
-    if (error)
+    if (status < 0)
         return command_error(invocation,
                              "cannot run %s: %s. Machine code needs the CUDA toolkit's ptxas: put "
                              "it on PATH, or name it with --ptxas",
                              words[0], strerror(error));
-    if (waitpid(child, &status, 0) != child || !WIFEXITED(status) || WEXITSTATUS(status))
+    if (status)
         return command_error(invocation, "%s %s failed", words[0], words[1]);
     return STATUS_SUCCESS;
 }
@@ -35,10 +24,9 @@ static ExitStatus run_ptxas(Invocation *invocation, const char *const *words, co
 static const char *assemble_for(Invocation *invocation, const char *ptxas, const char *ptx,
                                 const Target *target, bool wants_log, size_t *length) {
     Arena *arena = invocation->arena;
-    const char *root = getenv("TMPDIR");
-    char *folder = string_format(arena, "%s/ptxloom-XXXXXX", root && *root ? root : "/tmp");
-    if (!mkdtemp(folder)) {
-        command_error(invocation, "cannot make %s: %s", folder, strerror(errno));
+    const char *folder = system_make_temporary_folder(arena);
+    if (!folder) {
+        command_error(invocation, "cannot make a temporary folder: %s", strerror(errno));
         return NULL;
     }
     OutputFile input = {string_format(arena, "%s/kernel.ptx", folder), ptx, .length = strlen(ptx)};

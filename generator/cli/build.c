@@ -35,22 +35,23 @@ static ExitStatus read_targets(Build *build) {
 }
 
 static const char *stem_of(Arena *arena, const char *path) {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = path_name(path);
     const char *dot = strrchr(name, '.');
     return string_slice(arena, name, dot && dot > name ? (size_t)(dot - name) : strlen(name));
 }
 
 static const char *output_path(const Build *build, const CUnit *unit, const char *ending) {
-    bool slash = build->folder[strlen(build->folder) - 1] == '/';
+    bool slash = !*path_name(build->folder);
     return string_format(unit->arena, "%s%s%s%s", build->folder, slash ? "" : "/", unit->stem,
                          ending);
 }
 
 static void append_make_path(Text *text, const char *path) {
-    for (; *path; path++) {
+    text_append_bytes(text, path, path_drive_length(path));
+    for (path += path_drive_length(path); *path; path++) {
         if (strchr(" #$:", *path))
             text_append(text, *path == '$' ? "$" : "\\");
-        text_append_bytes(text, path, 1);
+        text_append_bytes(text, path_is_separator(*path) ? "/" : path, 1);
     }
 }
 

@@ -1,5 +1,6 @@
 /* `ptxloom explain`: which code a launch takes and why, what the compiler decided, and what it
  * costs. Every part is written twice as it is found, as text and as JSON, and one is printed. */
+#include "base/system.h"
 #include "generator/cli/findings.h"
 #include "generator/cli/workload.h"
 
@@ -279,8 +280,9 @@ static ExitStatus run_explain(Invocation *invocation) {
     const Target *target = invocation->target ? invocation->target : &targets[0];
     ptxloom_device_info device = device_for_target(target);
     Text json = {.arena = invocation->arena};
-    setenv("PTXLOOM_DRIVER", "emulator", 1);
-    setenv("PTXLOOM_EMULATOR_SANITIZE", "0", 1); /* a sample of blocks leaves scratch unwritten */
+    system_set_environment("PTXLOOM_DRIVER", "emulator", true);
+    /* A sample of blocks leaves scratch unwritten. */
+    system_set_environment("PTXLOOM_EMULATOR_SANITIZE", "0", true);
     ExitStatus status = study_variants(invocation, target, &device, explain_workload, &json);
     if (option_value(invocation, &json_option) && json.length)
         printf("{\"kernels\": [%s]}\n", json.data);

@@ -1,11 +1,9 @@
 /* The files that the program finds, reads and writes. */
 #include "generator/cli/cli.h"
 
-#include "base/file.h"
+#include "base/system.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -16,16 +14,13 @@ enum { TELLING_BYTES = 1 << 16 };
 
 /* A build tree is laid out like an install, so one relative path serves both. */
 const char *shipped_specs_folder(Arena *arena) {
-    char program[PATH_MAX], folder[PATH_MAX];
-    if (!realpath("/proc/self/exe", program))
-        return NULL;
-    *strrchr(program, '/') = '\0';
+    const char *program = system_program_path(arena), *folder = NULL;
     const char *const ways[] = {PTXLOOM_SPECS_FROM_PROGRAM, "../share/ptxloom/specs"};
-    for (int i = 0; i < COUNT_OF(ways); i++) {
-        if (realpath(string_format(arena, "%s/%s", program, ways[i]), folder))
-            return string_copy(arena, folder);
+    for (int i = 0; program && !folder && i < COUNT_OF(ways); i++) {
+        int length = (int)(path_name(program) - program);
+        folder = system_real_path(arena, string_format(arena, "%.*s%s", length, program, ways[i]));
     }
-    return NULL;
+    return folder;
 }
 
 char *read_whole_file(Arena *arena, const char *path, size_t *length) {
@@ -64,10 +59,12 @@ static ExitStatus check_replaceable(Invocation *invocation, const OutputFile *fi
 
 /* A folder that cannot be made shows when the file in it is opened. */
 static void make_folders_for(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0777);
-        *slash = '/';
+    for (char *at = path + 1; *at; at++) {
+        char character = *at;
+        *at = '\0';
+        if (path_is_separator(character))
+            system_make_folder(path);
+        *at = character;
     }
 }
 
@@ -104,10 +101,28 @@ static ExitStatus replace_files(Invocation *invocation, const OutputFile *files,
             return command_error(invocation, "cannot write %s: %s", files[i].path, strerror(errno));
     }
     for (int i = 0; i < count; i++) {
-        if (temporaries[i] && rename(temporaries[i], files[i].path) != 0)
+        if (temporaries[i] && !system_replace_file(temporaries[i], files[i].path))
             return command_error(invocation, "cannot write %s: %s", files[i].path, strerror(errno));
     }
     return STATUS_SUCCESS;
+}
+
+typedef struct Writing {
+    Invocation *invocation;
+    const OutputFile *files;
+    char **temporaries;
+    int count;
+    ExitStatus status;
+} Writing;
+
+static void replace_or_clean_up(void *context) {
+    Writing *writing = context;
+    writing->status =
+        replace_files(writing->invocation, writing->files, writing->temporaries, writing->count);
+    for (int i = 0; writing->status && i < writing->count; i++) {
+        if (writing->temporaries[i])
+            unlink(writing->temporaries[i]);
+    }
 }
 
 /* Signals wait, and nothing is allocated meanwhile, so that an interrupted run leaves no temporary
@@ -121,14 +136,7 @@ ExitStatus write_outputs(Invocation *invocation, const OutputFile *files, int co
         if (!files[i].keep_if_unchanged || !is_unchanged(arena, &files[i]))
             temporaries[i] = string_format(arena, "%s.%ld.tmp", files[i].path, (long)getpid());
     }
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    ExitStatus status = replace_files(invocation, files, temporaries, count);
-    for (int i = 0; status && i < count; i++) {
-        if (temporaries[i])
-            unlink(temporaries[i]);
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return status;
+    Writing writing = {invocation, files, temporaries, count, STATUS_SUCCESS};
+    system_without_signals(replace_or_clean_up, &writing);
+    return writing.status;
 }

@@ -1,6 +1,8 @@
 /* The ptxloom program: finds the command, and does what comes before and after every one. */
 #include "generator/cli/cli.h"
 
+#include "base/system.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,9 +103,10 @@ static void run_program(void *context) {
 }
 
 int main(int count, char **words) {
+    system_use_binary_output();
     const char *driver = getenv("PTXLOOM_DRIVER");
     if (!driver || !*driver)
-        setenv("PTXLOOM_DRIVER", "auto", 1);
+        system_set_environment("PTXLOOM_DRIVER", "auto", true);
     Process process = {count, words, STATUS_FAILURE};
     if (!arena_run(0, run_program, &process))
         fputs("ptxloom: error: out of memory; free some, or use smaller tiles or tensors\n",

@@ -2,6 +2,8 @@
  * functions, as a user's program would. */
 #include "generator/cli/shard.h"
 
+#include "base/system.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -29,7 +31,8 @@ ExitStatus read_splits(Invocation *invocation, ptxloom_sharding *sharding) {
     }
     int count = sharding->stream_count;
     count = count < MOST_EMULATED_DEVICES ? count : MOST_EMULATED_DEVICES;
-    setenv("PTXLOOM_EMULATOR_DEVICES", string_format(invocation->arena, "%d", count), 0);
+    system_set_environment("PTXLOOM_EMULATOR_DEVICES",
+                           string_format(invocation->arena, "%d", count), false);
     return STATUS_SUCCESS;
 }
 

@@ -8,6 +8,7 @@
  */
 #include "generator/cli/workload.h"
 
+#include "base/system.h"
 #include "generator/perf/timing.h"
 
 #include <stdio.h>
@@ -339,7 +340,8 @@ static ExitStatus run_tune(Invocation *invocation) {
     if (!read_count(invocation, &candidates_option, 1, &tuner.limit))
         return STATUS_USAGE;
     tuner.limit = tuner.limit ? tuner.limit : USUAL_CANDIDATES;
-    setenv("PTXLOOM_EMULATOR_SANITIZE", "0", 1); /* a sample of blocks leaves scratch unwritten */
+    /* A sample of blocks leaves scratch unwritten. */
+    system_set_environment("PTXLOOM_EMULATOR_SANITIZE", "0", true);
     if (!device_open(invocation->target, false, &tuner.device))
         return command_error(invocation, "%s", ptxloom_last_error());
     tuner.estimates = tuner.device.emulated;

@@ -21,15 +21,13 @@ static PathList list_folder(const Job *job, const char *folder) {
 
 /* With its last slash; empty for the current one. */
 static const char *folder_of(Arena *arena, const char *path) {
-    const char *slash = strrchr(path, '/');
-    return string_slice(arena, path, slash ? (size_t)(slash + 1 - path) : 0);
+    return string_slice(arena, path, (size_t)(path_name(path) - path));
 }
 
 static const char *join(Arena *arena, const char *folder, const char *name) {
-    if (*name == '/' || !*folder)
+    if (path_is_separator(*name) || path_drive_length(name) || !*folder)
         return name;
-    return string_format(arena, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
-                         name);
+    return string_format(arena, "%s%s%s", folder, *path_name(folder) ? "/" : "", name);
 }
 
 const char *layers_path_beside(Arena *arena, const Node *name) {

@@ -84,8 +84,7 @@ static bool is_printable(int32_t code) {
 }
 
 static const char *safe_name(Arena *arena, const char *path) {
-    const char *slash = strrchr(path, '/');
-    char *name = string_copy(arena, slash ? slash + 1 : path);
+    char *name = string_copy(arena, path_name(path));
     for (char *at = name; *at; at++) {
         bool letter = (*at | 0x20) >= 'a' && (*at | 0x20) <= 'z';
         if (!letter && !strchr("0123456789.+-", *at))

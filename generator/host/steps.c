@@ -48,7 +48,7 @@ static bool is_constant(const Steps *steps, Slot slot, uint64_t *bits) {
 }
 
 static bool holds(const Steps *steps, Slot slot, uint64_t wanted) {
-    uint64_t bits;
+    uint64_t bits = 0;
     return is_constant(steps, slot, &bits) && bits == wanted;
 }
 

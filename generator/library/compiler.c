@@ -5,12 +5,14 @@
  * and the later takes the earlier's result. */
 #include <ptxloom/compiler.h>
 
+#include "base/system.h"
 #include "base/text.h"
 #include "generator/library/compilation.h"
-#include "generator/library/environment.h"
 #include "generator/target/target.h"
 #include "runtime/error.h"
 #include "runtime/platform.h"
+
+#include <fenv.h>
 
 enum { DEFAULT_MEMORY_LIMIT = 1 << 30, DEFAULT_CACHE_LIMIT = 64 << 20 };
 
@@ -172,12 +174,18 @@ static ptxloom_status fail_memory(const ptxloom_compiler *compiler) {
                         compiler->options.memory_limit);
 }
 
+/* The program may have set a locale in which 0.5 is written 0,5, or a rounding mode, or may flush
+ * denormals. None of that may reach a kernel. */
 static ptxloom_status compile_and_add(Order *order) {
-    Environment environment;
-    if (!use_default_environment(&environment))
+    SavedLocale *locale = system_use_c_locale();
+    if (!locale)
         return ptxloom_fail_host_memory();
+    fenv_t floats;
+    fegetenv(&floats);
+    fesetenv(FE_DFL_ENV);
     bool finished = arena_run(order->compiler->options.memory_limit, compile_afresh, order);
-    restore_environment(&environment);
+    fesetenv(&floats);
+    system_restore_locale(locale);
     if (!finished)
         return fail_memory(order->compiler);
     if (order->entry->compilation.request_error) {

@@ -21,3 +21,9 @@ target_link_libraries(ptxloom_emulator PRIVATE ptxloom_emulator_objects)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(ptxloom_emulator PRIVATE "LINKER:-z,nodelete" "LINKER:-Bsymbolic-functions")
 endif()
+
+# GCC cannot align Windows's stack for wide vectors. The DLL needs no other of MinGW's.
+if(MINGW AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(ptxloom_emulator_objects PRIVATE -Wa,-muse-unaligned-vector-move)
+  target_link_options(ptxloom_emulator PRIVATE -static)
+endif()

@@ -1,11 +1,11 @@
 /* PTX text to tokens, one at a time. A dot always starts a new token, so `ld.global.f32`,
  * `.reg.b32` and `%tid.x` are a name or a directive followed by dotted words. */
 #include "base/narrow.h"
+#include "base/system.h"
 #include "verifier/ptx/reader.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <locale.h>
 #include <stdlib.h>
 
 void reader_fail_at(Reader *reader, int line, int column, const char *format, ...) {
@@ -64,12 +64,9 @@ static void skip_blanks_and_comments(Reader *reader) {
 
 /* strtod in the C locale, whatever the host program's is. */
 static double decimal_float(const char *start, char **end) {
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    locale_t before = uselocale(plain);
+    SavedLocale *locale = system_use_c_locale();
     double value = strtod(start, end);
-    uselocale(before);
-    if (plain)
-        freelocale(plain);
+    system_restore_locale(locale);
     return value;
 }
 

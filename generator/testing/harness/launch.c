@@ -3,6 +3,7 @@
  * does better: it fences off all but the elements, and names the instruction that crosses. */
 #include "generator/testing/harness/launch.h"
 
+#include "base/system.h"
 #include "verifier/emulator/extensions.h"
 
 #include <stdio.h>
@@ -14,11 +15,11 @@ bool device_open(const Target *target, bool testing, ptxloom_device_info *device
     if (target) {
         char arch[16];
         snprintf(arch, sizeof arch, "sm_%d", target->capability);
-        setenv("PTXLOOM_EMULATOR_ARCH", arch, 1);
+        system_set_environment("PTXLOOM_EMULATOR_ARCH", arch, true);
     }
     if (testing) {
-        setenv("PTXLOOM_EMULATOR_SANITIZE", "1", 0);
-        setenv("PTXLOOM_EMULATOR_MULTIPROCESSORS", "2", 0);
+        system_set_environment("PTXLOOM_EMULATOR_SANITIZE", "1", false);
+        system_set_environment("PTXLOOM_EMULATOR_MULTIPROCESSORS", "2", false);
     }
     int index = 0;
     return ptxloom_get_device(&index) == PTXLOOM_OK &&

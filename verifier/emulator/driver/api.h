@@ -257,7 +257,11 @@ typedef struct CUmemcpy2D {
     MODULE_API(X) LAUNCH_API(X)
 /* clang-format on */
 
+#ifdef _WIN32
+#define EXPORTED __declspec(dllexport)
+#else
 #define EXPORTED __attribute__((visibility("default")))
+#endif
 
 #define X(name, version, parameters, arguments) EXPORTED CUresult name parameters;
 EARLY_API(X)

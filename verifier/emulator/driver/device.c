@@ -1,10 +1,11 @@
 /* cuInit, and what the devices say of themselves. */
 #include "verifier/emulator/driver/driver.h"
 
+#include "base/system.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static const char *variable(const char *name) {
     const char *text = getenv(name);
@@ -70,7 +71,7 @@ void api_cuInit(unsigned flags) {
     chosen.multiprocessors = (int)number_variable("PTXLOOM_EMULATOR_MULTIPROCESSORS",
                                                   (uint64_t)model->multiprocessors, 1, 1024);
     driver.model = &chosen;
-    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    long cores = system_processors();
     driver.device_count = (int)number_variable("PTXLOOM_EMULATOR_DEVICES", 1, 0, MAX_DEVICES);
     driver.sanitize = number_variable("PTXLOOM_EMULATOR_SANITIZE", 0, 0, 1);
     driver.waivers = waivers_variable();

@@ -24,16 +24,23 @@ static void need_initialised(void) {
         refuse(CUDA_ERROR_NOT_INITIALIZED, "cuInit has not been called");
 }
 
+static void run_out_of_memory(void *context) {
+    (void)context;
+    refuse(CUDA_ERROR_OUT_OF_MEMORY, "the host is out of memory");
+}
+
 static CUresult leave(CUresult result) {
+    arena_set_handler((ArenaHandler){0});
     pthread_mutex_unlock(&lock);
     return result;
 }
 
-#define LOCKED(call)                    \
-    pthread_mutex_lock(&lock);          \
-    if (setjmp(on_refusal))             \
-        return leave(last_report.code); \
-    call;                               \
+#define LOCKED(call)                                            \
+    pthread_mutex_lock(&lock);                                  \
+    arena_set_handler((ArenaHandler){run_out_of_memory, NULL}); \
+    if (setjmp(on_refusal))                                     \
+        return leave(last_report.code);                         \
+    call;                                                       \
     return leave(CUDA_SUCCESS)
 
 #define X(name, version, parameters, arguments) \

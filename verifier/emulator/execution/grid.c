@@ -111,16 +111,17 @@ static void *prepare_cluster(Cluster *cluster, const Launch *launch) {
     }
     Carver carver = {0};
     carve_cluster(&carver, cluster);
-    carver = (Carver){.base = aligned_alloc(64, carver.used)};
-    if (!carver.base)
+    char *storage = malloc(carver.used + 64);
+    if (!storage)
         return NULL;
+    carver = (Carver){.base = (void *)(storage + (0 - (uintptr_t)storage) % 64)};
     carve_cluster(&carver, cluster);
     if (cluster->costs)
         memset(cluster->costs, 0, (size_t)launch->program->ops.count * sizeof(Cost));
     for (int rank = 0; rank < cluster->block_count; rank++)
         for (int index = 0; index < cluster->warps_per_block; index++)
             prepare_warp(cluster, &cluster->blocks[rank].warps[index], rank);
-    return carver.base;
+    return storage;
 }
 
 static void start_warp(Cluster *cluster, Block *block, int index) {
@@ -220,6 +221,13 @@ static void run_queue(const Grid *grid, Cluster *cluster, uint64_t first) {
     }
 }
 
+static void run_out_of_memory(void *context) {
+    Cluster *cluster = context;
+    cluster->report =
+        (Report){.code = CUDA_ERROR_OUT_OF_MEMORY, .words = "the host is out of memory"};
+    longjmp(cluster->on_fault, 1);
+}
+
 static bool try_cluster(const Grid *grid, Cluster *cluster, uint64_t number) {
     if (setjmp(cluster->on_fault))
         return false;
@@ -251,10 +259,12 @@ static void *work(void *argument) {
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
+    ArenaHandler before = arena_set_handler((ArenaHandler){run_out_of_memory, &cluster});
     uint64_t index = atomic_fetch_add(&grid->next, 1);
     while (index < grid->cluster_count && try_cluster(grid, &cluster, index))
         index = atomic_fetch_add(&grid->next, 1);
     atomic_store(&grid->next, grid->cluster_count);
+    arena_set_handler(before);
     fesetenv(&environment);
 
     pthread_mutex_lock(&grid->lock);

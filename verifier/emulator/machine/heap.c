@@ -1,10 +1,10 @@
 /* The allocations are a sorted array, searched by halving. */
 #include "verifier/emulator/machine/heap.h"
 
+#include "base/system.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 static const uint64_t first_address = (uint64_t)1 << 48; /* above all of the host's */
 static const uint64_t gap = (uint64_t)1 << 24;
@@ -40,18 +40,12 @@ static bool make_room(Heap *heap) {
     return true;
 }
 
-static void *map_zeros(void *at, size_t bytes) {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0);
-    void *data = mmap(at, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
-    return data == MAP_FAILED ? NULL : data;
-}
-
 Allocation *heap_map(Heap *heap, uint64_t address, size_t bytes, bool with_shadow) {
     if (bytes > SIZE_MAX / 4 || !make_room(heap))
         return NULL;
     size_t padded = (bytes | 255) + 1, mapped = with_shadow ? 2 * padded : padded;
     Allocation *allocation = malloc(sizeof *allocation);
-    uint8_t *data = allocation ? map_zeros(NULL, mapped) : NULL;
+    uint8_t *data = allocation ? system_map(mapped) : NULL;
     if (!data) {
         free(allocation);
         return NULL;
@@ -72,7 +66,7 @@ void heap_unmap(Heap *heap, Allocation *allocation) {
     size_t after = count_up_to(heap, allocation->address);
     memmove(heap->items + after - 1, heap->items + after,
             (heap->count-- - after) * sizeof(Allocation *));
-    munmap(allocation->data, allocation->mapped_bytes);
+    system_unmap(allocation->data, allocation->mapped_bytes);
     fences_free(&allocation->fences);
     free(allocation);
     if (!heap->count) {
@@ -104,16 +98,12 @@ void allocation_mark_written(Allocation *allocation, size_t offset, size_t bytes
 /* The pattern repeats every four bytes, and lies as it would from offset 0. */
 void allocation_fill(Allocation *allocation, size_t offset, size_t bytes, uint32_t pattern) {
     allocation_mark_written(allocation, offset, bytes);
-    size_t page = (size_t)sysconf(_SC_PAGESIZE), end = offset + bytes;
-    size_t first_page = (offset + page - 1) / page * page, last_page = end / page * page;
-    if (!pattern && bytes > 256 * page &&
-        map_zeros(allocation->data + first_page, last_page - first_page)) {
-        memset(allocation->data + offset, 0, first_page - offset);
-        memset(allocation->data + last_page, 0, end - last_page);
+    if (!pattern) {
+        system_clear(allocation->data + offset, bytes);
     } else if (pattern == (pattern & 0xff) * 0x01010101U) {
         memset(allocation->data + offset, (int)(pattern & 0xff), bytes);
     } else {
-        for (size_t at = offset; at < end; at++)
+        for (size_t at = offset; at < offset + bytes; at++)
             allocation->data[at] = (uint8_t)(pattern >> at % 4 * 8);
     }
 }
