@@ -19,3 +19,7 @@ add_executable(bench_compile compile.c)
 ptxloom_configure_target(bench_compile)
 target_link_libraries(bench_compile PRIVATE ptxloom::compiler ptxloom_base)
 target_compile_definitions(bench_compile PRIVATE "MATMUL=\"${specs}/matmul.yaml\"")
+
+add_executable(fit_timing timing/fit.c timing/known.c)
+ptxloom_configure_target(fit_timing)
+target_link_libraries(fit_timing PRIVATE ptxloom_timing)

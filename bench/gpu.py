@@ -24,8 +24,9 @@ from pathlib import Path
 from typing import Any
 
 from common import ROOT
+from estimates import explain
 from gpu_report import OURS, report_text
-from workloads import select
+from workloads import WORKLOADS, select
 
 Result = dict[str, Any]
 # The tests that run kernels, less those that name a driver of their own, are the ones that use the device.
@@ -143,6 +144,20 @@ def run_workloads(session: Session, names: list[str], triton: str, report: Resul
                 report["notes"].append(f"{name}, {peer}: not timed, since it differs where NumPy agrees")
 
 
+def add_estimates(session: Session, report: Result) -> None:
+    """They are for the full sizes, on the card that stands for this one's compute capability."""
+    for workload in WORKLOADS:
+        if "sides" not in (result := report["workloads"].get(workload.name, {})):
+            continue
+        try:
+            kernel = explain(str(session.build / "bin" / "ptxloom"), workload, report["device"]["capability"])
+        except RuntimeError as error:
+            report["notes"].append(f"There is no estimate for {error}")
+            continue
+        result |= {key: kernel[key] for key in ("estimate_us", "bound_us", "limit")}
+        report["estimates_are_for"] = kernel["roofline"]["machine"]
+
+
 def sanitize(session: Session, tool: str, names: list[str], report: Result) -> None:
     """The small cases, with ptxloom's kernels alone."""
     words = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--print-limit", "20"]
@@ -220,6 +235,8 @@ def steps(session: Session, options: argparse.Namespace, report: Result) -> Iter
         if error := session.run("build", words, (session.end - time.monotonic()) / 4)[1]:
             report["notes"].append(f"Triton: {error}")
         yield from run_workloads(session, names, folder, report)
+    yield "the timing model's estimates"
+    add_estimates(session, report)
     with ThreadPoolExecutor() as pool:
         checks = []
         if shutil.which("compute-sanitizer"):

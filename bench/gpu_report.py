@@ -55,10 +55,11 @@ def device_text(report: Result) -> str:
 
 
 def workload_rows(results: dict[Workload, Result]) -> list[list[str]]:
-    rows = [["workload", OURS, "speed", "MHz", *COLUMNS, "ratio", "agrees with"]]
+    rows = [["workload", OURS, "estimate", "speed", "MHz", *COLUMNS, "ratio", "agrees with"]]
     for workload, result in results.items():
         sides, relative = result.get("sides", {}), ratio(workload, result)
-        ours = [time_text(sides.get(OURS)), speed_text(workload, sides.get(OURS, {}))]
+        estimate = f"{result['estimate_us']:.1f}" if "estimate_us" in result else ""
+        ours = [time_text(sides.get(OURS)), estimate, speed_text(workload, sides.get(OURS, {}))]
         clock, peers = result.get("clocks", {}).get("sm_mhz", ""), [time_text(sides.get(n)) for n in COLUMNS]
         ends = [f"{relative:.2f}" if relative else "", verdict_text(result)]
         rows.append([workload.name, *ours, str(clock), *peers, *ends])
@@ -83,6 +84,10 @@ def report_text(report: Result) -> str:
     """What matters most comes last, since a terminal shows the end."""
     results = {each: report["workloads"][each.name] for each in WORKLOADS if each.name in report["workloads"]}
     lines = [*report["notes"], "", device_text(report), "", table_text(workload_rows(results)), ""]
+    if "estimates_are_for" in report:
+        lines.append(
+            f"The estimates are the timing model's microseconds for the {report['estimates_are_for']}."
+        )
     lines += group_lines(results)
     lines += [f"compute-sanitizer's {tool}: {verdict}" for tool, verdict in report["sanitizer"].items()]
     if "tests" in report:

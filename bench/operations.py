@@ -34,8 +34,8 @@ class Operation(abc.ABC):
         """The output, from the decoded inputs."""
 
     def scalars(self) -> Scalars:
-        """At least those that the launcher takes."""
-        return {name: size for name, size in dataclasses.asdict(self).items() if isinstance(size, int)}
+        """The launcher's dims and scalars. A field that is named in capitals is one of them."""
+        return {name: size for name, size in dataclasses.asdict(self).items() if name.isupper()}
 
     @property
     def flops(self) -> int:
@@ -222,7 +222,7 @@ class Rows(Operation):
         return {"x": x} | dict.fromkeys(self.WEIGHTS, Tensor(self.element, (self.N,))) | {"y": x}
 
     def scalars(self) -> Scalars:
-        return super().scalars() | {"eps": EPSILON}
+        return super().scalars() | ({"eps": EPSILON} if self.WEIGHTS else {})
 
 
 def normalized(x: Array) -> Array:

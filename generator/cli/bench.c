@@ -31,7 +31,7 @@ static void print_speed(Arena *arena, const Bench *bench, const Work *work, cons
            bench->peaks.bandwidth / 1e9,
            bound.arithmetic_seconds > bound.memory_seconds ? "arithmetic" : "memory");
     if (work->depends_on_data)
-        puts("  sums whose length a tensor gives are left out");
+        puts("  work that turns on values found as it runs is left out");
 }
 
 static ExitStatus bench_workload(Invocation *invocation, Arena *arena, const Workload *workload,
@@ -41,14 +41,15 @@ static ExitStatus bench_workload(Invocation *invocation, Arena *arena, const Wor
     const Work *work = &workload->work;
     Launch launch;
     Timing timing;
-    const char *error =
-        upload_workload(invocation, arena, workload, &workload->runnable, true, &launch);
+    const char *error = upload_workload(arena, workload, &workload->runnable, true, &launch);
     error = error ? error : time_launch(&launch, work, &timing);
     launch_release(&launch);
     error = error ? error : measure_peaks(arena, &bench->device, work, &bench->peaks);
     if (error)
         return command_error(invocation, "cannot time %s: %s", kernel->name, error);
+    Forecast forecast = forecast_workload(arena, workload, workload->plan, kernel);
     open_workload_json(&bench->json, workload);
+    text_printf(&bench->json, ", \"estimate_us\": %.5g", forecast.seconds * 1e6);
     if (bench->device.emulated)
         text_append(&bench->json, ", \"seconds\": null}");
     else
@@ -68,10 +69,13 @@ static ExitStatus bench_workload(Invocation *invocation, Arena *arena, const Wor
            workload->plan->general ? " (general code)" : "");
     if (workload->lent)
         printf("  --for left out %s, so the spec's tests stand in\n", workload->lent);
-    if (bench->device.emulated)
+    if (bench->device.emulated) {
         puts("  rehearsed on the emulator, so there is no time to show");
-    else
-        print_speed(arena, bench, work, &timing);
+        return STATUS_SUCCESS;
+    }
+    print_speed(arena, bench, work, &timing);
+    printf("  the timing model's estimate for the %s is %s\n", forecast.machine->name,
+           quantity_text(arena, forecast.seconds, "s"));
     return STATUS_SUCCESS;
 }
 

@@ -1,18 +1,30 @@
 /* `ptxloom explain`: which code a launch takes and why, what the compiler decided, and what it
  * costs. Every part is written twice as it is found, as text and as JSON, and one is printed. */
 #include "base/system.h"
+#include "generator/cli/explain_page.h"
 #include "generator/cli/findings.h"
-#include "generator/cli/workload.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { WIDEST_EXCERPT = 44, SECTOR_BYTES = 32 };
+enum { WIDEST_EXCERPT = 44 };
+
+static const Option no_run_option = {
+    "--no-run", .help = "leave out the emulator and ptxas, and answer at once"};
+static const Option html_option = {
+    "--html", .help = "draw a page, on standard output or in a FILE.html that follows"};
+
+/* What the kernels of one command add to. */
+typedef struct Outputs {
+    Text json, page;
+    bool runs;
+} Outputs;
 
 typedef struct Report {
     Arena *arena;
     const Workload *workload;
     Text *text, *json;
+    bool runs;
 } Report;
 
 static const char *location_text(Arena *arena, Location location) {
@@ -105,13 +117,14 @@ static void explain_resources(const Report *report, const Entry *entry, const En
     if (entry->cluster)
         text_printf(report->text, "  in clusters of %d\n", entry->cluster);
     if (!resources.registers) {
-        text_append(report->text, "  registers, spills and occupancy need ptxas on PATH\n");
+        if (report->runs)
+            text_append(report->text, "  registers, spills and occupancy need ptxas on PATH\n");
         text_append(report->json,
                     ", \"registers\": null, \"spill_bytes\": null, \"occupancy\": null");
         return;
     }
-    Occupancy held = occupancy(report->workload->target, entry->threads, entry->shared_bytes,
-                               resources.registers);
+    Occupancy held = occupancy(machine_for(report->workload->target->capability), entry->threads,
+                               entry->shared_bytes, resources.registers);
     text_printf(report->text,
                 "  %d registers, %s; occupancy %.0f%%: %d block%s on a multiprocessor, "
                 "limited by %s\n",
@@ -123,6 +136,31 @@ static void explain_resources(const Report *report, const Entry *entry, const En
                 100 * held.fraction, held.blocks, held.blocks == 1 ? "" : "s", held.limit);
     text_printf(report->json, ", \"registers\": %d, \"spill_bytes\": %d, \"occupancy\": %.4g",
                 resources.registers, resources.spill_stores, held.fraction);
+}
+
+static void explain_entry_time(const Report *report, const Entry *entry,
+                               const EntryForecast *forecast) {
+    const Tiling *tiling = &entry->tiling;
+    const Estimate *estimate = &forecast->estimate;
+    if (tiling->m) {
+        text_printf(
+            report->text, "  tiles of %d x %d x %d in %d stage%s%s\n", tiling->m, tiling->n,
+            tiling->k, tiling->stages, tiling->stages == 1 ? "" : "s",
+            forecast->k_splits > 1
+                ? string_format(report->arena, ", with each sum in %.3g parts", forecast->k_splits)
+                : "");
+        text_printf(report->json,
+                    ", \"tile\": [%d, %d, %d], \"stages\": %d, \"k_splits\": %.4g, \"cluster\": %d",
+                    tiling->m, tiling->n, tiling->k, tiling->stages, forecast->k_splits,
+                    entry->cluster ? entry->cluster : 1);
+    }
+    text_printf(
+        report->text,
+        "  an estimated %s, limited by %s; the mean SM has %.2f of the busiest one's load\n",
+        quantity_text(report->arena, estimate->seconds, "s"), limit_name(estimate->limit),
+        estimate->balance);
+    text_printf(report->json, ", \"estimate_us\": %.5g, \"limit\": \"%s\", \"balance\": %.3g",
+                estimate->seconds * 1e6, limit_name(estimate->limit), estimate->balance);
 }
 
 static void explain_remarks(const Report *report, const Entry *entry) {
@@ -201,7 +239,7 @@ static void explain_costs(const Report *report, const EntryCosts *costs) {
 
 static void explain_roofline(const Report *report, Work work) {
     Arena *arena = report->arena;
-    const Machine *machine = machine_for(report->workload->target);
+    const Machine *machine = machine_for(report->workload->target->capability);
     Roofline bound = roofline(&machine->peaks, &work);
     const char *limit = bound.arithmetic_seconds > bound.memory_seconds ? "arithmetic" : "memory";
     text_printf(report->text, "\nRoofline for the %s, from its published peaks:\n", machine->name);
@@ -211,7 +249,7 @@ static void explain_roofline(const Report *report, Work work) {
                         quantity_text(arena, work.operations[pipe], "FLOP"), pipe_name(pipe),
                         quantity_text(arena, machine->peaks.operations[pipe], "FLOP/s"));
     if (work.depends_on_data)
-        text_append(report->text, "  sums whose length a tensor gives are left out\n");
+        text_append(report->text, "  work that turns on values found as it runs is left out\n");
     text_printf(report->text,
                 "  %s of memory traffic, at %s\n"
                 "  at least %s, limited by %s. This is a bound, not a measurement.\n",
@@ -220,87 +258,134 @@ static void explain_roofline(const Report *report, Work work) {
                 quantity_text(arena, bound.seconds, "s"), limit);
     text_printf(report->json,
                 ", \"roofline\": {\"kind\": \"bound\", \"machine\": \"%s\", "
-                "\"seconds\": %.4g, \"limit\": \"%s\"}}",
-                machine->name, bound.seconds, limit);
+                "\"seconds\": %.4g, \"limit\": \"%s\"}, \"bound_us\": %.5g",
+                machine->name, bound.seconds, limit, bound.seconds * 1e6);
+}
+
+static void explain_time(const Report *report, const Forecast *forecast) {
+    const Machine *machine = forecast->machine;
+    text_printf(
+        report->text,
+        "\nThe timing model estimates %s, limited by %s. This is an estimate, not a measurement.\n",
+        quantity_text(report->arena, forecast->seconds, "s"), limit_name(forecast->limit));
+    if (!machine->is_fitted)
+        text_printf(report->text, "  It was not fitted to any times from the %s.\n", machine->name);
+    if (forecast->is_uncertain)
+        text_append(report->text,
+                    "  A loop whose length is found as it runs is counted as one iteration.\n");
+    text_printf(report->json,
+                ", \"estimate_us\": %.5g, \"limit\": \"%s\", \"estimate_is_partial\": %s}",
+                forecast->seconds * 1e6, limit_name(forecast->limit),
+                forecast->is_uncertain ? "true" : "false");
 }
 
 /* Gives NULL, or why there are no counts. */
-static const char *run_on_emulator(Invocation *invocation, const Report *report,
-                                   EntryCosts *costs) {
+static const char *run_on_emulator(const Report *report, EntryCosts *costs) {
     const Workload *workload = report->workload;
     ptxloom_device_info emulated;
     if (!device_open(workload->target, false, &emulated))
         return string_copy(report->arena, ptxloom_last_error());
     Launch launch;
     const char *error =
-        upload_workload(invocation, report->arena, workload, &workload->runnable, false, &launch);
+        upload_workload(report->arena, workload, &workload->runnable, false, &launch);
     error = error ? error : count_costs(&launch, costs);
     launch_release(&launch);
     return error;
 }
 
 static ExitStatus explain_workload(Invocation *invocation, Arena *arena, const Workload *workload,
-                                   void *json) {
+                                   void *context) {
+    Outputs *outputs = context;
+    Text *json = &outputs->json;
     const Kernel *kernel = workload->runnable.compiled->kernel;
     const Plan *plan = workload->plan;
     Text text = {.arena = arena};
-    Report report = {arena, workload, &text, json};
+    Report report = {arena, workload, &text, json, outputs->runs};
     text_printf(&text, "%s%s on %s, for %s\n", report.json->length ? "\n\n" : "", kernel->name,
                 workload->target->name, case_arguments_text(arena, kernel, &workload->test));
     if (workload->lent)
         text_printf(&text, "(--for left out %s, so the spec's tests stand in)\n", workload->lent);
+    if (workload->guessed)
+        text_printf(&text, "(--data left out %s, so small random indices stand in)\n",
+                    workload->guessed);
     open_workload_json(json, workload);
     explain_choice(&report);
 
     EntryCosts *costs = find_grids(arena, plan, workload->test.arguments);
-    const char *obstacle = run_on_emulator(invocation, &report, costs);
-    const Resources *resources = find_resources(invocation, arena, plan, workload->target);
-    double moved = 0;
+    const char *obstacle = report.runs ? run_on_emulator(&report, costs) : NULL;
+    const Resources *resources = report.runs
+                                     ? find_resources(invocation, arena, plan, workload->target)
+                                     : NEW_ARRAY(arena, Resources, plan->entries.count);
+    Forecast forecast = forecast_workload(arena, workload, plan, kernel);
     text_append(json, ", \"entries\": [");
     for (int i = 0; i < plan->entries.count; i++) {
         text_append(json, i ? ",\n    " : "\n    ");
         explain_resources(&report, &plan->entries.items[i], &costs[i], resources[i]);
+        explain_entry_time(&report, &plan->entries.items[i], &forecast.entries[i]);
         explain_remarks(&report, &plan->entries.items[i]);
-        if (!obstacle)
+        if (report.runs && !obstacle)
             explain_costs(&report, &costs[i]);
-        moved += costs[i].total.sectors * SECTOR_BYTES;
         text_append(json, "}");
     }
     text_append(json, "]");
-    Work work = workload->work;
-    work.bytes = obstacle ? work.bytes : fmin(work.bytes, moved);
-    explain_roofline(&report, work);
-    if (!option_value(invocation, &json_option))
+    explain_roofline(&report, workload->work);
+    explain_time(&report, &forecast);
+    if (option_value(invocation, &html_option))
+        draw_workload(&outputs->page, arena, workload, &forecast,
+                      text.data + strspn(text.data, "\n"));
+    else if (!option_value(invocation, &json_option))
         fputs(text.data, stdout);
     return obstacle ? command_error(invocation, "nothing was counted: %s", obstacle)
                     : STATUS_SUCCESS;
 }
 
 static ExitStatus run_explain(Invocation *invocation) {
-    const Target *target = invocation->target ? invocation->target : &targets[0];
+    const Target *target = invocation->target ? invocation->target : target_find("sm_80");
     ptxloom_device_info device = device_for_target(target);
-    Text json = {.arena = invocation->arena};
+    StringList *operands = &invocation->operands;
+    const char *html = option_value(invocation, &html_option);
+    const char *path = operands->count > 1 ? operands->items[1] : NULL;
+    if (path && html && strstr(operands->items[0], ".htm") && !strstr(path, ".htm")) {
+        path = operands->items[0];
+        operands->items[0] = operands->items[1];
+    }
+    if (path && !html)
+        return usage_error(invocation, "explain takes one spec, and `%s` is a second", path);
+    if (html && !path && option_value(invocation, &json_option))
+        return usage_error(invocation, "--html and --json cannot both go to standard output");
+    Outputs outputs = {.json.arena = invocation->arena,
+                       .page.arena = invocation->arena,
+                       .runs = !html && !option_value(invocation, &no_run_option)};
     system_set_environment("PTXLOOM_DRIVER", "emulator", true);
     /* A sample of blocks leaves scratch unwritten. */
     system_set_environment("PTXLOOM_EMULATOR_SANITIZE", "0", true);
-    ExitStatus status = study_variants(invocation, target, &device, explain_workload, &json);
-    if (option_value(invocation, &json_option) && json.length)
-        printf("{\"kernels\": [%s]}\n", json.data);
-    return status;
+    ExitStatus status = study_variants(invocation, target, &device, explain_workload, &outputs);
+    if (option_value(invocation, &json_option) && outputs.json.length)
+        printf("{\"kernels\": [%s]}\n", outputs.json.data);
+    if (status || !html)
+        return status;
+    const char *page = whole_page(invocation->arena, operands->items[0], outputs.page.data);
+    if (path)
+        return write_outputs(
+            invocation, &(OutputFile){path, page, strlen(page), .is_generated = is_generated_page},
+            1);
+    fputs(page, stdout);
+    return STATUS_SUCCESS;
 }
 
 const Command explain_command = {
     .name = "explain",
-    .usage = "SPEC [--for M=4096,N=4096]",
+    .usage = "SPEC [--for M=4096,N=4096] [--html [FILE]]",
     .summary = "show what the compiler chose, and what it costs",
     .details =
         "Shows the schedule and code that a launch takes on sm_80 or --target, and why; the "
         "compiler's\n"
         "decisions; registers and occupancy, if ptxas is on PATH; and from an emulated run, the\n"
-        "sectors, bank conflicts and instructions of each line. It ends with a roofline bound.\n"
-        "Dims that --for leaves out come from the spec's tests.",
+        "sectors, bank conflicts and instructions of each line. It ends with a roofline bound\n"
+        "and the timing model's estimate. Dims that --for leaves out come from the spec's tests.",
     .least_operands = 1,
-    .most_operands = 1,
-    .options = (const Option *const[]){&for_option, &data_option, &json_option, SPEC_OPTIONS, NULL},
+    .most_operands = 2,
+    .options = (const Option *const[]){&for_option, &no_run_option, &html_option, &data_option,
+                                       &json_option, SPEC_OPTIONS, NULL},
     .run = run_explain,
 };

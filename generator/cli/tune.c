@@ -1,24 +1,24 @@
-/* `ptxloom tune`: a search for the best schedule for one launch.
+/* `ptxloom tune`: a search for the best schedule for each of some launches.
  *
  * It starts from the schedule that the launch takes now. Each round tries the neighbours of the
  * best schedule that still has untried ones: one knob turned by one step, or a tile and the warps
  * turned together. A candidate is compiled as the first schedule of a kernel of its own, must give
- * right results on a small case, and is then timed; or, with no GPU, estimated from its emulated
- * counts.
+ * right results on a small case, and is then timed; or, with no GPU, estimated by the timing model.
  */
+#include "generator/cli/schedule_edit.h"
+#include "generator/cli/shapes.h"
 #include "generator/cli/workload.h"
-
-#include "base/system.h"
 #include "generator/perf/timing.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { USUAL_CANDIDATES = 40, ROWS_SHOWN = 5, MOST_WARPS = 32, MOST_STAGES = 8 };
+enum { USUAL_CANDIDATES = 40, SCHEDULES_SHOWN = 5, MOST_WARPS = 32, MOST_STAGES = 8 };
 
 static const Option candidates_option = {"--candidates", "N",
                                          .help = "try at most this many schedules; 40 by default"};
+static const Option write_option = {"--write", .help = "put the best schedules into the spec"};
 
 typedef struct Candidate {
     Schedule schedule;   /* its tiles, warps and stages */
@@ -33,7 +33,12 @@ typedef struct Tuner {
     bool estimates;
     int limit;
     Text json;
-    /* Of the variant in hand: */
+    const Spec *spec;
+    int variant; /* whose best schedules these are: */
+    ScheduleEdits edits;
+    bool has_gain;
+    /* Of the shape and the variant in hand: */
+    const Shape *shape;
     Arena *arena;
     const Workload *workload;
     bool has_stages;
@@ -99,28 +104,6 @@ static const char *check_results(const Tuner *tuner, Arena *arena, const Runnabl
     return "no case that the host can check reaches it";
 }
 
-static const char *estimate(const Tuner *tuner, Launch *launch, double *seconds) {
-    const Workload *workload = tuner->workload;
-    const Plan *plan = launch->plan;
-    EntryCosts *costs = find_grids(launch->arena, plan, launch->arguments);
-    const char *error = count_costs(launch, costs);
-    const Resources *resources =
-        find_resources(tuner->invocation, launch->arena, plan, workload->target);
-    int busiest = 0;
-    for (int i = 0; i < plan->entries.count; i++)
-        busiest = costs[i].total.instructions > costs[busiest].total.instructions ? i : busiest;
-    *seconds = 0;
-    for (int i = 0; !error && i < plan->entries.count; i++) {
-        const Entry *entry = &plan->entries.items[i];
-        Occupancy held = occupancy(workload->target, entry->threads, entry->shared_bytes,
-                                   resources[i].registers);
-        *seconds += estimate_seconds(machine_for(workload->target), &costs[i],
-                                     i == busiest ? &workload->work : &(Work){0}, held,
-                                     entry->threads, resources[i].spill_stores);
-    }
-    return error;
-}
-
 static const char *measure(const Tuner *tuner, Arena *arena, const Runnable *runnable,
                            Candidate *candidate) {
     int plan = runnable_plan(arena, runnable, tuner->workload->test.arguments);
@@ -129,16 +112,19 @@ static const char *measure(const Tuner *tuner, Arena *arena, const Runnable *run
     const char *error = check_results(tuner, arena, runnable, plan, candidate);
     if (error)
         return error;
-    Launch launch;
     Timing timing = {0};
-    error = upload_workload(tuner->invocation, arena, tuner->workload, runnable, !tuner->estimates,
-                            &launch);
-    if (!error && (!tuner->estimates || option_value(tuner->invocation, &rehearse_option)))
-        error = time_launch(&launch, &tuner->workload->work, &timing);
-    candidate->seconds = timing.median;
-    if (!error && tuner->estimates)
-        error = estimate(tuner, &launch, &candidate->seconds);
-    launch_release(&launch);
+    if (!tuner->estimates || option_value(tuner->invocation, &rehearse_option)) {
+        Launch launch;
+        error = upload_workload(arena, tuner->workload, runnable, !tuner->estimates, &launch);
+        error = error ? error : time_launch(&launch, &tuner->workload->work, &timing);
+        launch_release(&launch);
+    }
+    const Compiled *compiled = runnable->compiled;
+    candidate->seconds = tuner->estimates
+                             ? forecast_workload(arena, tuner->workload,
+                                                 &compiled->plans.items[plan], compiled->kernel)
+                                   .seconds
+                             : timing.median;
     return error;
 }
 
@@ -211,6 +197,8 @@ static void search(Tuner *tuner) {
     const Plan *plan = tuner->workload->plan;
     Schedule start = *plan->schedule;
     start.warps = start.warps ? start.warps : plan->entries.items[0].threads / 32;
+    if (!start.stages && plan->entries.count == 1 && plan->entries.items[0].tiling.stages > 1)
+        start.stages = plan->entries.items[0].tiling.stages;
     tuner->has_stages = start.stages;
     FOR_EACH (const Entry, entry, plan->entries)
         FOR_EACH (const Remark, remark, entry->remarks)
@@ -232,16 +220,28 @@ static void search(Tuner *tuner) {
 
 /* ---- The report ---- */
 
-/* A schedule of `schedules`, for this device and the dims that --for gave. */
+/* Among several shapes, a schedule serves those that are no larger than its own. */
+static const char *when_text(const Tuner *tuner, const Schedule *schedule) {
+    Arena *arena = tuner->invocation->arena;
+    const char *own =
+        schedule->when && !tuner->workload->plan->general ? schedule->when_text : NULL;
+    const char *bounds = tuner->workload->plan->general ? NULL : tuner->shape->bounds;
+    if (own && bounds && !strstr(own, bounds))
+        return string_format(arena, strstr(own, " or ") ? "(%s) and %s" : "%s and %s", own, bounds);
+    return own ? own : bounds;
+}
+
+/* An entry of `schedules`, for this device and the dims that --for gave. */
 static const char *schedule_entry(const Tuner *tuner, const Schedule *schedule) {
     static const char *const engines[] = {"", "direct", "fma", "wmma", "mma", "wgmma"};
     Text text = {.arena = tuner->arena};
     text_append(&text, "{");
     if (!tuner->workload->plan->general)
         text_printf(&text, "target: %s, ", tuner->workload->target->name);
-    if (schedule->when) {
+    const char *when = when_text(tuner, schedule);
+    if (when) {
         text_append(&text, "when: ");
-        text_append_json(&text, schedule->when_text);
+        text_append_json(&text, when);
         text_append(&text, ", ");
     }
     text_append(&text, schedule_text(tuner->arena, schedule));
@@ -255,6 +255,8 @@ static const char *schedule_entry(const Tuner *tuner, const Schedule *schedule) 
         text_printf(&text, ", registers: %d", schedule->registers);
     if (schedule->persistent)
         text_printf(&text, ", persistent: %s", schedule->persistent > 0 ? "true" : "false");
+    if (schedule->pingpong)
+        text_printf(&text, ", pingpong: %s", schedule->pingpong > 0 ? "true" : "false");
     text_append(&text, schedule->fast_fp8 ? ", fast_fp8: true}" : "}");
     return text.data;
 }
@@ -269,28 +271,63 @@ static int compare_candidates(const void *left, const void *right) {
     return merit(a) != merit(b) ? (merit(a) < merit(b) ? -1 : 1) : (a > b) - (a < b);
 }
 
-static void print_rows(const Tuner *tuner, Candidate *const *ranked) {
+static void print_schedules(const Tuner *tuner, Candidate *const *ranked) {
     const Workload *workload = tuner->workload;
     const Kernel *kernel = workload->runnable.compiled->kernel;
     const Candidate *present = tuner->tried.items;
+    bool has_schedules = edit_at(workload->plan->schedule).file;
     printf("# %s for %s: the best of %d schedules,\n# %s.\n", kernel->name,
            case_arguments_text(tuner->arena, kernel, &workload->test), tuner->tried.count,
            tuner->estimates
-               ? "by estimates from emulated counts. There is no GPU, so nothing was timed"
+               ? "by the timing model's estimates. There is no GPU, so nothing was timed"
                : string_format(tuner->arena, "timed on %s", tuner->device.name));
-    puts(workload->plan->general
-             ? "# This launch takes the general code, so put the schedule in place of the last one."
-             : "# Put the schedule above the present one.");
-    for (int i = 0; i < tuner->tried.count && i < ROWS_SHOWN && !ranked[i]->refusal; i++) {
-        printf("%s- %s  # ", i ? "# " : "", schedule_entry(tuner, &ranked[i]->schedule));
-        if (!tuner->estimates)
-            printf("%s, ", quantity_text(tuner->arena, ranked[i]->seconds, "s"));
+    if (has_schedules && !option_value(tuner->invocation, &write_option))
+        puts(workload->plan->general ? "# This launch takes the general code, so put the schedule "
+                                       "in place of the last one."
+                                     : "# Put the schedule above the present one.");
+    for (int i = 0; i < tuner->tried.count && i < SCHEDULES_SHOWN && !ranked[i]->refusal; i++) {
+        printf("%s- %s  # %s%s, ", i || !has_schedules ? "# " : "",
+               schedule_entry(tuner, &ranked[i]->schedule), tuner->estimates ? "an estimated " : "",
+               quantity_text(tuner->arena, ranked[i]->seconds, "s"));
         if (ranked[i] == present || present->refusal)
             puts(ranked[i] == present ? "the present schedule"
                                       : "the present schedule was refused");
         else
-            printf("%s%.2f of the present schedule's time\n",
-                   tuner->estimates ? "an estimated " : "", ranked[i]->seconds / present->seconds);
+            printf("%.2f of the present schedule's time\n", ranked[i]->seconds / present->seconds);
+    }
+}
+
+/* Only the first variant's are kept, since a schedule serves them all. The general code's comes
+ * from the last schedule, which one shape alone can decide. */
+static void keep_best(Tuner *tuner, const Candidate *best) {
+    const Workload *workload = tuner->workload;
+    const Schedule *schedule = workload->plan->schedule;
+    Arena *arena = tuner->invocation->arena;
+    tuner->spec = tuner->spec ? tuner->spec : workload->spec;
+    tuner->variant = tuner->edits.count ? tuner->variant : workload->variant;
+    if (workload->variant != tuner->variant)
+        return;
+    ScheduleEdit edit = edit_at(schedule);
+    const char *when = when_text(tuner, schedule);
+    edit.text = string_copy(arena, schedule_entry(tuner, &best->schedule));
+    edit.replaces = workload->plan->general ||
+                    (schedule->target && !strcmp(schedule->target, workload->target->name) &&
+                     !strcmp(when ? when : "", schedule->when ? schedule->when_text : ""));
+    tuner->has_gain |= !best->is_present;
+    VEC_PUSH(arena, &tuner->edits, edit);
+    /* At one location, a replacement comes last and stands alone. */
+    for (ScheduleEdit *at = &VEC_LAST(tuner->edits); at > tuner->edits.items; at--) {
+        ScheduleEdit *before = at - 1;
+        if (!before->replaces || before->line != edit.line || before->column != edit.column)
+            continue;
+        if (edit.replaces) {
+            *before = edit;
+        } else {
+            memmove(at, before, sizeof edit * (size_t)(&VEC_LAST(tuner->edits) - before));
+            *before = edit;
+        }
+        tuner->edits.count -= edit.replaces;
+        break;
     }
 }
 
@@ -314,6 +351,9 @@ static void append_candidates(Tuner *tuner, Candidate *const *ranked) {
 static ExitStatus tune_workload(Invocation *invocation, Arena *arena, const Workload *workload,
                                 void *context) {
     Tuner *tuner = context;
+    if (option_value(invocation, &write_option) && tuner->edits.count &&
+        workload->variant != tuner->variant)
+        return STATUS_SUCCESS;
     tuner->arena = arena;
     tuner->workload = workload;
     tuner->tried.count = tuner->tried.capacity = 0;
@@ -331,7 +371,49 @@ static ExitStatus tune_workload(Invocation *invocation, Arena *arena, const Work
     qsort(ranked, (size_t)tuner->tried.count, sizeof *ranked, compare_candidates);
     append_candidates(tuner, ranked);
     if (!option_value(invocation, &json_option) && !ranked[0]->refusal)
-        print_rows(tuner, ranked);
+        print_schedules(tuner, ranked);
+    if (!ranked[0]->refusal)
+        keep_best(tuner, ranked[0]);
+    return status;
+}
+
+static ExitStatus tune_shapes(Tuner *tuner) {
+    Invocation *invocation = tuner->invocation;
+    Shapes shapes = list_shapes(invocation);
+    FOR_EACH (const Shape, shape, shapes) {
+        tuner->shape = shape;
+        choose_shape(invocation, shape);
+        ExitStatus status =
+            study_variants(invocation, target_for_device(invocation, &tuner->device),
+                           &tuner->device, tune_workload, tuner);
+        if (status)
+            return status;
+    }
+    return STATUS_SUCCESS;
+}
+
+static ExitStatus finish_tuning(const Tuner *tuner) {
+    Invocation *invocation = tuner->invocation;
+    const char *path = invocation->operands.items[0];
+    if (!option_value(invocation, &write_option)) {
+        if (tuner->edits.items[0].file || option_value(invocation, &json_option))
+            return STATUS_SUCCESS;
+        puts("schedules:");
+        FOR_EACH (const ScheduleEdit, edit, tuner->edits)
+            printf("  - %s\n", edit->text);
+        fputs(VEC_LAST(tuner->edits).replaces ? "" : "  - {}\n", stdout);
+        return STATUS_SUCCESS;
+    }
+    ExitStatus status =
+        tuner->has_gain ? write_schedules(invocation, tuner->spec, &tuner->edits) : STATUS_SUCCESS;
+    const char *variant = tuner->spec->variants.items[tuner->variant];
+    if (!status && tuner->has_gain)
+        fprintf(stderr, "Wrote %d schedule%s to %s%s%s.\n", tuner->edits.count,
+                tuner->edits.count == 1 ? "" : "s", path, variant ? ", as tuned for " : "",
+                variant ? variant : "");
+    else if (!status)
+        fprintf(stderr, "No schedule is better than the present one, so %s is left as it is.\n",
+                path);
     return status;
 }
 
@@ -340,32 +422,28 @@ static ExitStatus run_tune(Invocation *invocation) {
     if (!read_count(invocation, &candidates_option, 1, &tuner.limit))
         return STATUS_USAGE;
     tuner.limit = tuner.limit ? tuner.limit : USUAL_CANDIDATES;
-    /* A sample of blocks leaves scratch unwritten. */
-    system_set_environment("PTXLOOM_EMULATOR_SANITIZE", "0", true);
     if (!device_open(invocation->target, false, &tuner.device))
         return command_error(invocation, "%s", ptxloom_last_error());
     tuner.estimates = tuner.device.emulated;
-    ExitStatus status = study_variants(invocation, target_for_device(invocation, &tuner.device),
-                                       &tuner.device, tune_workload, &tuner);
+    ExitStatus status = tune_shapes(&tuner);
     if (option_value(invocation, &json_option) && tuner.json.length)
         printf("{\"estimates\": %s, \"kernels\": [%s]}\n", tuner.estimates ? "true" : "false",
                tuner.json.data);
-    return status;
+    return status ? status : finish_tuning(&tuner);
 }
 
 const Command tune_command = {
     .name = "tune",
-    .usage = "SPEC --for M=4096,N=4096",
+    .usage = "SPEC --for M=4096,N=4096 [--for M=16]... [--write]",
     .summary = "search for the best schedule",
-    .details = "Searches tiles, warps and stages, from the schedule that such a launch takes now. "
-               "Checks each\n"
-               "candidate's results, times it, and prints schedules to paste under `schedules`. "
-               "With no GPU "
-               "it\n"
-               "ranks by estimates from the counts that `explain` shows, and says so.",
+    .details =
+        "Searches tiles, warps and stages, from the schedule that such a launch takes now. Checks\n"
+        "each candidate's results, times it, and prints schedules to paste under `schedules`.\n"
+        "With no GPU it ranks by the timing model's estimates, and says so. A --for that gives a\n"
+        "dim again starts another shape, and each shape gets a schedule of its own.",
     .least_operands = 1,
     .most_operands = 1,
-    .options = (const Option *const[]){&for_option, &candidates_option, &data_option,
+    .options = (const Option *const[]){&for_option, &write_option, &candidates_option, &data_option,
                                        &rehearse_option, &json_option, SPEC_OPTIONS, NULL},
     .run = run_tune,
 };

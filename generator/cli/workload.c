@@ -6,9 +6,13 @@
 #include "generator/testing/harness/search.h"
 #include "generator/testing/harness/survey.h"
 
-#define LARGEST_TENSOR ((int64_t)1 << 32)
+#include <stdlib.h>
 
-const Option data_option = {"--data", "NAME=FILE", "a .npy file for a tensor, such as of offsets",
+#define LARGEST_TENSOR ((int64_t)1 << 32)
+#define LARGEST_UNFILLED ((int64_t)1 << 48)
+
+const Option data_option = {"--data", "NAME=FILE",
+                            "a tensor, such as of offsets: a .npy file, or one integer for all",
                             .repeats = true};
 const Option rehearse_option = {"--rehearse",
                                 .help = "with no GPU, go through the timing and show no times"};
@@ -126,14 +130,83 @@ static ExitStatus choose_plan(Invocation *invocation, Arena *arena, ImaginedLaun
                              workload->lent ? workload->lent : "");
     workload->plan = &runnable->compiled->plans.items[asked->choice.plan];
     workload->passed_over = asked->passed_over;
-    workload->work =
-        count_work(arena, kernel, &workload->plan->schedule->program, workload->test.arguments);
     const EntryCosts *grids = find_grids(arena, workload->plan, workload->test.arguments);
     for (int i = 0; i < workload->plan->entries.count; i++)
         if (grids[i].blocks)
             return STATUS_SUCCESS;
     return command_error(invocation, "for %s, %s has no blocks to run",
                          case_arguments_text(arena, kernel, &workload->test), kernel->name);
+}
+
+/* What --data gives for each param, or NULL. */
+static const char *read_data_options(Invocation *invocation, const Kernel *kernel,
+                                     const char **given) {
+    StringList items = option_list(invocation, &data_option);
+    FOR_EACH (const char *, item, items) {
+        Setting setting = {0};
+        const Param *tensor = NULL;
+        bool is_setting = split_setting(invocation->arena, *item, &setting);
+        FOR_EACH (const Param *const, param, kernel->params)
+            if (is_setting && param_is_tensor(*param) && !strcmp((*param)->name, setting.name))
+                tensor = *param;
+        if (!tensor)
+            return string_format(invocation->arena, "--data takes TENSOR=FILE, not `%s`", *item);
+        given[tensor->index] = setting.value;
+    }
+    return NULL;
+}
+
+static const char *fill_as_given(Arena *arena, Tensor *tensor, const char *text) {
+    char *end;
+    Constant integer = {.integer = strtoll(text, &end, 10)};
+    ScalarType type = tensor->param->type.scalar;
+    if (*end || tensor->param->type.record)
+        return fill_from_value(arena, tensor, &(TestValue){TEST_VALUE_FILE, .path = text});
+    Constant value = constant_convert(type, TYPE_I64, integer);
+    if (constant_convert(TYPE_I64, type, value).integer != integer.integer)
+        return string_format(arena, "an element of %s cannot be %s", tensor->param->name, text);
+    for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at))
+        scalar_write(type, value, tensor->bytes + at.offset);
+    return NULL;
+}
+
+/* Only the tensors that steer the kernel are made, so the others may be of any size. */
+static const char *make_contents(Invocation *invocation, Arena *arena, Workload *workload) {
+    const Kernel *kernel = workload->runnable.compiled->kernel;
+    const TestValue *written = workload->test.source->given;
+    const char **given = NEW_ARRAY(arena, const char *, kernel->params.count);
+    const char *error = read_data_options(invocation, kernel, given);
+    Survey survey = survey_program(arena, kernel, &VEC_LAST(kernel->schedules).program);
+    Text guessed = {.arena = arena};
+    Launch host;
+    launch_begin(&host, arena, &workload->runnable, workload->test.arguments);
+    for (int i = 0; !error && i < host.count; i++) {
+        const Param *param = kernel->params.items[i];
+        Tensor *tensor = &host.operands[i].tensor;
+        bool is_wanted = given[i] || survey.steers[i];
+        if (!param_is_tensor(param))
+            continue;
+        if (!tensor_measure(arena, param, host.arguments,
+                            is_wanted ? LARGEST_TENSOR : LARGEST_UNFILLED, tensor) &&
+            is_wanted)
+            return string_format(arena, "%s is too large to fill", param->name);
+        tensor->param = is_wanted ? param : NULL;
+        if (is_wanted)
+            tensor_allocate(arena, tensor);
+        if (is_wanted && !given[i] && written[i].kind != TEST_VALUE_LITERAL &&
+            written[i].kind != TEST_VALUE_FILE)
+            text_printf(&guessed, "%s%s", guessed.length ? ", " : "", param->name);
+    }
+    error = error ? error : fill_tensors(&host, &workload->test, 0);
+    for (int i = 0; !error && i < host.count; i++) {
+        Tensor *tensor = &host.operands[i].tensor;
+        error = given[i] ? fill_as_given(arena, tensor, given[i]) : NULL;
+        host.arguments[i].bytes = tensor->bytes;
+        host.arguments[i].size = tensor->size;
+    }
+    workload->arguments = host.arguments;
+    workload->guessed = guessed.data;
+    return error;
 }
 
 static ExitStatus make_workload(Invocation *invocation, Arena *arena, Workload *workload) {
@@ -149,7 +222,15 @@ static ExitStatus make_workload(Invocation *invocation, Arena *arena, Workload *
     workload->runnable.compiled = compiled;
     workload->runnable.table = asked.table;
     choose_arguments(arena, &asked, workload);
-    return choose_plan(invocation, arena, &asked, workload);
+    status = choose_plan(invocation, arena, &asked, workload);
+    if (status)
+        return status;
+    const char *error = make_contents(invocation, arena, workload);
+    if (error)
+        return command_error(invocation, "%s", error);
+    workload->work = count_work(arena, compiled->kernel, &workload->plan->schedule->program,
+                                workload->arguments);
+    return STATUS_SUCCESS;
 }
 
 ExitStatus study_variants(Invocation *invocation, const Target *target,
@@ -171,26 +252,6 @@ ExitStatus study_variants(Invocation *invocation, const Target *target,
     return status;
 }
 
-static const char *fill_from_options(Invocation *invocation, Launch *launch) {
-    StringList items = option_list(invocation, &data_option);
-    FOR_EACH (const char *, item, items) {
-        Setting setting = {0};
-        Tensor *tensor = NULL;
-        bool is_setting = split_setting(launch->arena, *item, &setting);
-        for (int i = 0; is_setting && i < launch->count; i++)
-            if (launch->operands[i].tensor.param &&
-                !strcmp(launch->operands[i].tensor.param->name, setting.name))
-                tensor = &launch->operands[i].tensor;
-        if (!tensor)
-            return string_format(launch->arena, "--data takes TENSOR=FILE, not `%s`", *item);
-        TestValue value = {TEST_VALUE_FILE, .path = setting.value};
-        const char *error = fill_from_value(launch->arena, tensor, &value);
-        if (error)
-            return error;
-    }
-    return NULL;
-}
-
 /* Memory on the device alone, which the emulator takes only as it is touched. */
 static const char *allocate_unfilled(Arena *arena, const Runnable *runnable,
                                      const Argument *arguments, Launch *launch) {
@@ -203,28 +264,36 @@ static const char *allocate_unfilled(Arena *arena, const Runnable *runnable,
         void *memory = NULL;
         if (!param_is_tensor(param))
             continue;
-        if (!tensor_measure(arena, param, arguments, (int64_t)1 << 48, &operand->tensor))
+        if (!tensor_measure(arena, param, arguments, LARGEST_UNFILLED, &operand->tensor))
             return string_format(arena, "%s is too large for any device", param->name);
         if (ptxloom_malloc(&memory, (size_t)operand->tensor.size))
             return string_copy(arena, ptxloom_last_error());
         launch->packed[i].pointer = operand->allocation = memory;
+        if (arguments[i].bytes &&
+            ptxloom_upload(NULL, memory, arguments[i].bytes, (size_t)arguments[i].size))
+            return string_copy(arena, ptxloom_last_error());
     }
     return NULL;
 }
 
-const char *upload_workload(Invocation *invocation, Arena *arena, const Workload *workload,
-                            const Runnable *runnable, bool random, Launch *launch) {
-    const Kernel *kernel = runnable->compiled->kernel;
-    Survey survey = survey_program(arena, kernel, &VEC_LAST(kernel->schedules).program);
-    for (int i = 0; i < kernel->params.count; i++)
-        random |= survey.steers[i];
-    if (!random && !option_value(invocation, &data_option))
-        return allocate_unfilled(arena, runnable, workload->test.arguments, launch);
+const char *upload_workload(Arena *arena, const Workload *workload, const Runnable *runnable,
+                            bool random, Launch *launch) {
+    if (!random)
+        return allocate_unfilled(arena, runnable, workload->arguments, launch);
     const char *error =
         launch_prepare(launch, arena, runnable, workload->test.arguments, LARGEST_TENSOR);
     error = error ? error : fill_tensors(launch, &workload->test, 0);
-    error = error ? error : fill_from_options(invocation, launch);
+    for (int i = 0; !error && i < launch->count; i++)
+        if (workload->arguments[i].bytes)
+            memcpy(launch->operands[i].tensor.bytes, workload->arguments[i].bytes,
+                   (size_t)workload->arguments[i].size);
     return error ? error : launch_upload(launch);
+}
+
+Forecast forecast_workload(Arena *arena, const Workload *workload, const Plan *plan,
+                           const Kernel *kernel) {
+    return forecast_plan(arena, machine_for(workload->target->capability), kernel, plan,
+                         workload->arguments);
 }
 
 /* The number that stands before some words, in what ptxas says of one entry. */

@@ -4,6 +4,7 @@
 
 #include "generator/cli/cli.h"
 #include "generator/perf/costs.h"
+#include "generator/perf/forecast.h"
 #include "generator/testing/harness/trial.h"
 
 extern const Option data_option, rehearse_option;
@@ -18,6 +19,9 @@ typedef struct Workload {
     const char *lent; /* the dims that --for left to a written case, or NULL */
     const Plan *plan;
     const char **passed_over; /* see ptxloom_choose_plan */
+    /* Those of `test`, with the contents of the tensors that hold indices or that --data gives. */
+    const Argument *arguments;
+    const char *guessed; /* the names of those whose contents are random, or NULL */
     Work work;
 } Workload;
 
@@ -31,10 +35,15 @@ const Target *target_for_device(const Invocation *invocation, const ptxloom_devi
 ExitStatus study_variants(Invocation *invocation, const Target *target,
                           const ptxloom_device_info *device, Study *study, void *context);
 
-/* Puts the tensors on the device. They are random if that is asked for or any holds indices, and
- * otherwise unfilled. Gives NULL or what went wrong; either way, call launch_release. */
-const char *upload_workload(Invocation *invocation, Arena *arena, const Workload *workload,
-                            const Runnable *runnable, bool random, Launch *launch);
+/* Puts the tensors on the device. Those that the workload gives no contents are random if that is
+ * asked for, and otherwise unfilled. Gives NULL or what went wrong; either way, call
+ * launch_release. */
+const char *upload_workload(Arena *arena, const Workload *workload, const Runnable *runnable,
+                            bool random, Launch *launch);
+
+/* By the timing model, for the machine that stands for the workload's target. */
+Forecast forecast_workload(Arena *arena, const Workload *workload, const Plan *plan,
+                           const Kernel *kernel);
 
 /* What ptxas makes of an entry. All 0 where there is no ptxas. */
 typedef struct Resources {

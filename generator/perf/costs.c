@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { SAMPLE_BLOCKS = 16, SCHEDULERS = 4 };
+enum { SAMPLE_BLOCKS = 16 };
 
 EntryCosts *find_grids(Arena *arena, const Plan *plan, const Argument *arguments) {
     EntryCosts *entries = NEW_ARRAY(arena, EntryCosts, plan->entries.count);
@@ -105,30 +105,4 @@ const char *count_costs(Launch *launch, EntryCosts *entries) {
             qsort(entry->lines.items, (size_t)entry->lines.count, sizeof(LineCosts), compare_lines);
     }
     return NULL;
-}
-
-/* A multiprocessor issues one instruction a cycle on each scheduler, moves one wavefront a cycle
- * through shared memory, and takes about a sector a cycle from the L2. The busiest of those sets
- * the pace, and the others overlap with it as far as there are warps to take turns. */
-double estimate_seconds(const Machine *machine, const EntryCosts *costs, const Work *work,
-                        Occupancy occupancy, int threads, int spilled) {
-    if (!costs->blocks || !occupancy.blocks)
-        return costs->blocks ? INFINITY : 0;
-    const Counts *counts = &costs->total;
-    Roofline bound = roofline(&machine->peaks, work);
-    double cycle = 1 / (machine->clock * machine->multiprocessors);
-    double parts[] = {bound.arithmetic_seconds,
-                      counts->instructions / SCHEDULERS * cycle * (1 + spilled / 64.0),
-                      counts->wavefronts * cycle, counts->sectors * cycle};
-    double busiest = 0, all = 0;
-    for (int i = 0; i < COUNT_OF(parts); i++) {
-        busiest = fmax(busiest, parts[i]);
-        all += parts[i];
-    }
-    double share = (double)costs->blocks / machine->multiprocessors, most = ceil(share);
-    double warps = fmin(most, occupancy.blocks) * threads / 32 / SCHEDULERS;
-    double on_chip =
-        (busiest + (all - busiest) / (2 + 2 * fmin(warps, 2))) * most / share / fmin(1, warps);
-    return fmax(on_chip, bound.memory_seconds) +
-           fmin(on_chip, bound.memory_seconds) / (2 + 2 * fmin(warps, 4));
 }

@@ -2,7 +2,6 @@
 #ifndef PTXLOOM_GENERATOR_PERF_COSTS_H
 #define PTXLOOM_GENERATOR_PERF_COSTS_H
 
-#include "generator/perf/machine.h"
 #include "generator/testing/harness/launch.h"
 
 /* Each is for the whole grid; see EmulatorProfileLine. */
@@ -31,10 +30,5 @@ EntryCosts *find_grids(Arena *arena, const Plan *plan, const Argument *arguments
 
 /* Runs an uploaded launch, and fills in the counts. Gives NULL, or else what went wrong. */
 const char *count_costs(Launch *launch, EntryCosts *entries);
-
-/* A rough time, only for ranking one kernel's schedules against each other. `work` is the entry's
- * share, and `spilled` the bytes that each thread spills. */
-double estimate_seconds(const Machine *machine, const EntryCosts *costs, const Work *work,
-                        Occupancy occupancy, int threads, int spilled);
 
 #endif

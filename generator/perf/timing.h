@@ -2,7 +2,7 @@
 #ifndef PTXLOOM_GENERATOR_PERF_TIMING_H
 #define PTXLOOM_GENERATOR_PERF_TIMING_H
 
-#include "generator/perf/machine.h"
+#include "generator/perf/work.h"
 #include "generator/testing/harness/launch.h"
 
 /* Of one launch, in seconds. */

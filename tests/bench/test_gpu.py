@@ -86,6 +86,9 @@ class CommandTest(unittest.TestCase):
         self.assertNotRegex(result.stdout, "FLOP/s|GB/s")
         logs = {f"run-{topic}.log" for topic in ("build", "workloads", "sanitizer", "tests", "table")}
         self.assertEqual({path.name for path in (self.folder / "out").iterdir()}, logs | {"run.json"})
+        for each in report["workloads"].values():
+            self.assertGreater(each["estimate_us"], each["bound_us"])
+            self.assertIn(f"| {each['estimate_us']:.1f} ", result.stdout)
         expected = [["cuBLAS"], ["cuBLAS"], [], ["cuDNN"]] if has_stand_ins else [[], [], [], []]
         expected[0] += ["Triton"] * bool(HAS_TRITON)
         self.assertEqual(

@@ -7,7 +7,9 @@ import re
 import shutil
 import subprocess
 from unittest import mock
+from xml.etree import ElementTree
 
+import numpy as np
 from command import EXAMPLES, CommandTest
 
 LARGE = "M=4096,N=4096,K=128"
@@ -21,6 +23,20 @@ body:
   - t[i] = x[i, 0]
   - y[i] = t[i]
 """
+PAGED = """kernel: paged
+params:
+  pool: in f32[PAGES, 16, 64]
+  table: in i32[B, SLOTS]
+  lengths: in i32[B]
+  y: out f32[B, 64]
+  PAGES, B, SLOTS: dim
+grid: {b: B}
+axes: {d: 64}
+body:
+  - y[b, d] = sum[t in lengths[b] by 16](pool[table[b, t / 16], t % 16, d])
+"""
+TEN_LINES = (EXAMPLES.parents[1] / "bench/ten_lines.yaml").read_text()
+SHIPPED = EXAMPLES.parents[1] / "specs"
 
 
 class ExplainTest(CommandTest):
@@ -92,6 +108,131 @@ class ExplainTest(CommandTest):
             "L >= S",
             self.ptxloom("explain", EXAMPLES / "attention.yaml", "--for", "S=9,L=1", status=1).stderr,
         )
+
+
+class EstimateTest(CommandTest):
+    def explain(self, spec, dims, *options, target="sm_90a", **tensors):
+        """With no emulator or ptxas to be found."""
+        words = ["explain", spec, "--for", dims, "--no-run", "--json", "--target", target, *options]
+        with mock.patch.dict(os.environ, PATH=str(self.folder), PTXLOOM_EMULATOR_MEMORY="1"):
+            words += [f"--data={word}" for word in self.operands(**tensors)]
+            kernel = json.loads(self.ptxloom(*words).stdout)["kernels"][0]
+        self.assertGreater(kernel["estimate_us"], kernel["bound_us"])
+        return kernel
+
+    def scheduled(self, schedule):
+        return self.spec(f"{TEN_LINES}schedules:\n  - {{target: sm_90a, {schedule}}}\n  - {{}}\n")
+
+    def test_tiles_are_dealt_to_the_sms(self):
+        spec = self.scheduled("BN: 256, BK: 64, warps: 8, stages: 3, cluster: 2")
+        kernel = self.explain(spec, "M=512,N=4096,K=4096")
+        (entry,) = kernel["entries"]
+        schedule = [entry[key] for key in ("tile", "stages", "k_splits", "cluster")]
+        self.assertEqual(schedule, [[128, 256, 64], 3, 1, 2])
+        self.assertAlmostEqual(entry["balance"], 64 / 132, places=2)
+        self.assertAlmostEqual(kernel["bound_us"], 2 * 512 * 4096**2 / 989e6, places=2)
+        self.assertTrue(33 < kernel["estimate_us"] < 50, kernel["estimate_us"])
+        self.assertEqual((kernel["limit"], kernel["estimate_is_partial"]), ("tensor cores", False))
+        self.assertNotIn("lines", entry)
+        # Far beyond what the emulator or any memory could hold.
+        kernel = self.explain(spec, "M=32768,N=32768,K=32768")
+        self.assertLess(kernel["estimate_us"], 2 * kernel["bound_us"])
+        self.assertEqual(self.explain(spec, "M=1,N=65536,K=4096")["limit"], "DRAM")
+
+    def test_poor_schedules_are_estimated_to_be_slower(self):
+        good = self.explain(self.scheduled("BN: 256, BK: 64, warps: 8, stages: 3"), "M=4096,N=4096,K=4096")
+        for schedule in (
+            "BN: 256, BK: 64, warps: 8, stages: 1",
+            "BM: 64, BN: 32, BK: 64, warps: 4, stages: 4",
+            "BN: 256, BK: 64, warps: 8, stages: 3, engine: mma",
+            "BN: 256, BK: 64, warps: 4, stages: 3, engine: mma",
+        ):
+            poor = self.explain(self.scheduled(schedule), "M=4096,N=4096,K=4096")
+            self.assertGreater(poor["estimate_us"], 1.25 * good["estimate_us"], schedule)
+
+    def test_a_run_changes_no_estimate(self):
+        words = ["explain", EXAMPLES / "rmsnorm.yaml", "--variant", "f32", "--for", "ROWS=16384,N=4096"]
+        with mock.patch.dict(os.environ, PATH=str(self.folder)):
+            ran, quick = (
+                json.loads(self.ptxloom(*words, "--json", *more).stdout) for more in ([], ["--no-run"])
+            )
+        for key in ("estimate_us", "bound_us", "limit"):
+            self.assertEqual(ran["kernels"][0][key], quick["kernels"][0][key])
+        self.assertIn("an estimate, not a measurement", self.ptxloom(*words, "--no-run").stdout)
+
+    def test_a_written_split_is_reported(self):
+        text = TEN_LINES.replace("out bf16", "inout f32").replace("by BN}", "by BN, part: K / 512}")
+        text = text.replace("c[m, n] =", "atomic c[m, n] +=").replace(
+            "k in K", "k in part * 512..part * 512 + 512"
+        )
+        self.assertEqual(self.explain(self.spec(text), "M=128,N=128,K=4096")["entries"][0]["k_splits"], 8)
+
+    def test_a_bound_counts_only_the_experts_that_are_reached(self):
+        spec, dims = SHIPPED / "grouped/grouped_gemm_ragged.yaml", "G=128,M=64,N=512,K=256"
+        ends = np.repeat(np.array([0, 40, 60], np.int32), [5, 95, 28])
+        kernel = self.explain(spec, dims, "--variant", "bf16", ends=ends)
+        self.assertEqual(kernel["operations"], 2 * 60 * 512 * 256)
+        self.assertEqual(kernel["bytes"], 2 * (60 * 256 + 2 * 512 * 256 + 60 * 512) + 4 * 128)
+
+    def test_a_bound_counts_only_the_pages_that_are_reached_and_each_once(self):
+        table, lengths = np.array([[7, 3, 9, 1], [7, 5, 2, 4]], np.int32), np.array([40, 17], np.int32)
+        kernel = self.explain(self.spec(PAGED), "PAGES=1000000,B=2,SLOTS=4", table=table, lengths=lengths)
+        self.assertEqual(kernel["bytes"], 4 * (64 * (40 + 1) + 5 + 2 * 64))
+
+    def test_given_lengths_decide_the_time(self):
+        spec, dims = self.spec(PAGED), "PAGES=100000,B=64,SLOTS=2048"
+        table = np.arange(64 * 2048, dtype=np.int32).reshape(64, -1) % 100000
+        even = self.explain(spec, dims, table=table, lengths=1024)
+        uneven = self.explain(spec, dims, table=table, lengths=np.array([1024] * 63 + [32768], np.int32))
+        self.assertGreater(uneven["estimate_us"], 10 * even["estimate_us"])
+        self.assertLess(uneven["entries"][0]["balance"], 0.05)
+        self.assertIn(
+            "--data left out table, lengths", self.ptxloom("explain", spec, "--for", dims, "--no-run").stdout
+        )
+        self.assertIn(
+            "cannot be", self.ptxloom("explain", spec, "--data", f"lengths={2**40}", status=1).stderr
+        )
+
+    def test_what_both_arms_of_an_if_do_is_counted(self):
+        spec = SHIPPED / "rows/batched_rmsnorm.yaml"
+        self.assertEqual(self.explain(spec, "ROWS=8,N=4096", "--variant", "f32")["bytes"], 4 * 4096 * 17)
+
+    def test_every_shipped_kernel_has_an_estimate(self):
+        for spec in sorted(set(SHIPPED.glob("*/*.yaml")) - set(SHIPPED.glob("parts/*"))):
+            complaint = self.ptxloom("ptx", spec, "--variant", "?", status=2).stderr
+            variant = re.findall(r"\w*f(?:16|32)\w*", complaint.partition("`?`")[2])[:1]
+            words = ["explain", spec, "--no-run", "--json", "--target", "sm_90a"]
+            for kernel in json.loads(self.ptxloom(*words, *(f"--variant={name}" for name in variant)).stdout)[
+                "kernels"
+            ]:
+                with self.subTest(kernel["kernel"]):
+                    self.assertTrue(kernel["bound_us"] < kernel["estimate_us"] < 500, kernel["estimate_us"])
+                    self.assertFalse(kernel["estimate_is_partial"])
+
+    def test_the_page_stands_alone(self):
+        words = [
+            "explain",
+            EXAMPLES / "attention.yaml",
+            "--target",
+            "sm_90a",
+            "--for",
+            "S=2048,L=2048",
+            "--html",
+        ]
+        page = self.ptxloom(*words).stdout
+        self.assertNotRegex(page, r"<script|src=|href=|url\(|\bnan\b|\binf\b")
+        charts = [ElementTree.fromstring(svg) for svg in re.findall(r"(?s)<svg.*?</svg>", page)]
+        self.assertEqual(
+            [chart.get("aria-label") for chart in charts[:3]],
+            ["Roofline", "Each SM's load", "Timeline of the warp roles"],
+        )
+        self.assertEqual(len(charts[1].findall("rect")), 132)
+        self.assertIn("producer: stage 1", page)
+        for _ in range(2):
+            self.ptxloom(*words, "page.html")
+        self.assertEqual((self.folder / "page.html").read_text(), page)
+        (self.folder / "page.html").write_text("mine")
+        self.assertIn("not generated by ptxloom", self.ptxloom(*words, "page.html", status=1).stderr)
 
 
 class BenchTest(CommandTest):
@@ -171,10 +312,75 @@ class TuneTest(CommandTest):
         result = self.ptxloom("tune", self.spec(poor), *words, "--candidates", "6")
         self.assertIn("[6/6]", result.stderr)
         self.assertIn("estimates", result.stdout)
-        self.assertRegex(result.stdout, r"\n- \{target: sm_80, .*# an estimated 0\.\d+ of")
+        self.assertRegex(result.stdout, r"\n- \{target: sm_80, .*# an estimated [\d.]+ us, 0\.\d+ of")
         rows = "".join(f"  {line}\n" for line in result.stdout.splitlines())
         self.spec(poor.replace("schedules:\n", "schedules:\n" + rows))
         self.assertIn("It takes schedule 1", self.ptxloom("explain", "spec.yaml", *words).stdout)
+
+    def tune(self, spec, *options, status=0):
+        return self.ptxloom("tune", spec, "--target", "sm_80", "--candidates", "4", *options, status=status)
+
+    def entry(self, spec, dims):
+        words = ["explain", spec, "--for", dims, "--target", "sm_80", "--no-run", "--json"]
+        return json.loads(self.ptxloom(*words).stdout)["kernels"][0]["entries"][0]
+
+    def test_each_of_a_list_of_shapes_gets_its_best_schedule_written(self):
+        before = f"{TEN_LINES}schedules: # mine\n  - {{BM: 32, BN: 32, warps: 4, stages: 2}} # poor\n"
+        path = self.folder / self.spec(before)
+        path.chmod(0o640)
+        (self.folder / "link.yaml").symlink_to(path)
+        result = self.tune("link.yaml", "--for", "M=4096,N=1024,K=512", "--for", "M=16", "--write", "--json")
+        kernels = json.loads(result.stdout)["kernels"]
+        self.assertEqual(
+            [kernel["dims"] for kernel in kernels], [{"M": m, "N": 1024, "K": 512} for m in (16, 4096)]
+        )
+        for kernel in kernels:
+            estimate = self.entry(path, f"M={kernel['dims']['M']},N=1024,K=512")["estimate_us"]
+            self.assertAlmostEqual(
+                estimate / kernel["candidates"][0]["estimated_seconds"] / 1e6, 1, delta=0.02
+            )
+        self.assertEqual(re.sub(r"  - \{target: sm_80.*\n", "", path.read_text()), before)
+        self.assertEqual((path.stat().st_mode & 0o777, len(list(self.folder.iterdir()))), (0o640, 2))
+        # Tuning again replaces what it wrote.
+        self.tune("link.yaml", "--for", "M=4096,N=1024,K=512", "--write")
+        self.assertEqual(path.read_text().count("target: sm_80"), 2)
+
+    def test_write_takes_a_spec_however_its_schedules_are_written(self):
+        poor, small = "BM: 32, BN: 32, warps: 4, stages: 2", TEN_LINES.replace("128", "32")
+        included = f"{TEN_LINES}schedules:\n  - {{{poor}}}\n# the end\n"
+        (self.folder / "base.yaml").write_text(included)
+        for text in (
+            small.rstrip(),
+            f"{TEN_LINES}schedules: [{{{poor}}}]\n",
+            f"\ufeff{TEN_LINES}schedules:\n- {poor.replace(', ', chr(10) + '  ')}\n".replace("\n", "\r\n"),
+            "kernel: mine\ninclude: [base.yaml]\n",
+        ):
+            (self.folder / "spec.yaml").write_bytes(text.encode())
+            before = self.entry("spec.yaml", "M=2048,N=2048,K=256")
+            result = self.tune("spec.yaml", "--for", "M=2048,N=2048,K=256", "--write")
+            if "Wrote" in result.stderr or text != small.rstrip():
+                self.assertLess(
+                    self.entry("spec.yaml", "M=2048,N=2048,K=256")["estimate_us"], before["estimate_us"]
+                )
+        self.assertEqual((self.folder / "base.yaml").read_text(), included)
+
+    def test_write_leaves_a_spec_that_another_variant_could_not_compile(self):
+        text = TEN_LINES.replace("bf16[", "T[") + "variants: {narrow: {T: f16}, wide: {T: f64}}\n"
+        text += (
+            "schedules:\n  - {when: T == f16 or M > 0, BM: 64, BN: 128, warps: 4, stages: 3}\n  - {BK: 8}\n"
+        )
+        text = text.replace("tiles: {", "tiles: {BK: 32, ").replace(", BK: 32}", "}")
+        result = self.tune(self.spec(text), "--for", "M=4096,N=4096,K=256", "--write", status=1)
+        self.assertIn("is left as it is, since with these schedules it would not compile", result.stderr)
+        self.assertEqual((self.folder / "spec.yaml").read_text(), text)
+
+    def test_what_it_prints_can_be_pasted_into_a_spec_with_no_schedules(self):
+        printed = self.tune(self.spec(TEN_LINES), "--for", "M=16,N=1024,K=256", "--for", "M=2048").stdout
+        tile = [
+            int(size)
+            for size in re.search(r"\n  - .*M <= 16.*BM: (\d+), BN: (\d+), BK: (\d+)", printed).groups()
+        ]
+        self.assertEqual(self.entry(self.spec(TEN_LINES + printed), "M=16,N=1024,K=256")["tile"], tile)
 
     def test_for_general_code_it_gives_a_last_row(self):
         words = ["--variant", "f16", "--for", "M=100,N=100,K=63", "--json"]
