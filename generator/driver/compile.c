@@ -61,7 +61,7 @@ static bool compile_pass(const Compiler *compiler, Attempt *attempt, const Pass 
     Unit unit = {compiler->arena,
                  compiler->diagnostics,
                  .kernel = compiler->kernel,
-                 .schedule = plan->schedule,
+                 .schedule = schedule_of_pass(plan->schedule, pass),
                  .pass = pass,
                  .plan = plan,
                  .entry = &entry,

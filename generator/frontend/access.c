@@ -23,8 +23,9 @@ Element *typer_subscript_array(Typer *typer, const Element *array, const Expr *c
         stride *= *extent;
     for (int i = 0; i < field->shape.count; i++) {
         stride /= field->shape.items[i];
+        bool halved = type_is_packed(field->type.scalar) && i + 1 < field->shape.count;
         VEC_PUSH(typer->job.arena, &part->access.field_indices,
-                 (FieldIndex){indices[i], field->shape.items[i], stride});
+                 (FieldIndex){indices[i], field->shape.items[i], halved ? stride / 2 : stride});
     }
     return part;
 }
@@ -75,16 +76,26 @@ static ExprList subscripts(Typer *typer, const Syntax *syntax, const char *name,
 static Value index_tensor(Typer *typer, const Syntax *syntax, const Binding *binding,
                           Location location) {
     const Param *tensor = binding->param;
-    ExprList list = subscripts(typer, syntax, tensor->name, tensor->shape.count, location);
+    bool is_entry = tensor->table && syntax->items.count == 1;
+    ExprList list =
+        subscripts(typer, syntax, tensor->name, is_entry ? 1 : tensor->shape.count, location);
     if (!list.count)
         return value_bad();
+    if (tensor->table && list.items[0]->varies.count) {
+        typer_fail(typer, list.items[0]->location,
+                   "the first subscript of `%s` picks a pointer and must be a scalar, but this "
+                   "varies along %s",
+                   tensor->name, list.items[0]->varies.items[0]->name);
+        TYPER_HINT(typer, "take one entry in each block, or in each iteration of a loop");
+        return value_bad();
+    }
     for (int i = 0; i < list.count; i++)
         typer_check_inside(typer, syntax->items.items[i], list.items[i], binding->shape->items[i],
                            tensor->shape.items[i], tensor->name);
     Element *element = NEW(typer->job.arena, Element);
     element->access = (Access){tensor, list, .type = tensor->type.scalar};
     element->type = tensor->type;
-    return (Value){VALUE_ELEMENT, .element = element};
+    return (Value){is_entry ? VALUE_ENTRY : VALUE_ELEMENT, .element = element};
 }
 
 static Value index_array(Typer *typer, const Syntax *syntax, const Element *array,

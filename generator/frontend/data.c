@@ -17,6 +17,11 @@ static bool element_type(Typer *typer, const Syntax *syntax, ElementType *type) 
     return value.kind == VALUE_TYPE;
 }
 
+static bool has_clauses(const Declaration *declaration) {
+    return declaration->strides.count || declaration->aliases.text || declaration->optional ||
+           declaration->is_table;
+}
+
 /* ---- Records ---- */
 
 /* Every Record is the start of one of these. */
@@ -35,7 +40,7 @@ static int64_t type_field(Typer *typer, const Member *member, Field *field) {
     if (declaration->bad)
         return 0;
     if ((declaration->kind != PARAM_SCALAR && declaration->kind != PARAM_SCRATCH) ||
-        declaration->strides.count || declaration->aliases.text) {
+        has_clauses(declaration)) {
         typer_fail(typer, declaration->location,
                    "the field `%s` must be a type or an array, such as f16 or u8[128]",
                    field->name);
@@ -58,7 +63,14 @@ static int64_t type_field(Typer *typer, const Member *member, Field *field) {
         bytes = extent > LIMIT_RECORD_BYTES / bytes ? LIMIT_RECORD_BYTES + 1 : bytes * extent;
         VEC_PUSH(typer->job.arena, &field->shape, extent);
     }
-    return bytes;
+    if (!type_is_packed(field->type.scalar))
+        return bytes;
+    if (field->shape.count && VEC_LAST(field->shape) % 2 == 0)
+        return bytes > LIMIT_RECORD_BYTES ? bytes : bytes / 2;
+    typer_fail(typer, declaration->location,
+               "%s elements lie two to a byte, so `%s` must be an array whose last length is even",
+               type_name(field->type.scalar), field->name);
+    return 0;
 }
 
 static int nesting(const Record *record) {
@@ -193,28 +205,126 @@ static ExprList dense_strides(Typer *typer, const Param *tensor) {
     return stride ? strides : (ExprList){0};
 }
 
-static void append_sizes(Text *text, const ExprList *sizes) {
-    for (int i = 0; i < sizes->count; i++)
-        text_printf(text, "%s%s", i ? ", " : "[", expr_text(text->arena, sizes->items[i]));
+static void append_sizes(Text *text, const ExprList *sizes, int from, int to) {
+    for (int i = from; i < to; i++)
+        text_printf(text, "%s%s", i > from ? ", " : "[", expr_text(text->arena, sizes->items[i]));
     text_append(text, "]");
 }
 
 static const char *describe_tensor(Arena *arena, const Param *tensor, const Name *aliases) {
-    static const char *const directions[] = {
-        [PARAM_IN] = "in ", [PARAM_OUT] = "out ", [PARAM_INOUT] = "inout ", [PARAM_SCRATCH] = ""};
+    static const char *const directions[] = {[PARAM_IN] = "in ",
+                                             [PARAM_OUT] = "out ",
+                                             [PARAM_INOUT] = "inout ",
+                                             [PARAM_SCRATCH] = "",
+                                             [PARAM_SHARED] = ""};
     Text text = {.arena = arena};
     text_append(&text, directions[tensor->kind]);
     text_append(&text,
                 tensor->type.record ? tensor->type.record->name : type_name(tensor->type.scalar));
-    append_sizes(&text, &tensor->shape);
+    int first = tensor->table != NULL, rank = tensor->shape.count;
+    if (tensor->table) {
+        append_sizes(&text, &tensor->shape, 0, 1);
+        text_append(&text, " -> ");
+    }
+    append_sizes(&text, &tensor->shape, first, rank);
     if (!tensor->dense) {
         text_append(&text, " strides ");
-        append_sizes(&text, &tensor->strides);
+        append_sizes(&text, &tensor->strides, first, rank);
     }
     if (aliases->text)
         text_printf(&text, " aliases %s", aliases->text);
+    if (tensor->optional)
+        text_append(&text, " optional");
     return text.data;
 }
+
+static const Expr *with_number(Typer *typer, Operation operation, const Expr *a, int64_t b) {
+    const Expr *operands[] = {a, a ? typer_i64(typer, b, a->location) : NULL};
+    return a ? typer_operation(typer, operation, operation == OP_EQ ? TYPE_BOOL : TYPE_I64,
+                               a->location, operands)
+             : NULL;
+}
+
+/* ---- Tables of pointers ---- */
+
+static const Param *pointer_table(Typer *typer, const Param *tensor) {
+    Param *table = NEW(typer->job.arena, Param);
+    *table = (Param){tensor->name,
+                     tensor->location,
+                     PARAM_IN,
+                     tensor->index,
+                     {TYPE_U64, NULL, 8, 8},
+                     .dense = true,
+                     .optional = tensor->optional};
+    VEC_PUSH(typer->job.arena, &table->shape, tensor->shape.items[0]);
+    VEC_PUSH(typer->job.arena, &table->strides, typer_i64(typer, 1, tensor->location));
+    return table;
+}
+
+/* The strides of a table's tensors, after one that would stack them with no overlap. */
+static ExprList stacked_strides(Typer *typer, const Param *tensor, ExprList written) {
+    const Expr *span = typer_i64(typer, 0, tensor->location);
+    for (int i = 0; i < written.count; i++) {
+        const Expr *sides[] = {tensor->shape.items[i + 1], written.items[i]};
+        sides[0] = typer_operation(typer, OP_MUL, TYPE_I64, tensor->location, sides);
+        sides[1] = span;
+        span = typer_operation(typer, OP_ADD, TYPE_I64, tensor->location, sides);
+    }
+    ExprList strides = {0};
+    VEC_PUSH(typer->job.arena, &strides, span);
+    FOR_EACH (const Expr *const, stride, written)
+        VEC_PUSH(typer->job.arena, &strides, *stride);
+    return span && written.count ? strides : (ExprList){0};
+}
+
+/* ---- 4-bit elements ---- */
+
+/* Half of a size, which must be even: the launcher sees to that, unless it is a constant. */
+static const Expr *half_of(Typer *typer, const Param *tensor, const Expr *size, const char *what) {
+    const Expr *even = with_number(typer, OP_EQ, with_number(typer, OP_MOD, size, 2), 0);
+    if (expr_is_never(even, true))
+        typer_fail(typer, size->location,
+                   "%s elements lie two to a byte, so %s of `%s` must be even",
+                   type_name(tensor->type.scalar), what, tensor->name);
+    else if (even)
+        typer_require(typer, even, expr_text(typer->job.arena, even), size->location);
+    return with_number(typer, OP_DIV, size, 2);
+}
+
+/* NULL after a mistake. */
+static const Param *packed_bytes(Typer *typer, const Param *tensor) {
+    Arena *arena = typer->job.arena;
+    int last = tensor->shape.count - 1, failures = typer->job.failures;
+    if (!is_one(tensor->strides.items[last])) {
+        typer_fail(typer, tensor->strides.items[last]->location,
+                   "%s elements lie two to a byte, so the last stride of `%s` must be 1",
+                   type_name(tensor->type.scalar), tensor->name);
+        return NULL;
+    }
+    Param *bytes = arena_copy(arena, tensor, sizeof *tensor);
+    bytes->type.scalar = TYPE_U8;
+    bytes->shape = bytes->strides = (ExprList){0};
+    for (int i = 0; i < last; i++)
+        VEC_PUSH(arena, &bytes->shape, tensor->shape.items[i]);
+    /* Scratch may depend on tile sizes, which `require` may not; so its rows are padded. */
+    const Expr *length = tensor->shape.items[last];
+    VEC_PUSH(arena, &bytes->shape,
+             tensor->kind >= PARAM_SCRATCH && !expr_is_constant(length)
+                 ? with_number(typer, OP_CEIL_DIV, length, 2)
+                 : half_of(typer, tensor, length, "the last extent"));
+    if (tensor->dense && VEC_LAST(bytes->shape))
+        bytes->strides = dense_strides(typer, bytes);
+    for (int i = 0; !tensor->dense && i <= last; i++) {
+        const Expr *stride = tensor->strides.items[i];
+        VEC_PUSH(arena, &bytes->strides,
+                 i == last || (i == 0 && tensor->table)
+                     ? stride
+                     : half_of(typer, tensor, stride, "each stride but the last"));
+    }
+    return failures == typer->job.failures ? bytes : NULL;
+}
+
+/* ---- Declarations of tensors ---- */
 
 static void type_aliases(Typer *typer, Param *tensor, Name name) {
     const Binding *other = typer_lookup(typer, name.text);
@@ -237,20 +347,41 @@ static void type_tensor(Typer *typer, Binding *binding, const Declaration *decla
     binding->shape = &declaration->shape;
     if (declaration->aliases.text)
         type_aliases(typer, tensor, declaration->aliases);
-    if (!tensor->dense && declaration->strides.count != declaration->shape.count)
+    int rank = declaration->shape.count - declaration->is_table;
+    if (!tensor->dense && declaration->strides.count != rank)
         typer_fail(typer, declaration->strides.items[0]->location,
-                   "`%s` has %d dimension%s, but %d stride%s", tensor->name,
-                   declaration->shape.count, plural(declaration->shape.count),
+                   "`%s` has %d dimension%s, but %d stride%s", tensor->name, rank, plural(rank),
                    declaration->strides.count, plural(declaration->strides.count));
     else if (!tensor->dense)
         tensor->strides =
             type_sizes(typer, tensor, &declaration->strides, "a stride", tensor->kind != PARAM_IN);
     else
         tensor->strides = dense_strides(typer, tensor);
-    if (typed && tensor->shape.count && tensor->strides.count) {
-        tensor->declaration = describe_tensor(typer->job.arena, tensor, &declaration->aliases);
+    if (!typed || !tensor->shape.count)
+        return;
+    tensor->optional = declaration->optional;
+    if (declaration->is_table)
+        tensor->table = pointer_table(typer, tensor);
+    if (declaration->is_table && !tensor->dense)
+        tensor->strides = stacked_strides(typer, tensor, tensor->strides);
+    if (!tensor->strides.count)
+        return;
+    tensor->declaration = describe_tensor(typer->job.arena, tensor, &declaration->aliases);
+    if (tensor->table)
+        ((Param *)tensor->table)->declaration = tensor->declaration;
+    if (type_is_packed(tensor->type.scalar))
+        tensor->packed = packed_bytes(typer, tensor);
+    if (tensor->packed || !type_is_packed(tensor->type.scalar))
         binding->value = (Value){VALUE_TENSOR, .binding = binding};
-    }
+}
+
+static void check_aliases(Typer *typer, const Param *tensor, Name name) {
+    const Param *other = tensor->aliases;
+    if (other && (!tensor->table != !other->table || !tensor->packed != !other->packed))
+        typer_fail(typer, name.location, "`%s` cannot alias `%s`, since only one of them %s",
+                   tensor->name, other->name,
+                   !tensor->table != !other->table ? "is a table of pointers"
+                                                   : "has 4-bit elements");
 }
 
 /* ---- Params and scratch ---- */
@@ -281,8 +412,7 @@ static bool check_form(Typer *typer, const Member *member, bool scratch) {
     const Declaration *declaration = &member->declaration;
     if (declaration->bad)
         return false;
-    if (scratch && (declaration->kind != PARAM_SCRATCH || declaration->strides.count ||
-                    declaration->aliases.text)) {
+    if (scratch && (declaration->kind != PARAM_SCRATCH || has_clauses(declaration))) {
         typer_fail(typer, declaration->location,
                    "the scratch tensor `%s` must be only a type and a shape, such as f32[ROWS, N]",
                    member->name.text);
@@ -330,6 +460,8 @@ static ParamList type_members(Typer *typer, const MemberList *members, bool scra
         if (tensors[i])
             type_tensor(typer, tensors[i], &members->items[i].declaration);
     }
+    for (int i = 0; i < members->count && !typer->job.failures; i++)
+        check_aliases(typer, params.items[i], members->items[i].declaration.aliases);
     typer->context = &context_body;
     return params;
 }

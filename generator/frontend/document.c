@@ -205,17 +205,32 @@ static void parse_requirements(Job *job, const NodeList *lists, Document *docume
     }
 }
 
-static ScheduleSyntax parse_schedule(Job *job, const Node *map, const Map *tiles, bool last) {
-    ScheduleSyntax schedule = {.location = map->location};
+/* `pass` names the pass whose own keys these are, if they are not a whole schedule's. */
+static ScheduleSyntax parse_schedule(Job *job, const Node *map, const Map *tiles, bool last,
+                                     Name pass) {
+    ScheduleSyntax schedule = {.location = map->location, .pass = pass};
     FOR_EACH (const Pair, pair, map->pairs) {
         const char *key = pair->key->text;
+        if (pair->value->kind == NODE_MAP && !pass.text) {
+            ScheduleSyntax own =
+                parse_schedule(job, pair->value, tiles, false, (Name){key, pair->key->location});
+            VEC_PUSH(job->arena, &schedule.of_passes, own);
+            continue;
+        }
         Definition *setting = NEW(job->arena, Definition);
         setting->name = (Name){key, pair->key->location};
         setting->value = syntax_parse_expression(job, pair->value);
         bool is_tile = map_get(tiles, key) != NULL;
         DefinitionList *list = is_tile ? &schedule.tiles : &schedule.keys;
         VEC_PUSH(job->arena, list, setting);
-        if (last && !is_tile && (strcmp(key, "when") == 0 || strcmp(key, "target") == 0)) {
+        bool chooses = !is_tile && (strcmp(key, "when") == 0 || strcmp(key, "target") == 0);
+        if (chooses && pass.text) {
+            job_fail(job, pair->key->location, "`%s` is for a whole schedule, not for one pass",
+                     key);
+            report_hint(job->diagnostics, "put it beside `%s`", pass.text);
+        } else if (!is_tile && !last && strcmp(key, "auto") == 0) {
+            job_fail(job, pair->key->location, "only the last schedule can have `auto`");
+        } else if (chooses && last) {
             job_fail(job, pair->key->location, "the last schedule cannot have `%s`", key);
             report_hint(job->diagnostics,
                         "add a schedule that serves every other launch, such as `- {}`");
@@ -235,10 +250,11 @@ static void parse_schedules(Job *job, const Node *list, const Map *tiles, Spec *
         }
         if (node_expect(job, map, NODE_MAP, "a schedule"))
             VEC_PUSH(job->arena, &document->schedules,
-                     parse_schedule(job, map, tiles, i == list->items.count - 1));
+                     parse_schedule(job, map, tiles, i == list->items.count - 1, (Name){0}));
     }
     if (!document->schedules.count)
-        VEC_PUSH(job->arena, &document->schedules, (ScheduleSyntax){.location = spec->location});
+        VEC_PUSH(job->arena, &document->schedules,
+                 (ScheduleSyntax){spec->location, .implied = true});
 }
 
 static void parse_reference(Job *job, const Node *map, Document *document) {
@@ -271,6 +287,14 @@ static void parse_parity(Job *job, const Node *map, const SpecOptions *options, 
         spec->parity =
             (Parity){layers_find(job, single->value, options), batch->value->text, map->location};
         spec->document->batch = (Name){batch->value->text, batch->value->location};
+    }
+}
+
+static void parse_invariant(Job *job, const Node *list, Document *document) {
+    for (int i = 0; list && i < list->items.count; i++) {
+        const Node *item = list->items.items[i];
+        if (node_expect(job, item, NODE_TEXT, "a dim under `invariant`"))
+            VEC_PUSH(job->arena, &document->invariant, (Name){item->text, item->location});
     }
 }
 
@@ -314,6 +338,8 @@ void document_parse(Job *job, const Layers *layers, const SpecOptions *options, 
     parse_reference(job, top_node(job, layers, KEY_REFERENCE, NODE_MAP), document);
     parse_tests(job, layers, document);
     parse_parity(job, top_node(job, layers, KEY_PARITY, NODE_MAP), options, spec);
+    parse_invariant(job, top_node(job, layers, KEY_INVARIANT, NODE_LIST), document);
+    document->debug = options->debug;
     FOR_EACH (const Setting, setting, options->settings)
         parse_setting(job, setting, document);
 }

@@ -29,6 +29,8 @@ typedef enum Key {
     KEY_REFERENCE,
     KEY_TESTS,
     KEY_PARITY,
+    KEY_SHARED,
+    KEY_INVARIANT,
     KEY_COUNT
 } Key;
 
@@ -108,6 +110,9 @@ typedef VEC(Choice) ChoiceList;
 typedef struct ScheduleSyntax {
     Location location;
     DefinitionList tiles, keys;
+    VEC(struct ScheduleSyntax) of_passes; /* each has what is set for the pass that it names */
+    Name pass;
+    bool implied; /* the spec has no `schedules` */
 } ScheduleSyntax;
 
 typedef struct Document {
@@ -122,6 +127,8 @@ typedef struct Document {
     NodeList tests;                /* maps */
     bool tests_fit_params;         /* they are not inherited from under other params */
     Name batch;
+    NameList invariant;
+    bool debug; /* as in SpecOptions */
 
     /* What typing has learnt about the spec as a whole. */
     Map used_defines; /* the names that variants set and something reads */

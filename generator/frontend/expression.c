@@ -14,6 +14,9 @@ const char *typer_describe(Typer *typer, Value value) {
     case VALUE_LOCAL:
         return string_format(arena, "the local `%s`",
                              syntax_text(arena, value.binding->declaration->target));
+    case VALUE_ENTRY:
+        return string_format(arena, "one of the tensors of `%s`",
+                             value.element->access.tensor->name);
     case VALUE_ELEMENT:
         if (value.element->array)
             return string_format(arena, "the array `%s`", value.element->array->name);
@@ -44,17 +47,17 @@ static Value call_bits(Typer *typer, const Function *function, Location location
     ScalarType to = arguments[0].type.scalar, from = value_type(number);
     if (number.kind == VALUE_LITERAL && !number.literal.is_float) {
         /* Any integer that has few enough bits will do. */
-        from = TYPE_U8;
-        while (type_bytes(from) != type_bytes(to))
+        from = TYPE_U4;
+        while (type_bits(from) != type_bits(to))
             from += 2;
         number.literal.pattern = true;
     } else if (number.kind == VALUE_LITERAL && type_bytes(to) == 8) {
         from = TYPE_F64;
     }
-    if (type_bytes(from) != type_bytes(to))
+    if (type_bits(from) != type_bits(to))
         return typer_fail(typer, location,
                           "`bits` keeps the size, but %s has %d bits and %s has %d",
-                          type_name(from), 8 * type_bytes(from), type_name(to), 8 * type_bytes(to));
+                          type_name(from), type_bits(from), type_name(to), type_bits(to));
     const Expr *expr = typer_convert(typer, number, from);
     return value_of(from == to ? expr
                                : typer_operation(typer, function->operation, to, location, &expr));
@@ -80,6 +83,30 @@ static Value call_end(Typer *typer, const Function *function, Location location,
     return value_of(&whole->expr);
 }
 
+static Value call_given(Typer *typer, const Function *function, Location location,
+                        const Value *arguments) {
+    Value tensor = arguments[0];
+    if (!tensor.kind)
+        return tensor;
+    const Access *entry = tensor.kind == VALUE_ENTRY ? &tensor.element->access : NULL;
+    const Param *param = entry                         ? entry->tensor
+                         : tensor.kind == VALUE_TENSOR ? tensor.binding->param
+                                                       : NULL;
+    if (!param)
+        return typer_fail(typer, tensor.location,
+                          "`%s` takes a tensor, or an entry of a table of pointers, but this is %s",
+                          function->name, typer_describe(typer, tensor));
+    if (!entry && !param->optional)
+        return value_of(typer_constant(typer, TYPE_BOOL, (Constant){1}, location));
+    TypedExpr *whole = typer_open(typer, EXPR_GIVEN, TYPE_BOOL, location);
+    whole->expr.param = param;
+    if (entry) {
+        whole->expr.operands[0] = entry->subscripts.items[0];
+        typer_absorb_access(typer, whole, entry);
+    }
+    return value_of(typer_close(typer, whole));
+}
+
 #define OPERATION(name, operation, arguments) \
     { name, arguments, OP_##operation, call_operation }
 
@@ -96,7 +123,7 @@ static const Function functions[] = {
     OPERATION("erf", ERF, 1),           OPERATION("floor", FLOOR, 1),
     OPERATION("ceil", CEIL, 1),         OPERATION("round", ROUND, 1),
     {"bits", 2, OP_BITS, call_bits},    {"first", 1, OP_COUNT, call_end},
-    {"last", 1, OP_COUNT, call_end},
+    {"last", 1, OP_COUNT, call_end},    {"given", 1, OP_COUNT, call_given},
 };
 
 const Function *typer_find_function(const char *name) {

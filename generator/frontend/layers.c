@@ -5,9 +5,9 @@
 #include "generator/frontend/document.h"
 
 const char *const document_keys[] = {
-    "format",  "kernel",   "doc",       "include",   "types", "define", "tiles",
-    "params",  "require",  "grid",      "axes",      "body",  "passes", "before",
-    "scratch", "variants", "schedules", "reference", "tests", "parity", NULL};
+    "format",    "kernel",    "doc",   "include", "types",  "define",    "tiles",   "params",
+    "require",   "grid",      "axes",  "body",    "passes", "before",    "scratch", "variants",
+    "schedules", "reference", "tests", "parity",  "shared", "invariant", NULL};
 
 /* ---- Finding files ---- */
 
@@ -110,7 +110,7 @@ static void lay_down(Stacker *stacker, const Node *root, bool uppermost) {
         layers->top[KEY_REFERENCE] = layers->top[KEY_PARITY] = NULL;
     }
     if (node_find(root, "passes"))
-        layers->top[KEY_GRID] = layers->top[KEY_AXES] = NULL;
+        layers->top[KEY_GRID] = layers->top[KEY_AXES] = layers->top[KEY_SHARED] = NULL;
     for (int key = 0; key < KEY_COUNT; key++) {
         const Pair *pair = node_find(root, document_keys[key]);
         if (!pair || (key == KEY_KERNEL && !uppermost))

@@ -25,7 +25,7 @@ static const struct {
     {"=<", "write `<=`"},
     {"=>", "write `>=`"},
     {":=", "write `=`"},
-    {"->", "reach a field with `.`"},
+    {"->", NULL},
     {"/=", "only `+=`, `-=` and `*=` exist; write `x = x / y`"},
     {"%=", "only `+=`, `-=` and `*=` exist; write `x = x % y`"},
     {"|=", "only `+=`, `-=` and `*=` exist; write `x = x | y`"},

@@ -12,15 +12,16 @@
 #define TILES (1U << BINDING_TILE)
 #define DIMS (1U << BINDING_DIM)
 
-const Context context_body = {"a statement", "anything", ~0U};
-const Context context_param = {"`params`", "dims and constants other than tile sizes", DIMS};
-const Context context_scratch = {"the shape of scratch", "dims and constants", DIMS | TILES};
+const Context context_body = {"a statement", "anything", ~0U, true};
+const Context context_param = {"`params`", "dims and constants other than tile sizes", DIMS, false};
+const Context context_scratch = {"the shape of scratch", "dims and constants", DIMS | TILES, true};
 const Context context_require = {"`require`", "dims, scalars and constants other than tile sizes",
-                                 DIMS | 1U << BINDING_SCALAR};
-const Context context_grid = {"`grid`", "dims and constants", DIMS | TILES};
-const Context context_when = {"`when`", "dims, constants and types", DIMS | TILES};
-const Context context_field = {"a record type", "constants other than tile sizes", 0};
-const Context context_constant = {"a constant", "numbers, defines and tile sizes", TILES};
+                                 DIMS | 1U << BINDING_SCALAR, false};
+const Context context_grid = {"`grid`", "dims and constants", DIMS | TILES, true};
+const Context context_when = {"`when`", "dims, constants and types", DIMS | TILES, true};
+const Context context_splits = {"`splits`", "dims and constants", DIMS | TILES, true};
+const Context context_field = {"a record type", "constants other than tile sizes", 0, false};
+const Context context_constant = {"a constant", "numbers, defines and tile sizes", TILES, false};
 
 Value typer_fail(Typer *typer, Location location, const char *format, ...) {
     va_list arguments;
@@ -171,7 +172,7 @@ static Value refuse_unknown(Typer *typer, const char *name, Location location, b
         typer_offer_functions(&suggestion);
     for (int type = 0; type < TYPE_COUNT; type++)
         suggestion_offer_type(&suggestion, type_name((ScalarType)type));
-    static const char *const words[] = {"true", "false", "inf", "nan", "dim"};
+    static const char *const words[] = {"true", "false", "inf", "nan", "dim", "SMS"};
     for (int i = 0; i < COUNT_OF(words); i++)
         suggestion_offer_function(&suggestion, words[i]);
     if (habit_hint(&typer->job, called ? HABIT_CALL : HABIT_NAME, name) ||
@@ -277,14 +278,20 @@ static Value tile_value(Typer *typer, Binding *tile) {
     return tile->value;
 }
 
-TileSizes typer_choose_tiles(Typer *typer, const ScheduleSyntax *schedule) {
+static void set_tiles(Typer *typer, const ScheduleSyntax *schedule) {
+    for (int i = 0; schedule && i < schedule->tiles.count; i++)
+        typer_lookup(typer, schedule->tiles.items[i]->name.text)->in_schedule =
+            schedule->tiles.items[i];
+}
+
+TileSizes typer_choose_tiles(Typer *typer, const ScheduleSyntax *schedule,
+                             const ScheduleSyntax *of_pass) {
     FOR_EACH (Binding *, tile, typer->tiles) {
         (*tile)->known = false;
         (*tile)->in_schedule = NULL;
     }
-    for (int i = 0; schedule && i < schedule->tiles.count; i++)
-        typer_lookup(typer, schedule->tiles.items[i]->name.text)->in_schedule =
-            schedule->tiles.items[i];
+    set_tiles(typer, schedule);
+    set_tiles(typer, of_pass);
     TileSizes sizes = {0};
     FOR_EACH (Binding *, tile, typer->tiles) {
         TileSize size = {(*tile)->name.text, tile_value(typer, *tile).literal.value.integer};
@@ -311,7 +318,9 @@ static Value binding_value(Typer *typer, Binding *binding, Location location) {
             return typer_expand(typer, binding, location, NULL);
         typer_note_use(typer, binding);
         return (Value){VALUE_DEFINE, .binding = binding};
-    case BINDING_TILE: return tile_value(typer, binding);
+    case BINDING_TILE:
+        binding->sizes_scratch |= typer->context == &context_scratch;
+        return tile_value(typer, binding);
     case BINDING_RECORD: return typer_record(typer, binding, location);
     case BINDING_LOCAL:
         if (!binding->local)
@@ -321,6 +330,27 @@ static Value binding_value(Typer *typer, Binding *binding, Location location) {
         return typer_read_local(typer, binding, location);
     default: return binding->value;
     }
+}
+
+static Value multiprocessors(Typer *typer, Location location) {
+    if (!typer->context->has_device) {
+        typer_fail(typer, location, "%s cannot mention `SMS`, which depends on the device",
+                   typer->context->what);
+        TYPER_HINT(typer, "it may stand in `scratch`, `grid`, `when` and statements");
+        return value_bad();
+    }
+    if (!typer->kernel->sms) {
+        Param sms = {"SMS",
+                     location,
+                     PARAM_DIM,
+                     typer->kernel->params.count,
+                     {TYPE_I64, NULL, 8, 8},
+                     .declaration = "dim"};
+        typer->kernel->sms = arena_copy(typer->job.arena, &sms, sizeof sms);
+    }
+    TypedExpr *whole = typer_open(typer, EXPR_SMS, TYPE_I64, location);
+    whole->expr.param = typer->kernel->sms;
+    return value_of(&whole->expr);
 }
 
 Value typer_name(Typer *typer, const char *name, Location location, bool called) {
@@ -335,6 +365,8 @@ Value typer_name(Typer *typer, const char *name, Location location, bool called)
         return (Value){VALUE_FUNCTION, .function = function};
     if (binding)
         return binding_value(typer, binding, location);
+    if (strcmp(name, "SMS") == 0)
+        return multiprocessors(typer, location);
     static const char *const truths[] = {"false", "true", "False", "True", "FALSE", "TRUE", NULL};
     int truth = word_index(truths, name);
     if (truth >= 0)

@@ -168,7 +168,7 @@ bool literal_fits(Literal literal, ScalarType type) {
                (type == TYPE_U64 || (type == TYPE_I64 && literal.pattern));
     int64_t integer = literal.value.integer;
     if (literal.pattern && type != TYPE_BOOL) {
-        int bits = 8 * type_bytes(type);
+        int bits = type_bits(type);
         return bits == 64 ||
                (integer >= -((int64_t)1 << (bits - 1)) && integer < (int64_t)1 << bits);
     }

@@ -1,7 +1,8 @@
 /* Recursive descent over the text of one node. Functions are named after these rules:
  *
  *     assignment  = ["atomic"] postfix ("=" | "+=" | "-=" | "*=") expression ["if" expression]
- *     declaration = "dim" | ["in" | "out" | "inout"] NAME [list] ["strides" list] ["aliases" NAME]
+ *     declaration = "dim" | ["in" | "out" | "inout"] NAME [list ["->" list] {clause}]
+ *     clause      = "strides" list | "aliases" NAME | "optional"
  *     range       = expression [".." expression] ["by" expression]
  *     expression  = operand {OPERATOR operand}, by precedence
  *     operand     = ("not" | "-" | "~") expression | postfix
@@ -30,6 +31,7 @@ const Operator syntax_operators[] = {
 const int syntax_operator_count = COUNT_OF(syntax_operators);
 
 const char *const syntax_reductions[] = {"sum", "max", "min", "argmax", "argmin", NULL};
+const char *const syntax_scans[] = {"cumsum", "cummax", "cummin", "scan", "sort", "argsort", NULL};
 
 /* ---- Tokens ---- */
 
@@ -76,6 +78,8 @@ static const char *likely_cause(const Lexer *lexer) {
     if (token_is(&lexer->previous, ")") && token->kind == TOKEN_NAME &&
         token->location.line == lexer->previous.location.line)
         return "a product needs its `*`, and a cast is written as f32(x)";
+    if (token_is(token, "->") && !lexer->usage)
+        return "reach a field with `.`";
     if (token_is(token, "to"))
         return "a range is LOW..HIGH";
     if (token_is(token, "step"))
@@ -402,13 +406,31 @@ static ParamKind direction(Lexer *lexer) {
     return PARAM_SCRATCH;
 }
 
+static void pointed_shape(Lexer *lexer, Declaration *declaration) {
+    declaration->is_table = true;
+    if (declaration->shape.count != 1 &&
+        lexer_fail(lexer, lexer->previous.location, "a table of pointers has one dimension"))
+        report_hint(lexer->job->diagnostics, "write it as in `in f16[A] -> [R, K]`");
+    expect(lexer, "[", "the shape of each tensor, such as [R, K]");
+    SyntaxList shape = items(lexer, "]", 0);
+    if (shape.count == LIMIT_ITEMS)
+        lexer_fail(lexer, lexer->previous.location, "this list is longer than the limit of %d",
+                   LIMIT_ITEMS - 1);
+    FOR_EACH (const Syntax *const, extent, shape)
+        VEC_PUSH(lexer->job->arena, &declaration->shape, *extent);
+}
+
 static void tensor_clauses(Lexer *lexer, Declaration *declaration) {
+    if (accept(lexer, "->"))
+        pointed_shape(lexer, declaration);
     for (;;) {
         if (!declaration->strides.count && accept(lexer, "strides")) {
             expect(lexer, "[", "a list such as [pitch, 1]");
             declaration->strides = items(lexer, "]", 0);
         } else if (!declaration->aliases.text && accept(lexer, "aliases")) {
             declaration->aliases = name(lexer);
+        } else if (!declaration->optional && accept(lexer, "optional")) {
+            declaration->optional = true;
         } else {
             break;
         }
@@ -435,13 +457,15 @@ Declaration syntax_parse_declaration(Job *job, const Node *node) {
     } else {
         expected(&lexer, "`[` and a shape of at least one dimension");
     }
-    declaration.bad =
-        !finish(&lexer, declaration.shape.count ? "`strides` or `aliases`" : "`[` or nothing more");
+    declaration.bad = !finish(&lexer, declaration.shape.count ? "`strides`, `aliases` or `optional`"
+                                                              : "`[` or nothing more");
     return declaration;
 }
 
 bool syntax_check_name(Job *job, Name declared) {
-    bool reserved = type_find(declared.text) != TYPE_COUNT;
+    /* A spec's own name wins over a type that the format did not start with. */
+    ScalarType type = type_find(declared.text);
+    bool reserved = type != TYPE_COUNT && !type_is_packed(type) && type != TYPE_E8M0;
     if (reserved)
         job_fail(job, declared.location, "`%s` is a type, and cannot be a name", declared.text);
     return !reserved;

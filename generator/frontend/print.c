@@ -153,7 +153,24 @@ static void print(Text *text, const Expr *expr, Precedence least) {
     switch (expr->kind) {
     case EXPR_CONSTANT: print_constant(text, expr->type, expr->constant); break;
     case EXPR_PARAM:
+    case EXPR_SMS:
     case EXPR_ADDRESS: text_append(text, expr->param->name); break;
+    case EXPR_GIVEN:
+        text_printf(text, "given(%s%s", expr->param->name, expr->operands[0] ? "[" : "");
+        print_list(text, expr->operands, expr->operands[0] != NULL, expr->operands[0] ? "])" : ")");
+        break;
+    case EXPR_GATHER:
+        text_printf(text, "%s[", expr->local->name);
+        print_list(text, expr->subscripts.items, expr->subscripts.count, "]");
+        break;
+    case EXPR_LOOKUP:
+        text_printf(text, "%s[", expr->table->name);
+        print_list(text, expr->operands, 1, "]");
+        break;
+    case EXPR_SCAN:
+        text_printf(text, "%s[%s](", syntax_scans[expr->scan], expr->binders.items[0].axis->name);
+        print_list(text, expr->operands, expr->scan == SCAN_LINEAR ? 2 : 1, ")");
+        break;
     case EXPR_AXIS: text_append(text, expr->axis->name); break;
     case EXPR_FIRST: text_printf(text, "first(%s)", expr->axis->name); break;
     case EXPR_LAST: text_printf(text, "last(%s)", expr->axis->name); break;

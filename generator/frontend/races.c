@@ -80,7 +80,7 @@ static Sources sources_of(Checker *checker, const Expr *expr) {
     const Sources *known = map_get_pointer(&checker->memo, expr);
     if (known)
         return *known;
-    Sources sources = {.sized = expr->kind == EXPR_PARAM};
+    Sources sources = {.sized = expr->kind == EXPR_PARAM || expr->kind == EXPR_SMS};
     if (expr->axis) {
         sources = axis_sources(checker, expr->axis);
     } else if (expr->kind == EXPR_LOCAL) {

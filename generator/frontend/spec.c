@@ -237,17 +237,32 @@ bool typer_start_kernel(Typer *typer, Arena *arena, Spec *spec, int variant,
     return true;
 }
 
+static const Kernel *checked_kernel(Typer *typer) {
+    const Kernel *kernel = typer_kernel(typer);
+    if (kernel) {
+        check_locals(typer);
+        check_settings(typer);
+    }
+    typer->document->exhausted = typer->stopped && !typer->tile_overrides;
+    return typer->job.failures ? NULL : kernel;
+}
+
 const Kernel *spec_kernel(Arena *arena, Spec *spec, int variant, const TileSizes *tiles,
                           Diagnostics *diagnostics) {
     Typer typer;
     if (!typer_start_kernel(&typer, arena, spec, variant, diagnostics))
         return NULL;
     typer.tile_overrides = tiles;
-    const Kernel *kernel = typer_kernel(&typer);
-    if (kernel) {
-        check_locals(&typer);
-        check_settings(&typer);
-    }
-    spec->document->exhausted = typer.stopped && !tiles;
-    return typer.job.failures ? NULL : kernel;
+    return checked_kernel(&typer);
+}
+
+const Kernel *spec_kernel_with_tilings(Arena *arena, Spec *spec, int variant,
+                                       const TileSizes *tilings, int count,
+                                       Diagnostics *diagnostics) {
+    Typer typer;
+    if (!typer_start_kernel(&typer, arena, spec, variant, diagnostics))
+        return NULL;
+    typer.tilings = tilings;
+    typer.tiling_count = count;
+    return checked_kernel(&typer);
 }

@@ -26,6 +26,7 @@ typedef struct SpecOptions {
     VEC(Setting) settings;
     const FileSystem *files;  /* NULL for the disk */
     const char *missing_hint; /* for a file that is not found; NULL for the usual one */
+    bool debug;               /* keeps `assert` and `print`, which are otherwise only checked */
 } SpecOptions;
 
 typedef struct Parity {
@@ -63,6 +64,12 @@ typedef VEC(TileSize) TileSizes;
  */
 const Kernel *spec_kernel(Arena *arena, Spec *spec, int variant, const TileSizes *tiles,
                           Diagnostics *diagnostics);
+
+/* The same, with a `chosen` copy of the last schedule before it for each tiling, which may list
+ * only some of the tiles. A tiling under which the spec has a mistake is left out in silence. */
+const Kernel *spec_kernel_with_tilings(Arena *arena, Spec *spec, int variant,
+                                       const TileSizes *tilings, int count,
+                                       Diagnostics *diagnostics);
 
 /* ---- Test cases ---- */
 

@@ -64,7 +64,7 @@ static const Expr *convert_for_target(Typer *typer, const Assignment *assignment
     ScalarType from = value_type(number);
     bool literal = number.kind == VALUE_LITERAL;
     bool truncates = type_is_float(from) && type_is_integer(type);
-    bool narrows = local && type_bytes(type) < 4 && type_bytes(from) > type_bytes(type) &&
+    bool narrows = local && type_bytes(type) < 4 && type_bits(from) > type_bits(type) &&
                    !(literal && !(number.literal.is_float && type == TYPE_BOOL) &&
                      is_exactly(number.literal, type));
     if (truncates || narrows) {

@@ -45,8 +45,9 @@ static inline bool operator_is_logical(const Operator *sign) {
     return sign->precedence <= PRECEDENCE_NOT;
 }
 
-/* By Reduction, then NULL. */
+/* By Reduction and by Scan, then NULL. */
 extern const char *const syntax_reductions[];
+extern const char *const syntax_scans[];
 
 /* The Reduction of that name, or -1. */
 static inline int syntax_reduction(const char *name) {
@@ -111,6 +112,8 @@ typedef struct Declaration {
     Location location;
     SyntaxList shape, strides;
     Name aliases;
+    bool optional;
+    bool is_table; /* of pointers: the shape's first extent counts them, and has no stride */
 } Declaration;
 
 typedef struct StatementSyntax StatementSyntax;

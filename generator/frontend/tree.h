@@ -54,25 +54,38 @@ typedef enum ParamKind {
     PARAM_IN,
     PARAM_OUT,
     PARAM_INOUT,
-    PARAM_SCRATCH
+    PARAM_SCRATCH,
+    PARAM_SHARED
 } ParamKind;
 
 typedef struct Param {
     const char *name;
     Location location;
     ParamKind kind;
-    int index; /* in Kernel.params; for scratch, in Program.scratch */
+    int index; /* in Kernel.params, Program.scratch or Pass.shared */
     ElementType type;
     ExprList shape, strides; /* i64, in elements; strides are filled in for dense tensors too */
     bool dense;              /* no `strides` were written */
     const struct Param *aliases;
     const char *declaration; /* for comments and messages, such as `in f16[M, K]` */
+    bool optional;           /* its address may be NULL */
+
+    /* The members above describe a tensor as a spec subscripts it. These two, which have its name
+     * and index, describe what lies in memory where that is something else. For `a: in f16[A] ->
+     * [R, K]`, which is subscripted as f16[A, R, K], `table` is the pointers: `in u64[A]`. For `in
+     * u4[N, K]`, `packed` is the bytes: `in u8[N, K / 2]`. */
+    const struct Param *table, *packed;
 } Param;
 
 typedef VEC(const Param *) ParamList;
 
 static inline bool param_is_tensor(const Param *param) {
     return param->kind >= PARAM_IN;
+}
+
+/* The memory that a launcher's argument points at. */
+static inline const Param *param_as_passed(const Param *param) {
+    return param->table ? param->table : param->packed ? param->packed : param;
 }
 
 struct Axis {
@@ -89,7 +102,8 @@ typedef struct Local {
     AxisList axes; /* the tile axes among its subscripts */
 } Local;
 
-/* A subscript of an array inside a record. */
+/* A subscript of an array inside a record. The last of an array of 4-bit elements moves by its
+ * stride at every other step. */
 typedef struct FieldIndex {
     const Expr *index; /* i64 */
     int64_t extent, stride_bytes;
@@ -111,14 +125,28 @@ typedef enum ExprKind {
     EXPR_CONSTANT,  /* constant */
     EXPR_PARAM,     /* param: a dim or a scalar */
     EXPR_ADDRESS,   /* param: where a tensor starts, as u64. Only the compiler writes this. */
+    EXPR_SMS,       /* param: Kernel.sms */
+    EXPR_GIVEN,     /* param: a tensor; operands[0], unless NULL: which entry of its table */
     EXPR_AXIS,      /* axis */
     EXPR_FIRST,     /* axis: a tile axis */
     EXPR_LAST,      /* axis: a tile axis */
     EXPR_LOCAL,     /* local */
     EXPR_LOAD,      /* access */
+    EXPR_GATHER,    /* local, subscripts: an i64 for each of the local's axes */
+    EXPR_LOOKUP,    /* table, operands[0]: an i64 that counts its entries in row-major order */
     EXPR_OPERATION, /* operation, operands */
-    EXPR_REDUCE     /* reduction, binders, operands[0] */
+    EXPR_REDUCE,    /* reduction, binders, operands[0] */
+    EXPR_SCAN       /* scan, binders: one tile axis in scope; operands */
 } ExprKind;
+
+/* What works along a tile axis, and keeps it. */
+typedef enum Scan { SCAN_SUM, SCAN_MAX, SCAN_MIN, SCAN_LINEAR, SCAN_SORT, SCAN_ARGSORT } Scan;
+
+/* A define that is a list of numbers. Outside it lies 0. */
+typedef struct ConstantTable {
+    const char *name;
+    VEC(Constant) entries; /* of the lookup's type */
+} ConstantTable;
 
 typedef enum Reduction {
     REDUCE_SUM,
@@ -146,6 +174,9 @@ struct Expr {
     Operation operation;
     const Expr *operands[3]; /* a reduction's is already promoted */
     Reduction reduction;
+    Scan scan;
+    ExprList subscripts;
+    const ConstantTable *table;
     VEC(Binder) binders; /* outermost first; a later range may mention an earlier axis */
 };
 
@@ -158,9 +189,12 @@ static inline bool expr_is(const Expr *expr, Operation operation) {
 typedef enum StatementKind {
     STATEMENT_ASSIGN, /* local, declares, value, condition */
     STATEMENT_STORE,  /* access, value, condition */
-    STATEMENT_ATOMIC, /* access, value, condition */
-    STATEMENT_FOR,    /* axis, body */
-    STATEMENT_IF      /* condition, body, otherwise */
+    STATEMENT_ATOMIC, /* access, operation, value, condition; local, unless NULL, gets what was
+                         there */
+    STATEMENT_FOR,    /* axis, body; condition, unless NULL, is its `while` */
+    STATEMENT_IF,     /* condition, body, otherwise */
+    STATEMENT_ASSERT, /* value, texts, condition */
+    STATEMENT_PRINT   /* values, texts, condition */
 } StatementKind;
 
 struct Statement {
@@ -171,7 +205,10 @@ struct Statement {
     const Access *access;
     const Expr *value;     /* of the target's type */
     const Expr *condition; /* bool; NULL where an assignment has no `if` */
-    AxisList varies;       /* for a store or atomic: every tile axis that it varies along */
+    AxisList varies;       /* every tile axis that it varies along */
+    Operation operation;   /* OP_ADD, OP_MAX, OP_MIN, OP_AND, OP_OR or OP_XOR */
+    ExprList values;
+    const char *const *texts; /* how each value was written */
     const Axis *axis;
     StatementList body, otherwise;
 };
@@ -180,6 +217,7 @@ typedef struct Pass {
     const char *name; /* NULL for a kernel's only pass */
     Location location;
     AxisList grid, axes;
+    ParamList shared;
     StatementList body;
 } Pass;
 
@@ -217,8 +255,27 @@ typedef struct Schedule {
     int persistent, pingpong; /* 1 for true, -1 for false */
     bool fast_fp8;            /* fp8 sums may stay in the tensor cores for their whole length */
     Engine engine;
+    const Expr *splits; /* i64, or NULL: the blocks that share each long reduction */
+    const char *splits_text;
+    bool automatic; /* the compiler may put schedules of its own choice before this one, the last */
+    bool chosen;    /* it is one of those */
+    bool optional_scratch; /* the compiler added its scratch, so a launch may do without it */
     Program program;
+    const Program
+        *unsplit; /* if the compiler has rewritten `program`: the one that the spec wrote */
+    /* Copies of it with the keys that it gives to one pass alone, which `pass` names. */
+    VEC(const struct Schedule *) of_passes;
+    const char *pass;
 } Schedule;
+
+/* The keys that hold for a pass. */
+static inline const Schedule *schedule_of_pass(const Schedule *schedule, const Pass *pass) {
+    FOR_EACH (const Schedule *const, own, schedule->of_passes) {
+        if (pass->name && strcmp((*own)->pass, pass->name) == 0)
+            return *own;
+    }
+    return schedule;
+}
 
 typedef struct Requirement {
     const Expr *condition;
@@ -231,10 +288,23 @@ typedef struct Kernel {
     const char *doc;     /* or NULL */
     Location location;
     ParamList params;
+    /* The device's multiprocessors: a dim that is no param, or NULL if nothing mentions `SMS`. Its
+     * index is params.count, so values that are listed by Param.index have it last. */
+    const Param *sms;
+    const Param *batch;          /* the dim that `parity` names, or NULL */
+    ParamList invariant;         /* the dims that may change no result's bits */
     VEC(const Record *) records; /* those that params use, each after those inside it */
     VEC(Requirement) requirements;
     VEC(Schedule) schedules;  /* at least one; the last has neither target nor when */
     const Program *reference; /* with the last schedule's tiles and the same params; or NULL */
 } Kernel;
+
+static inline bool param_is_invariant(const Kernel *kernel, const Param *param) {
+    FOR_EACH (const Param *const, dim, kernel->invariant) {
+        if (*dim == param)
+            return true;
+    }
+    return false;
+}
 
 #endif

@@ -45,6 +45,7 @@ typedef enum ValueKind {
     VALUE_DEFINE,   /* binding: one with arguments */
     VALUE_TENSOR,   /* binding */
     VALUE_LOCAL,    /* binding: one that has yet to be subscripted */
+    VALUE_ENTRY,    /* element: of a table of pointers, with only its first subscript */
     VALUE_ELEMENT   /* element */
 } ValueKind;
 
@@ -135,10 +136,11 @@ typedef enum BindingKind {
 struct Binding {
     BindingKind kind;
     Name name;
-    bool bad;    /* it clashes with another or has a mistake, so its uses pass in silence */
-    bool ended;  /* its scope has */
-    bool active; /* it is being expanded, so meeting it again is recursion */
-    bool known;  /* a tile size or a record, which is worked out on first use, has been */
+    bool bad;           /* it clashes with another or has a mistake, so its uses pass in silence */
+    bool ended;         /* its scope has */
+    bool active;        /* it is being expanded, so meeting it again is recursion */
+    bool sizes_scratch; /* a tile size on which the shape of some scratch depends */
+    bool known;         /* a tile size or a record, which is worked out on first use, has been */
     Value value;
     Binding *outer; /* the next name private to a define's text; or else what this one hides */
 
@@ -164,10 +166,11 @@ typedef struct Context {
     const char *what;  /* "a shape or stride" */
     const char *takes; /* "dims and constants" */
     unsigned kinds;    /* a bit for each BindingKind, beyond defines and types */
+    bool has_device;   /* `SMS` is known */
 } Context;
 
 extern const Context context_body, context_param, context_scratch, context_require, context_grid,
-    context_when, context_field, context_constant;
+    context_when, context_splits, context_field, context_constant;
 
 struct Typer {
     Job job;
@@ -175,6 +178,8 @@ struct Typer {
     Document *document;
     int variant;
     const TileSizes *tile_overrides;
+    const TileSizes *tilings; /* see spec_kernel_with_tilings */
+    int tiling_count;
 
     Map names; /* the latest Binding of each name */
     VEC(Binding *) scope;
@@ -182,6 +187,7 @@ struct Typer {
     const Location *expansion; /* where the define being expanded was used; NULL outside one */
     const Context *context;
     VEC(Binding *) tiles, locals;
+    Kernel *kernel;
 
     bool dead; /* A constant condition rules out the code being typed, so it can do no harm. */
     int depth, reduction_axes;
@@ -228,8 +234,10 @@ Suggestion typer_suggest(const Typer *typer, const char *written);
 
 const char *binding_noun(const Binding *binding); /* "a dim" */
 
-/* Puts a schedule's tile sizes in force, and gives them all. `schedule` may be NULL. */
-TileSizes typer_choose_tiles(Typer *typer, const ScheduleSyntax *schedule);
+/* Puts in force the tile sizes of a schedule, and then those that it gives to one pass, and lists
+ * them all. Either may be NULL. */
+TileSizes typer_choose_tiles(Typer *typer, const ScheduleSyntax *schedule,
+                             const ScheduleSyntax *of_pass);
 
 /* A constant power of two within the limit, or 0. `what` starts a sentence about it. */
 int64_t typer_tile_size(Typer *typer, Value value, const char *what);
@@ -347,6 +355,9 @@ const Pass *typer_pass(Typer *typer, const PassSyntax *syntax);
 Value typer_record(Typer *typer, Binding *binding, Location location);
 ParamList typer_params(Typer *typer);
 ParamList typer_scratch(Typer *typer);
+
+/* Requires a condition on dims at each launch. One that is constant must hold. */
+void typer_require(Typer *typer, const Expr *condition, const char *text, Location location);
 void typer_list_records(Typer *typer, Kernel *kernel);
 
 /* Brings the params into scope, and gives a kernel that has no schedules yet. */

@@ -141,9 +141,10 @@ const char **field_names(const CUnit *unit, const Record *record) {
 
 const char *c_type(const CUnit *unit, ElementType type) {
     static const char *const scalars[TYPE_COUNT] = {
-        "bool",         "int8_t",       "uint8_t",     "int16_t",  "uint16_t",
-        "int32_t",      "uint32_t",     "int64_t",     "uint64_t", "ptxloom_e4m3",
-        "ptxloom_e5m2", "ptxloom_bf16", "ptxloom_f16", "float",    "double",
+        "bool",         "uint8_t",     "uint8_t", "int8_t",       "uint8_t",
+        "int16_t",      "uint16_t",    "int32_t", "uint32_t",     "int64_t",
+        "uint64_t",     "uint8_t",     "uint8_t", "ptxloom_e4m3", "ptxloom_e5m2",
+        "ptxloom_bf16", "ptxloom_f16", "float",   "double",
     };
     return type.record ? global_name(unit, type.record->name) : scalars[type.scalar];
 }

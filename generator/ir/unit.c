@@ -70,7 +70,9 @@ const Expr *host_expr(Unit *unit, Value *value) {
         expr->kind = EXPR_CONSTANT;
         expr->constant = value->constant;
     } else if (value->kind == VALUE_PARAM) {
-        expr->kind = param_is_tensor(value->param) ? EXPR_ADDRESS : EXPR_PARAM;
+        expr->kind = param_is_tensor(value->param)       ? EXPR_ADDRESS
+                     : value->param == unit->kernel->sms ? EXPR_SMS
+                                                         : EXPR_PARAM;
         expr->param = value->param;
     } else {
         expr->kind = EXPR_OPERATION;
@@ -129,9 +131,11 @@ bool unit_guard_range(Unit *unit, Value *value, int64_t low, int64_t high) {
 }
 
 Value *param_value(Unit *unit, const Param *param) {
-    enum { SCRATCH_ALIGNMENT = 256 };
+    enum { SCRATCH_ALIGNMENT = 256, MOST_MULTIPROCESSORS = 1 << 16 };
     Value *value = pure_value(unit->graph, (Value){VALUE_PARAM, param_type(param), .param = param});
-    if (param->kind == PARAM_DIM) {
+    if (param == unit->kernel->sms) {
+        refine_known(value, (Known){1, MOST_MULTIPROCESSORS, UINT64_MAX});
+    } else if (param->kind == PARAM_DIM) {
         refine_known(value, (Known){0, INT64_MAX, UINT64_MAX});
     } else if (param_is_tensor(param)) {
         int alignment = param->kind == PARAM_SCRATCH ? SCRATCH_ALIGNMENT : param->type.alignment;
@@ -143,7 +147,7 @@ Value *param_value(Unit *unit, const Param *param) {
 static Value *remembered_invariant_value(Unit *unit, const Expr *expr, Map *memo) {
     if (expr->kind == EXPR_CONSTANT)
         return constant_value(unit->graph, expr->type, expr->constant);
-    if (expr->kind == EXPR_PARAM)
+    if (expr->kind == EXPR_PARAM || expr->kind == EXPR_SMS)
         return param_value(unit, expr->param);
     assert(expr->kind == EXPR_OPERATION);
     uintptr_t key = (uintptr_t)expr;

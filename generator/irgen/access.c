@@ -166,7 +166,7 @@ static void add_subscript(Address *address, Dimension dimension, int bytes) {
 static Dimensions build_dimensions(Builder *builder, const Access *access) {
     Dimensions written = {0}, split = {0};
     AxisSet axes = 0;
-    for (int i = 0; i < access->subscripts.count; i++) {
+    for (int i = access->tensor->table != NULL; i < access->subscripts.count; i++) {
         Dimension dimension = {.subscript = build_expr(builder, access->subscripts.items[i])};
         dimension.extent = invariant_value(builder->unit, access->tensor->shape.items[i]);
         dimension.stride = invariant_value(builder->unit, access->tensor->strides.items[i]);
@@ -180,13 +180,27 @@ static Dimensions build_dimensions(Builder *builder, const Access *access) {
     return split;
 }
 
+/* An entry outside its table is NULL. */
+static Value *build_start(Builder *builder, const Param *tensor, const Expr *entry) {
+    Access pointer = {tensor->table, {&entry, 1, 1}, .type = TYPE_U64};
+    return entry ? build_load(builder, &pointer)
+                 : param_value(builder->unit, param_as_passed(tensor));
+}
+
+Value *build_given(Builder *builder, const Param *tensor, const Expr *entry) {
+    return with_integer(builder->graph, OP_NE, build_start(builder, tensor, entry), 0);
+}
+
 static Address build_address(Builder *builder, const Access *access) {
     Graph *graph = builder->graph;
     const Param *tensor = access->tensor;
     int bytes = type_bytes(access->type);
     Address address = {builder, graph, .mask = boolean(graph, true), .transfer.tensor = tensor};
     Transfer *transfer = &address.transfer;
-    address.start = cast(graph, TYPE_I64, param_value(builder->unit, tensor));
+    const Expr *entry = tensor->table ? access->subscripts.items[0] : NULL;
+    address.start = cast(graph, TYPE_I64, build_start(builder, tensor, entry));
+    if (entry || tensor->optional)
+        address.mask = build_given(builder, tensor, entry);
     Dimensions dimensions = build_dimensions(builder, access);
     transfer->reshaped = dimensions.count != tensor->shape.count;
     FOR_EACH (Dimension, dimension, dimensions) {

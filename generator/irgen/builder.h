@@ -75,6 +75,9 @@ bool is_in_scope(const Builder *builder,
 /* access.c */
 Value *build_load(Builder *builder, const Access *access);
 
+/* Whether a tensor's address is not NULL; with an `entry`, that of one of a table's tensors. */
+Value *build_given(Builder *builder, const Param *tensor, const Expr *entry);
+
 /* `value` for one side of a select, without the masks on fields that only the other side needs. */
 Value *unmask_fields(Builder *builder, Value *value, Value *condition, bool truth);
 void build_store(Builder *builder, const Statement *statement);

@@ -58,7 +58,12 @@ static Value *build_node(Builder *builder, const Expr *expr) {
     switch (expr->kind) {
     case EXPR_CONSTANT: return constant_value(builder->graph, expr->type, expr->constant);
     case EXPR_PARAM:
+    case EXPR_SMS:
     case EXPR_ADDRESS: return param_value(builder->unit, expr->param);
+    case EXPR_GIVEN: return build_given(builder, expr->param, expr->operands[0]);
+    case EXPR_GATHER:
+    case EXPR_LOOKUP:
+    case EXPR_SCAN: break;
     case EXPR_AXIS: return find_binding(builder, expr->axis)->index;
     case EXPR_FIRST: return find_binding(builder, expr->axis)->origin;
     case EXPR_LAST: return build_last(builder->graph, find_binding(builder, expr->axis));

@@ -141,6 +141,8 @@ static void build_statements(Builder *builder, const StatementList *list) {
         case STATEMENT_ASSIGN: assign_local(builder, statement, &assigned); break;
         case STATEMENT_STORE:
         case STATEMENT_ATOMIC: build_store(builder, statement); break;
+        case STATEMENT_ASSERT:
+        case STATEMENT_PRINT: break;
         case STATEMENT_FOR: build_for(builder, statement); break;
         case STATEMENT_IF:
             build_branch(builder, statement, build_expr(builder, statement->condition));

@@ -16,6 +16,8 @@ const char *type_name(ScalarType type) {
 
 bool type_holds(ScalarType wide, ScalarType narrow) {
     const TypeInfo *to = &type_table[wide], *from = &type_table[narrow];
+    if (wide == TYPE_E8M0) /* it has no zero */
+        return narrow == TYPE_E8M0;
     if (to->digits < from->digits)
         return false;
     if (type_is_float(narrow)) /* the bits that are not digits are the exponent's */
@@ -43,7 +45,34 @@ static uint64_t all_ones(ScalarType type) {
     return UINT64_MAX >> (64 - type_bits(type));
 }
 
+static const double e2m1_magnitudes[] = {0, 0.5, 1, 1.5, 2, 3, 4, 6};
+
+/* To nearest even, saturating. NaN gives 6, as the hardware's conversion does. */
+static uint64_t encode_e2m1(double real) {
+    uint64_t code = 0;
+    for (; code < 7; code++) {
+        double middle = (e2m1_magnitudes[code] + e2m1_magnitudes[code + 1]) / 2;
+        if (fabs(real) < middle || (fabs(real) == middle && code % 2 == 0))
+            break;
+    }
+    return code | (signbit(real) && !isnan(real) ? 8 : 0);
+}
+
+/* The magnitude, rounded up and saturating. */
+static uint64_t encode_e8m0(double real) {
+    if (isnan(real))
+        return 0xff;
+    int exponent;
+    double fraction = frexp(fmin(fmax(fabs(real), 0x1p-127), 0x1p127), &exponent);
+    int biased = exponent + 127 - (fraction == 0.5);
+    return (uint64_t)biased;
+}
+
 uint64_t constant_to_bits(ScalarType type, Constant constant) {
+    if (type == TYPE_E2M1)
+        return encode_e2m1(constant.real);
+    if (type == TYPE_E8M0)
+        return encode_e8m0(constant.real);
     if (type == TYPE_F64)
         return f64_to_bits(constant.real);
     if (type == TYPE_F32)
@@ -55,6 +84,10 @@ uint64_t constant_to_bits(ScalarType type, Constant constant) {
 
 Constant constant_from_bits(ScalarType type, uint64_t bits) {
     bits &= all_ones(type);
+    if (type == TYPE_E2M1)
+        return (Constant){.real = (bits & 8 ? -1 : 1) * e2m1_magnitudes[bits & 7]};
+    if (type == TYPE_E8M0)
+        return (Constant){.real = bits == 0xff ? NAN : ldexp(1, (int)bits - 127)};
     if (type == TYPE_F64)
         return (Constant){.real = f64_from_bits(bits)};
     if (type == TYPE_F32)

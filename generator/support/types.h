@@ -15,6 +15,8 @@ typedef enum TypeFamily { FAMILY_BOOL, FAMILY_SIGNED, FAMILY_UNSIGNED, FAMILY_FL
  * tables are a released format: a new type takes a new one, wherever its row stands. */
 #define SCALAR_TYPES(X)                     \
     X(BOOL, "bool", 8, BOOL, 1, I32, 0)     \
+    X(I4, "i4", 4, SIGNED, 3, I32, 17)      \
+    X(U4, "u4", 4, UNSIGNED, 4, I32, 16)    \
     X(I8, "i8", 8, SIGNED, 7, I32, 1)       \
     X(U8, "u8", 8, UNSIGNED, 8, I32, 2)     \
     X(I16, "i16", 16, SIGNED, 15, I32, 3)   \
@@ -23,6 +25,8 @@ typedef enum TypeFamily { FAMILY_BOOL, FAMILY_SIGNED, FAMILY_UNSIGNED, FAMILY_FL
     X(U32, "u32", 32, UNSIGNED, 32, U32, 6) \
     X(I64, "i64", 64, SIGNED, 63, I64, 7)   \
     X(U64, "u64", 64, UNSIGNED, 64, U64, 8) \
+    X(E2M1, "e2m1", 4, FLOAT, 2, F32, 18)   \
+    X(E8M0, "e8m0", 8, FLOAT, 1, F32, 19)   \
     X(E4M3, "e4m3", 8, FLOAT, 4, F32, 9)    \
     X(E5M2, "e5m2", 8, FLOAT, 3, F32, 10)   \
     X(BF16, "bf16", 16, FLOAT, 8, F32, 11)  \
@@ -60,8 +64,13 @@ static inline int type_bits(ScalarType type) {
     return type_table[type].bits;
 }
 
+/* Of one value on its own. Only in a tensor or a record do 4-bit values share a byte. */
 static inline int type_bytes(ScalarType type) {
-    return type_bits(type) / 8;
+    return (type_bits(type) + 7) / 8;
+}
+
+static inline bool type_is_packed(ScalarType type) {
+    return type_bits(type) < 8;
 }
 
 static inline bool type_is_float(ScalarType type) {
@@ -77,7 +86,7 @@ static inline bool type_is_integer(ScalarType type) {
 }
 
 static inline bool type_is_fp8(ScalarType type) {
-    return type_is_float(type) && type_bits(type) == 8;
+    return type == TYPE_E4M3 || type == TYPE_E5M2;
 }
 
 /* What arithmetic first turns a type into. */
@@ -88,7 +97,7 @@ static inline ScalarType type_promoted(ScalarType type) {
 /* Whether every value of `narrow` is also one of `wide`. */
 bool type_holds(ScalarType wide, ScalarType narrow);
 
-/* The format of a float type narrower than f32. */
+/* The format of f16, bf16 or an fp8 type. */
 NarrowFormat type_narrow_format(ScalarType type);
 
 /* A constant as it lies in memory, in the low bits, and back. */

@@ -4,7 +4,7 @@
 #include "generator/target/target.h"
 #include "tests/frontend/support.h"
 
-/* The node at a path such as `$defs/row`. The first item of a list stands for the list. */
+/* The node at a path such as `$defs/schedule`. The first item of a list stands for the list. */
 static const Node *schema_at(const char *path) {
     Diagnostics diagnostics = {.text.arena = &arena};
     Job job = {&arena, .diagnostics = &diagnostics, .files = &disk_file_system};
@@ -46,16 +46,16 @@ TEST(they_have_the_parsers_keys) {
     assert_words("$defs/loop/properties", document_loop_keys);
     assert_words("$defs/branch/properties", document_branch_keys);
     assert_words("$defs/parity/properties", document_parity_keys);
-    assert_words("$defs/row/properties", document_schedule_keys);
+    assert_words("$defs/schedule/properties", document_schedule_keys);
     assert_words("$defs/case/properties", document_case_keys);
 }
 
 TEST(they_have_the_engines_and_targets) {
-    assert_words("$defs/row/properties/engine/anyOf/enum", document_engines);
+    assert_words("$defs/schedule/properties/engine/anyOf/enum", document_engines);
     const char **names = NEW_ARRAY(&arena, const char *, target_count + 1);
     for (int i = 0; i < target_count; i++)
         names[i] = targets[i].name;
-    assert_words("$defs/row/properties/target/anyOf/enum", names);
+    assert_words("$defs/schedule/properties/target/anyOf/enum", names);
 }
 
 int main(void) {

@@ -9,7 +9,7 @@
 #include "generator/frontend/tree.h"
 #include "generator/testing/eval/number.h"
 
-/* One argument of a launch; a kernel has one for each param. */
+/* One argument of a launch. A kernel has one for each param, and then one for `SMS`. */
 typedef struct Argument {
     Constant value; /* of a dim or a scalar */
     /* A tensor before the launch, laid out by its strides. Tensors with one address are one, and

@@ -241,6 +241,7 @@ const Tile *node_value(Machine *machine, Node *node) {
     switch (expr->kind) {
     case EXPR_CONSTANT: tile->items[0] = number_exact(expr->constant); break;
     case EXPR_PARAM:
+    case EXPR_SMS:
         tile->items[0] = number_exact(machine->arguments[expr->param->index].value);
         break;
     case EXPR_AXIS:

@@ -214,7 +214,7 @@ void allocate_shared(Unit *unit) {
     }
     if (total > unit->shared_limit) {
         const char *devices = unit->schedule->target ? unit->schedule->target
-                              : unit->schedule == &VEC_LAST(unit->kernel->schedules)
+                              : unit->plan->schedule == &VEC_LAST(unit->kernel->schedules)
                                   ? "the last schedule"
                                   : "a device";
         unit_fail(

@@ -58,7 +58,8 @@ static Group *group_of(Stager *stager, const Value *load) {
     Group group = {transfer, .along = subscript->axes};
     for (int i = 0; i < last; i++)
         group.rows |= transfer->subscripts.items[i]->axes;
-    if (!transfer->tensor->dense || count_ones(group.along) != 1 || (group.along & group.rows) ||
+    if (!transfer->tensor->dense || transfer->tensor->table || transfer->tensor->optional ||
+        count_ones(group.along) != 1 || (group.along & group.rows) ||
         stager->groups.count == MOST_TILES)
         return NULL;
     group.first = tile_origin(graph, subscript, group.along);
@@ -252,7 +253,8 @@ static Value *ragged_end(Unit *unit, const Param *tensor, const Rows *rows) {
     FOR_EACH (const Expr *const, extent, tensor->shape)
         end = binary(graph, OP_MUL, end, invariant_value(unit, *extent));
     Value *even = is_on_boundary(graph, with_integer(graph, OP_MUL, end, type_bytes(rows->unit)));
-    bool may_guard = is_constant(even) || unit->schedule != &VEC_LAST(unit->kernel->schedules);
+    bool may_guard =
+        is_constant(even) || unit->plan->schedule != &VEC_LAST(unit->kernel->schedules);
     return may_guard && unit_guard(unit, even) ? NULL : end;
 }
 
