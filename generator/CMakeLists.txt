@@ -44,7 +44,7 @@ ptxloom_add_folder(driver ptxloom_irgen ptxloom_transforms)
 # Debug builds check the IR between passes.
 target_compile_definitions(ptxloom_driver PRIVATE PTXLOOM_VERIFY=$<CONFIG:Debug>)
 
-ptxloom_add_folder(host ptxloom_driver ptxloom_runtime)
+ptxloom_add_folder(host ptxloom_driver ptxloom_timing ptxloom_runtime)
 ptxloom_add_folder(testing/eval ptxloom_frontend)
 ptxloom_add_folder(testing/harness ptxloom_eval ptxloom_host)
 ptxloom_add_folder(perf ptxloom_harness ptxloom_timing ptxloom_ptx)

@@ -1,8 +1,8 @@
 # What users link. It needs nothing but libc, and one header from base/.
 
 add_library(ptxloom_runtime STATIC
-  call.c context.c driver.c error.c launch.c memory.c module.c narrow.c overlap.c platform.c
-  scatter.c scratch.c shard.c steps.c stream.c unstored.c)
+  call.c context.c driver.c error.c image.c launch.c memory.c module.c narrow.c overlap.c
+  platform.c scatter.c scratch.c shard.c steps.c stream.c unstored.c)
 add_library(ptxloom::runtime ALIAS ptxloom_runtime)
 ptxloom_configure_target(ptxloom_runtime)
 set_target_properties(ptxloom_runtime PROPERTIES OUTPUT_NAME ptxloom EXPORT_NAME runtime

@@ -7,6 +7,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+enum { MOST_MULTIPROCESSORS = 256 }; /* that ptxloom_scratch_bytes allows for */
+
 ptxloom_status ptxloom_check_table(const ptxloom_kernel *kernel) {
     if (!kernel)
         return REFUSE("the kernel is NULL");
@@ -51,6 +53,7 @@ static inline ptxloom_status make_slots(Call *call, const ptxloom_kernel *kernel
     if (!slots)
         return ptxloom_fail_host_memory();
     call->kernel = kernel;
+    call->shared_end = 0;
     call->slots = slots;
     call->spans = slots + kernel->slot_count;
     memcpy(slots + kernel->param_count, kernel->constants, kernel->constant_count * sizeof *slots);
@@ -154,7 +157,8 @@ static ptxloom_status refuse_step(const Call *call, uint32_t step) {
     const ptxloom_param *tensor = kernel->params;
     while (step >= tensor->end)
         tensor++;
-    REFUSE("the size of %s (%s) overflows 64 bits", tensor->name, tensor->declaration);
+    REFUSE("the size of %s (%s) %s", tensor->name, tensor->declaration,
+           why_stopped(call, step, "is negative"));
     return with_step_values(call, step);
 }
 
@@ -177,7 +181,8 @@ static ptxloom_status refuse_shape(const Call *call, const ptxloom_param *tensor
 static bool step_is_guess(const Call *call, uint32_t step) {
     const ptxloom_kernel *kernel = call->kernel;
     for (uint32_t i = 0; call->partial && i < kernel->param_count; i++) {
-        if (!is_given(call, i) && !is_tensor(&kernel->params[i]) &&
+        const ptxloom_param *param = &kernel->params[i];
+        if (!is_given(call, i) && (!is_tensor(param) || is_optional(param)) &&
             ptxloom_step_uses(kernel, step, i))
             return true;
     }
@@ -249,7 +254,7 @@ static ptxloom_status check_tensor(Call *call, uint32_t index) {
     const ptxloom_param *tensor = &call->kernel->params[index];
     const uint64_t *slots = call->slots;
     TRY(find_span(call, index, &call->spans[index]));
-    if (!is_given(call, index))
+    if (!is_given(call, index) || (!slots[index] && is_optional(tensor)))
         call->spans[index] = 0;
     if (!call->spans[index])
         return PTXLOOM_OK;
@@ -336,10 +341,10 @@ ptxloom_status ptxloom_fail_device(const ptxloom_kernel *kernel,
                         "%s. %s",
                         device->name, device->capability / 10, device->capability % 10,
                         oldest->target,
-                        device->capability < 80
-                            ? "Use a GPU of capability 8.0 or later, or PTXLOOM_DRIVER=emulator"
+                        device->capability < 75
+                            ? "Use a GPU of capability 7.5 or later, or PTXLOOM_DRIVER=emulator"
                             : "Add this device to --targets if the kernel's types allow, or use "
-                              "another GPU");
+                              "another GPU or PTXLOOM_DRIVER=emulator");
 }
 
 static ptxloom_status check_grids(const Call *call, const ptxloom_plan *plan) {
@@ -380,9 +385,25 @@ static ptxloom_status refuse_size(const Call *call, const ptxloom_plan *plan, ui
     return with_step_values(call, step);
 }
 
+static void set_multiprocessors(Call *call, int count) {
+    if (call->kernel->version >= 2)
+        call->slots[scratch_slot(call->kernel) + 1] = (uint64_t)count;
+    call->shared_end = 0;
+}
+
+/* Runs a plan's steps up to `end`, and gives the one that stopped. */
+static inline uint32_t run_plan(Call *call, const ptxloom_plan *plan, uint32_t end) {
+    const uint32_t *shared = ptxloom_find_extra(plan->extras, PTXLOOM_EXTRA_SHARED_STEPS);
+    if (shared && shared[3] != call->shared_end)
+        ptxloom_run_steps(call->kernel->steps, shared[2], shared[3], call->slots);
+    call->shared_end = shared ? shared[3] : 0;
+    return run(call, plan->begin, end);
+}
+
 ptxloom_status ptxloom_call_choose(Call *call, const ptxloom_device_info *device, uint32_t *chosen,
                                    const char **passed_over) {
     const ptxloom_kernel *kernel = call->kernel;
+    set_multiprocessors(call, device->multiprocessors);
     for (uint32_t i = *chosen; i < kernel->plan_count; i++) {
         const ptxloom_plan *plan = &kernel->plans[i];
         if (passed_over)
@@ -390,7 +411,7 @@ ptxloom_status ptxloom_call_choose(Call *call, const ptxloom_device_info *device
         if (!ptxloom_device_runs(device, plan))
             continue;
         uint32_t stop =
-            when_is_guess(call, plan) ? plan->begin : run(call, plan->begin, plan->grids_end);
+            when_is_guess(call, plan) ? plan->begin : run_plan(call, plan, plan->grids_end);
         *chosen = i;
         if (stop == plan->grids_end)
             return check_grids(call, plan);
@@ -429,8 +450,10 @@ ptxloom_status ptxloom_tensor_shapes(const ptxloom_kernel *kernel,
     TRY(ptxloom_call_begin(&call, kernel, arguments, given));
     ptxloom_status status = ptxloom_call_check(&call);
     for (uint32_t i = 0; !status && i < kernel->param_count; i++) {
-        for (unsigned j = 0; j < 2U * kernel->params[i].rank; j++)
-            *shapes++ = (int64_t)call.slots[kernel->params[i].shape[j]];
+        const ptxloom_param *param = &kernel->params[i];
+        const uint32_t *declared = ptxloom_find_extra(param->extras, PTXLOOM_EXTRA_DECLARED_SHAPE);
+        for (uint32_t j = 0; j < (declared ? declared[1] : 2U * param->rank); j++)
+            *shapes++ = (int64_t)call.slots[declared ? declared[2 + j] : param->shape[j]];
     }
     ptxloom_call_end(&call);
     return blame(kernel, status);
@@ -438,11 +461,12 @@ ptxloom_status ptxloom_tensor_shapes(const ptxloom_kernel *kernel,
 
 /* Pointers and the device are unknown, so any plan whose `when` holds may be the one. */
 static ptxloom_status most_scratch(Call *call, size_t *bytes) {
-    TRY(ptxloom_call_check(call));
     const ptxloom_kernel *kernel = call->kernel;
     for (const ptxloom_plan *plan = kernel->plans; plan < kernel->plans + kernel->plan_count;
          plan++) {
-        uint32_t stop = run(call, plan->begin, plan->scratch_end);
+        if (!plan_has_scratch(kernel, plan))
+            continue;
+        uint32_t stop = run_plan(call, plan, plan->scratch_end);
         if (stop < plan->when.end)
             continue;
         if (stop < plan->scratch_end)
@@ -459,7 +483,11 @@ ptxloom_status ptxloom_scratch_bytes(const ptxloom_kernel *kernel, const int64_t
     *bytes = 0;
     Call call;
     TRY(ptxloom_call_begin_with_dims(&call, kernel, dims, count));
-    ptxloom_status status = most_scratch(&call, bytes);
+    ptxloom_status status = ptxloom_call_check(&call);
+    for (int sms = kernel->version >= 2 ? MOST_MULTIPROCESSORS : 1; !status && sms; sms--) {
+        set_multiprocessors(&call, sms);
+        status = most_scratch(&call, bytes);
+    }
     ptxloom_call_end(&call);
     return blame(kernel, status);
 }

@@ -2,8 +2,8 @@
  *
  *     ptxloom_call_begin      fills the slots from the arguments
  *     ptxloom_call_check      refuses what no device could take
- *     ptxloom_call_choose     picks a plan for a device, from `*plan` on, with its scratch and
- * grids ptxloom_call_end
+ *     ptxloom_call_choose     picks a plan for a device, from `*plan` on, with its grids
+ *     ptxloom_call_end
  *
  * Their messages leave out the kernel's name, which `blame` adds. */
 #ifndef PTXLOOM_RUNTIME_CALL_H
@@ -13,12 +13,13 @@
 #include "runtime/overlap.h"
 #include "runtime/steps.h"
 
-enum { CALL_WORDS = 512 };
+enum { CALL_WORDS = 1024 };
 
 typedef struct Call {
     const ptxloom_kernel *kernel;
-    bool partial;      /* some arguments are missing; see ptxloom_choose_plan */
-    const bool *given; /* which are not; NULL for just the dims */
+    bool partial;        /* some arguments are missing; see ptxloom_choose_plan */
+    const bool *given;   /* which are not; NULL for just the dims */
+    uint32_t shared_end; /* of the shared steps whose results are in the slots, or 0 */
     uint64_t *slots;
     uint64_t *spans; /* by param: ptxloom_call_span, or 0 for a tensor that is not given */
     uint64_t words[CALL_WORDS]; /* holds those two, unless the kernel is too large */
@@ -57,6 +58,10 @@ static inline bool is_tensor(const ptxloom_param *param) {
     return param->kind >= PTXLOOM_IN;
 }
 
+static inline bool is_optional(const ptxloom_param *param) {
+    return ptxloom_find_extra(param->extras, PTXLOOM_EXTRA_OPTIONAL) != NULL;
+}
+
 /* Of a call that has been checked. A dim or a scalar gives an empty one. */
 static inline View view_of(const Call *call, uint32_t index) {
     const ptxloom_param *param = &call->kernel->params[index];
@@ -72,6 +77,10 @@ static inline uint32_t scratch_slot(const ptxloom_kernel *kernel) {
 static inline bool plan_has_scratch(const ptxloom_kernel *kernel, const ptxloom_plan *plan) {
     uint32_t constant = plan->scratch_bytes - kernel->param_count;
     return constant >= kernel->constant_count || kernel->constants[constant] != 0;
+}
+
+static inline bool has_optional_scratch(const ptxloom_plan *plan) {
+    return ptxloom_find_extra(plan->extras, PTXLOOM_EXTRA_OPTIONAL_SCRATCH) != NULL;
 }
 
 /* NULL if it has none. */

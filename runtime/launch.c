@@ -98,52 +98,74 @@ static bool has_work(const ptxloom_plan *plan, const uint64_t *slots) {
 
 /* ---- By the table ---- */
 
-/* Only once a plan is loaded can the driver say whether the device runs its clusters. */
-static ptxloom_status choose_module(Launch *launch, const Scope *scope) {
+/* The first tensor that lies in the lent buffer, or the count of params. */
+static uint32_t tensor_in_loan(const Launch *launch) {
+    uint32_t index = 0;
+    for (; index < launch->call.kernel->param_count; index++) {
+        View view = view_of(&launch->call, index);
+        if (ptxloom_views_overlap(&view, &launch->lent))
+            break;
+    }
+    return index;
+}
+
+static size_t scratch_needed(const Launch *launch) {
+    const Call *call = &launch->call;
+    return launch->module ? call->slots[call->kernel->plans[launch->plan].scratch_bytes] : 0;
+}
+
+/* It may succeed without the scratch, if that is optional. */
+static ptxloom_status take_scratch(Launch *launch, const Scope *scope) {
+    const ptxloom_kernel *kernel = launch->call.kernel;
+    bool optional = has_optional_scratch(&kernel->plans[launch->plan]);
+    Scratch *scratch = &launch->scratch;
+    if (!scratch_needed(launch))
+        return PTXLOOM_OK;
+    TRY(ptxloom_take_scratch(scope, scratch_needed(launch), optional, scratch));
+    launch->lent = (View){scratch->address, .span = scratch->lent_bytes & INT64_MAX};
+    uint32_t index = tensor_in_loan(launch);
+    if (index == kernel->param_count)
+        return PTXLOOM_OK;
+    if (!optional)
+        REFUSE("%s = 0x%" PRIx64 " overlaps the buffer that its stream was lent for scratch, at "
+               "0x%" PRIx64 " (%" PRIu64 " bytes)",
+               kernel->params[index].name, launch->call.slots[index], launch->lent.address,
+               launch->lent.span);
+    return ptxloom_return_scratch(scope, scratch, optional ? PTXLOOM_OK : PTXLOOM_ERROR_ARGUMENT);
+}
+
+/* Takes the first plan that can run, with its module and scratch. Only once a plan is loaded can
+ * the driver say whether the device runs its clusters. */
+static ptxloom_status choose_plan(Launch *launch, const Scope *scope, bool sharded) {
     const ptxloom_kernel *kernel = launch->call.kernel;
     Resident *resident;
+    launch->scratch = (Scratch){0};
     TRY(ptxloom_find_resident(kernel, scope, &resident));
     for (launch->plan = 0;; launch->plan++) {
         launch->module = NULL;
+        launch->lent = (View){0};
         TRY(ptxloom_call_choose(&launch->call, &resident->device, &launch->plan, NULL));
-        if (has_work(&kernel->plans[launch->plan], launch->call.slots))
+        const ptxloom_plan *plan = &kernel->plans[launch->plan];
+        if (sharded && has_optional_scratch(plan))
+            continue;
+        if (has_work(plan, launch->call.slots))
             TRY(find_module(kernel, scope, resident, launch->plan, &launch->module));
-        if (!launch->module || launch->module->runs)
+        if (launch->module && !launch->module->runs)
+            continue;
+        TRY(take_scratch(launch, scope));
+        if (launch->scratch.address || !scratch_needed(launch))
             return PTXLOOM_OK;
     }
-}
-
-static ptxloom_status check_apart_from_loan(const Launch *launch) {
-    const Call *call = &launch->call;
-    for (uint32_t i = 0; i < call->kernel->param_count; i++) {
-        View view = view_of(call, i);
-        if (ptxloom_views_overlap(&view, &launch->lent))
-            return REFUSE("%s = 0x%" PRIx64 " overlaps the buffer that its stream was lent for "
-                          "scratch, at 0x%" PRIx64 " (%" PRIu64 " bytes)",
-                          view.tensor->name, view.address, launch->lent.address, launch->lent.span);
-    }
-    return PTXLOOM_OK;
-}
-
-static ptxloom_status take_scratch(Launch *launch, const Scope *scope, Scratch *scratch) {
-    size_t bytes = launch->call.slots[launch->call.kernel->plans[launch->plan].scratch_bytes];
-    if (!bytes || !launch->module)
-        return PTXLOOM_OK;
-    TRY(ptxloom_take_scratch(scope, bytes, scratch));
-    launch->lent = (View){scratch->address, .span = scratch->lent_bytes & INT64_MAX};
-    ptxloom_status status = check_apart_from_loan(launch);
-    return status ? ptxloom_return_scratch(scope, scratch, status) : PTXLOOM_OK;
 }
 
 static ptxloom_status enqueue_launch(Launch *launch, const Scope *scope) {
     const ptxloom_kernel *kernel = launch->call.kernel;
     const ptxloom_plan *plan = &kernel->plans[launch->plan];
-    Scratch scratch = launch->pooled;
-    if (!scratch.address)
-        TRY(take_scratch(launch, scope, &scratch));
-    launch->call.slots[scratch_slot(kernel)] = scratch.address;
+    if (!launch->scratch.address)
+        TRY(take_scratch(launch, scope));
+    launch->call.slots[scratch_slot(kernel)] = launch->scratch.address;
     ptxloom_run_steps(kernel->steps, plan->grids_end, plan->end, launch->call.slots);
-    return ptxloom_return_scratch(scope, &scratch,
+    return ptxloom_return_scratch(scope, &launch->scratch,
                                   enqueue_passes(scope, plan, launch->module, launch->call.slots));
 }
 
@@ -152,21 +174,18 @@ ptxloom_status ptxloom_prepare_launch(Launch *launch, ptxloom_stream stream) {
     TRY(ptxloom_call_check(&launch->call));
     Scope scope;
     TRY(ptxloom_enter(&scope, stream));
-    launch->pooled = (Scratch){0};
-    launch->lent = (View){0};
-    ptxloom_status status = choose_module(launch, &scope);
-    status = status ? status : take_scratch(launch, &scope, &launch->pooled);
-    if (launch->pooled.loan)
-        status = ptxloom_return_scratch(&scope, &launch->pooled, status);
+    ptxloom_status status = choose_plan(launch, &scope, true);
+    if (launch->scratch.loan)
+        status = ptxloom_return_scratch(&scope, &launch->scratch, status);
     return leave(&scope, status);
 }
 
 ptxloom_status ptxloom_finish_launch(Launch *launch, ptxloom_stream stream, ptxloom_status status) {
-    if (status && !launch->pooled.address)
+    if (status && !launch->scratch.address)
         return status;
     Scope scope;
     TRY(ptxloom_enter(&scope, stream));
-    return leave(&scope, status ? ptxloom_return_scratch(&scope, &launch->pooled, status)
+    return leave(&scope, status ? ptxloom_return_scratch(&scope, &launch->scratch, status)
                                 : enqueue_launch(launch, &scope));
 }
 
@@ -174,8 +193,7 @@ static ptxloom_status check_and_enqueue(Launch *launch, ptxloom_stream stream) {
     TRY(ptxloom_call_check(&launch->call));
     Scope scope;
     TRY(ptxloom_enter(&scope, stream));
-    launch->pooled = (Scratch){0};
-    ptxloom_status status = choose_module(launch, &scope);
+    ptxloom_status status = choose_plan(launch, &scope, false);
     return leave(&scope, status ? status : enqueue_launch(launch, &scope));
 }
 
@@ -190,8 +208,8 @@ static ptxloom_status interpret(const ptxloom_kernel *kernel, ptxloom_stream str
 
 /* ---- By the compiled launch stub ---- */
 
-/* False if it has done nothing. It leaves to the table a plan that is not loaded or does not run,
- * and a lent buffer, which must be held against the tensors' shapes. */
+/* False if it has done nothing. It leaves to the table a plan that is not loaded, does not run or
+ * lacks its scratch, and a lent buffer, which must be held against the tensors' shapes. */
 static bool enqueue_by_stub(const ptxloom_kernel *kernel, const Scope *scope,
                             const ptxloom_argument *arguments, ptxloom_status *status) {
     uint64_t slots[PTXLOOM_SHORTCUT_SLOTS];
@@ -208,14 +226,14 @@ static bool enqueue_by_stub(const ptxloom_kernel *kernel, const Scope *scope,
         return true;
     }
     Scratch scratch;
-    *status = ptxloom_take_scratch(scope, bytes, &scratch);
-    bool lent = scratch.loan;
-    if (!*status && !lent) {
+    *status = ptxloom_take_scratch(scope, bytes, has_optional_scratch(plan), &scratch);
+    bool pooled = scratch.address && !scratch.loan;
+    if (pooled) {
         stub->prepare(arguments, &resident->device, scratch.address, slots);
         *status = enqueue_passes(scope, plan, module, slots);
     }
     *status = ptxloom_return_scratch(scope, &scratch, *status);
-    return !lent;
+    return pooled || *status;
 }
 
 /* A stub waits for the kernel to be known in some context, so that a first launch checks its

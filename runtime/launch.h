@@ -10,7 +10,7 @@ typedef struct Launch {
     Call call;
     uint32_t plan;
     const Module *module; /* NULL if every grid is empty */
-    Scratch pooled;
+    Scratch scratch;
     View lent; /* the stream's lent buffer, if the launch uses it */
 } Launch;
 

@@ -10,6 +10,7 @@
 #include "runtime/module.h"
 
 #include "runtime/call.h"
+#include "runtime/image.h"
 #include "runtime/scratch.h"
 
 #include <stdlib.h>
@@ -87,22 +88,16 @@ ptxloom_status ptxloom_find_resident(const ptxloom_kernel *kernel, const Scope *
 
 enum { LOG_BYTES = 1024 };
 
-static CUresult load_image(const Driver *driver, const ptxloom_image *image, CUmodule *handle,
-                           char *log) {
-    size_t length = 0;
-    for (uint32_t i = 0; i < image->chunk_count; i++)
-        length += image->chunks[i].length;
-    char *joined = malloc(length + 1), *end = joined;
-    if (!joined)
+static CUresult load_image(const Driver *driver, const ptxloom_plan *plan, uint32_t index,
+                           CUmodule *handle, char *log) {
+    char *image = ptxloom_read_image(plan, index);
+    if (!image)
         return RESULT_OUT_OF_MEMORY;
-    for (uint32_t i = 0; i < image->chunk_count; end += image->chunks[i++].length)
-        memcpy(end, image->chunks[i].bytes, image->chunks[i].length);
-    *end = '\0';
     CUjit_option options[] = {JIT_ERROR_LOG, JIT_ERROR_LOG_BYTES};
     void *values[] = {log, (void *)(uintptr_t)(LOG_BYTES - 1)};
     memset(log, 0, LOG_BYTES);
-    CUresult result = driver->module_load(handle, joined, 2, options, values);
-    free(joined);
+    CUresult result = driver->module_load(handle, image, 2, options, values);
+    free(image);
     return result;
 }
 
@@ -114,10 +109,10 @@ static ptxloom_status load_plan(const Driver *driver, const ptxloom_plan *plan, 
     for (uint32_t i = plan->image_count - 1; i > 0; i--) {
         const ptxloom_image *cubin = &plan->images[i];
         if (cubin->capability / 10 == capability / 10 && cubin->capability <= capability &&
-            load_image(driver, cubin, handle, log) == 0)
+            load_image(driver, plan, i, handle, log) == 0)
             return PTXLOOM_OK;
     }
-    CUresult result = load_image(driver, &plan->images[0], handle, log);
+    CUresult result = load_image(driver, plan, 0, handle, log);
     if (!result)
         return PTXLOOM_OK;
     ptxloom_status status = ptxloom_driver_fail(result, "loading its PTX for %s", plan->target);
@@ -230,7 +225,8 @@ static ptxloom_status preload(const ptxloom_kernel *kernel, const Scope *scope) 
         TRY(find_module(kernel, scope, resident, i, &module));
         if (plan_has_scratch(kernel, plan))
             TRY(ptxloom_prepare_pool(scope));
-        if (module->runs && plan->when.end == plan->begin && plan->guards_end == plan->scratch_end)
+        if (module->runs && plan->when.end == plan->begin &&
+            plan->guards_end == plan->scratch_end && !has_optional_scratch(plan))
             break; /* no launch gets past a plan without conditions */
     }
     return module ? PTXLOOM_OK : ptxloom_fail_device(kernel, &resident->device);

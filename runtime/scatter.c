@@ -95,6 +95,9 @@ static ptxloom_status find_piece(Job *job, int shard, Piece *piece) {
 
 static ptxloom_status begin_job(Job *job, const ptxloom_sharded_tensor *tensor) {
     TRY(find_tensor(job, tensor->name));
+    if (ptxloom_find_extra(job->tensor->extras, PTXLOOM_EXTRA_POINTERS))
+        return REFUSE("%s is a table of pointers; make each shard's own, on its device",
+                      tensor->name);
     TRY(ptxloom_mesh_begin(&job->mesh, tensor->sharding, &job->call));
     const ptxloom_range whole[2] = {{0, job->mesh.extents[0]}, {0, job->mesh.extents[1]}};
     const uint64_t *slots = shapes_under(job, whole, false);

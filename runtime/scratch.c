@@ -165,7 +165,8 @@ void ptxloom_end_loans(const Scope *scope, CUdeviceptr allocation) {
     ptxloom_unlock(&lists);
 }
 
-static ptxloom_status take_from_pool(const Scope *scope, size_t bytes, Scratch *scratch) {
+static ptxloom_status take_from_pool(const Scope *scope, size_t bytes, bool optional,
+                                     Scratch *scratch) {
     CUmemoryPool pool;
     CUresult result = find_pool(scope, true, &pool);
     if (!result)
@@ -173,13 +174,16 @@ static ptxloom_status take_from_pool(const Scope *scope, size_t bytes, Scratch *
     if (!result)
         return PTXLOOM_OK;
     scratch->address = 0;
+    if (optional && (result == RESULT_NOT_SUPPORTED || result == RESULT_OUT_OF_MEMORY))
+        return PTXLOOM_OK;
     ptxloom_status status = ptxloom_driver_fail(result, "allocating %zu bytes of scratch", bytes);
     if (result == RESULT_NOT_SUPPORTED)
         ptxloom_error_append(". This device has no memory pools: use ptxloom_lend_scratch");
     return status;
 }
 
-ptxloom_status ptxloom_take_scratch(const Scope *scope, size_t bytes, Scratch *scratch) {
+ptxloom_status ptxloom_take_scratch(const Scope *scope, size_t bytes, bool optional,
+                                    Scratch *scratch) {
     *scratch = (Scratch){0};
     ptxloom_lock(&lists);
     Loan *loan = find_loan(borrower_of(scope));
@@ -187,7 +191,7 @@ ptxloom_status ptxloom_take_scratch(const Scope *scope, size_t bytes, Scratch *s
         ptxloom_lock(&loan->lock);
     ptxloom_unlock(&lists);
     if (!loan)
-        return take_from_pool(scope, bytes, scratch);
+        return take_from_pool(scope, bytes, optional, scratch);
     size_t skipped = (0 - loan->address) % PTXLOOM_SCRATCH_ALIGNMENT;
     size_t lent = loan->bytes > skipped ? loan->bytes - skipped : 0;
     if (bytes <= lent) {
@@ -195,6 +199,8 @@ ptxloom_status ptxloom_take_scratch(const Scope *scope, size_t bytes, Scratch *s
         return PTXLOOM_OK;
     }
     ptxloom_unlock(&loan->lock);
+    if (optional)
+        return PTXLOOM_OK;
     return ptxloom_fail(PTXLOOM_ERROR_OUT_OF_MEMORY,
                         "the launch needs %zu bytes of scratch, and its stream was lent %zu from "
                         "a multiple of %d; ptxloom_scratch_bytes says how much to lend",

@@ -11,8 +11,9 @@ typedef struct Scratch {
 } Scratch;
 
 /* Enqueue the passes between these two. The second leaves no scratch, and returns `status` if that
- * is a failure. */
-ptxloom_status ptxloom_take_scratch(const Scope *scope, size_t bytes, Scratch *scratch);
+ * is a failure. Where `optional` scratch cannot be had, the first succeeds and gives none. */
+ptxloom_status ptxloom_take_scratch(const Scope *scope, size_t bytes, bool optional,
+                                    Scratch *scratch);
 ptxloom_status ptxloom_return_scratch(const Scope *scope, Scratch *scratch, ptxloom_status status);
 
 /* Takes back every loan of memory in the allocation that starts there. */

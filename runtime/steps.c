@@ -38,8 +38,21 @@ static NarrowFormat format_of(uint64_t type) {
     case PTXLOOM_TYPE_E4M3: return NARROW_E4M3;
     case PTXLOOM_TYPE_E5M2: return NARROW_E5M2;
     case PTXLOOM_TYPE_BF16: return NARROW_BF16;
+    case PTXLOOM_TYPE_E2M1: return NARROW_E2M1;
     default: return NARROW_F16;
     }
+}
+
+static uint32_t encode(uint64_t type, double value) {
+    if (type == PTXLOOM_TYPE_F32)
+        return f32_to_bits((float)value);
+    return type == PTXLOOM_TYPE_E8M0 ? e8m0_encode(value) : narrow_encode(format_of(type), value);
+}
+
+static double decode(uint64_t type, uint32_t bits) {
+    if (type == PTXLOOM_TYPE_F32)
+        return f32_from_bits(bits);
+    return type == PTXLOOM_TYPE_E8M0 ? e8m0_decode(bits) : narrow_decode(format_of(type), bits);
 }
 
 static uint64_t double_to_signed(double a) {
@@ -62,9 +75,7 @@ static double real_operation(unsigned operation, uint64_t a, uint64_t b) {
     case PTXLOOM_OP_UNSIGNED_TO_F: return magnitude_to_double(a, b);
     case PTXLOOM_OP_SIGNED_TO_F:
         return a & SIGN ? -magnitude_to_double(0 - a, b) : magnitude_to_double(a, b);
-    default:
-        return b == PTXLOOM_TYPE_F32 ? f32_from_bits((uint32_t)a)
-                                     : narrow_decode(format_of(b), (uint32_t)a);
+    default: return decode(b, (uint32_t)a);
     }
 }
 
@@ -84,8 +95,7 @@ uint64_t ptxloom_operate(unsigned operation, uint64_t a, uint64_t b) {
     case PTXLOOM_OP_LE_F: return x <= y;
     case PTXLOOM_OP_F_TO_SIGNED: return double_to_signed(x);
     case PTXLOOM_OP_F_TO_UNSIGNED: return x >= 0x1p64 ? UINT64_MAX : x > 0 ? (uint64_t)x : 0;
-    case PTXLOOM_OP_ENCODE_F:
-        return b == PTXLOOM_TYPE_F32 ? f32_to_bits((float)x) : narrow_encode(format_of(b), x);
+    case PTXLOOM_OP_ENCODE_F: return encode(b, x);
     default: return f64_to_bits(real_operation(operation, a, b));
     }
 }

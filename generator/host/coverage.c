@@ -58,7 +58,7 @@ static bool body_covers(const Pass *pass, const Nest *nest, const StatementList 
         if (statement->kind == STATEMENT_STORE && statement->access->tensor == tensor &&
             store_covers(pass, nest, statement))
             return true;
-        if (statement->kind == STATEMENT_FOR &&
+        if (statement->kind == STATEMENT_FOR && !statement->condition &&
             body_covers(pass, &(Nest){statement->axis, nest}, &statement->body, tensor))
             return true;
     }
@@ -68,8 +68,8 @@ static bool body_covers(const Pass *pass, const Nest *nest, const StatementList 
 bool stores_every_element(const Kernel *kernel, const Param *tensor) {
     bool stores = !tensor->type.record;
     FOR_EACH (const Schedule, schedule, kernel->schedules) {
-        bool covered = false;
-        FOR_EACH (const Pass *const, pass, schedule->program.passes)
+        bool covered = schedule->chosen;
+        FOR_EACH (const Pass *const, pass, written_program(schedule)->passes)
             covered |= body_covers(*pass, NULL, &(*pass)->body, tensor);
         stores &= covered;
     }

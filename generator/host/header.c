@@ -82,8 +82,8 @@ static bool has_narrow_tensor(const Kernel *kernel) {
     bool found = false;
     FOR_EACH (const Param *const, param, kernel->params) {
         ElementType type = (*param)->type;
-        found |=
-            param_is_tensor(*param) && !type.record && type_is_float(type.scalar) && type.bytes < 4;
+        found |= param_is_tensor(*param) && !type.record &&
+                 (type_is_fp8(type.scalar) || (type_is_float(type.scalar) && type.bytes == 2));
     }
     return found;
 }

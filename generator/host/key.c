@@ -86,6 +86,13 @@ static void add_ptx(Hash *hash, const ptxloom_image *image) {
     }
 }
 
+static void add_extras(Hash *hash, const uint32_t *at) {
+    while (at && *at) {
+        for (const uint32_t *end = ptxloom_next_extra(at); at < end; at++)
+            ADD(hash, *at);
+    }
+}
+
 static void add_plan(Hash *hash, const ptxloom_plan *plan) {
     ADD(hash, plan->capability, plan->last_capability, plan->ptx_version, plan->scratch_bytes,
         plan->shared_bytes, plan->begin, plan->when.end, plan->scratch_end, plan->guards_end,
@@ -95,11 +102,9 @@ static void add_plan(Hash *hash, const ptxloom_plan *plan) {
         ADD(hash, entry->threads, entry->dynamic_shared_bytes, entry->argument_count);
         add_slots(hash, entry->grid, 3);
         add_slots(hash, entry->arguments, entry->argument_count);
-        for (const uint32_t *at = entry->extras; at && *at;) {
-            for (const uint32_t *end = ptxloom_next_extra(at); at < end; at++)
-                ADD(hash, *at);
-        }
+        add_extras(hash, entry->extras);
     }
+    add_extras(hash, plan->extras);
     add_ptx(hash, &plan->images[0]);
 }
 
@@ -116,6 +121,7 @@ const char *table_key(Arena *arena, const ptxloom_kernel *table) {
         ADD(&hash, param->kind, param->type, param->dense, param->rank, (uint64_t)param->aliases,
             param->alignment, (uint64_t)param->element_bytes);
         add_slots(&hash, param->shape, 2U * param->rank);
+        add_extras(&hash, param->extras);
     }
     add_numbers(&hash, table->constants, table->constant_count);
     for (uint32_t i = 0; i < table->plans[table->plan_count - 1].end; i++) {

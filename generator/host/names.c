@@ -155,8 +155,10 @@ const char *record_definition(const CUnit *unit, const Record *record) {
     text_printf(&text, "typedef struct %s {\n", name);
     FOR_EACH (const Field, field, record->fields) {
         text_printf(&text, "    %s %s", c_type(unit, field->type), *names++);
+        bool packed = !field->type.record && type_is_packed(field->type.scalar);
         FOR_EACH (const int64_t, extent, field->shape)
-            text_printf(&text, "[%lld]", (long long)*extent);
+            text_printf(&text, "[%lld]",
+                        (long long)(*extent >> (packed && extent == &VEC_LAST(field->shape))));
         text_append(&text, ";\n");
     }
     text_printf(&text, "} %s;\n", name);
@@ -168,10 +170,9 @@ static const char *param_declaration(const CUnit *unit, const Param *param, cons
     const char *type = param->kind == PARAM_DIM ? "int64_t" : c_type(unit, param->type);
     if (!param_is_tensor(param))
         return string_format(unit->arena, "%s %s", type, name);
-    if (sharded)
-        return string_format(unit->arena, "%s *const *%s", type, name);
-    return string_format(unit->arena, "%s%s *%s", param->kind == PARAM_IN ? "const " : "", type,
-                         name);
+    bool constant = param->kind == PARAM_IN && (!sharded || param->table);
+    return string_format(unit->arena, "%s%s *%s%s%s", constant ? "const " : "", type,
+                         param->table ? "const *" : "", sharded ? "const *" : "", name);
 }
 
 void append_signature(Text *text, const CUnit *unit, const Kernel *kernel, bool sharded) {

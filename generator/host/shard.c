@@ -42,6 +42,7 @@ typedef struct Analysis {
     Map positions; /* by axis, local or expression; `neutral` where it is none */
     Map mentions;
     const Axis *spanning; /* the one axis in scope that runs along the dim */
+    const Axis *of_grid;  /* that axis, if each block has a single position along it */
     Map declared_under;   /* by local: what `spanning` was at its declaration */
     int64_t multiple;
     const char *refusal;
@@ -88,7 +89,7 @@ bool same_host_value(const Expr *a, const Expr *b) {
     if (a->kind == EXPR_CONSTANT)
         return a->constant.integer == b->constant.integer;
     if (a->kind != EXPR_OPERATION)
-        return a->kind == EXPR_PARAM && a->param == b->param;
+        return (a->kind == EXPR_PARAM || a->kind == EXPR_SMS) && a->param == b->param;
     bool same = a->operation == b->operation;
     for (int i = 0; same && i < operation_operands(a->operation); i++)
         same = same_host_value(a->operands[i], b->operands[i]);
@@ -324,9 +325,14 @@ static void follow_access(Analysis *analysis, const Access *access, Location loc
     }
     FOR_EACH (const FieldIndex, field, access->field_indices)
         need_neutral(analysis, field->index);
+    if (split_axes && tensor->table)
+        refuse(analysis, location, "%s is a table of pointers", tensor->name);
     if (split_axes > 1)
         refuse(analysis, location, "%s has it in two dimensions", tensor->name);
-    if (written && !split_axes && (tensor->kind != PARAM_SCRATCH || analysis->spanning))
+    if (tensor->kind == PARAM_SHARED) {
+        if (written && analysis->spanning != analysis->of_grid)
+            refuse(analysis, location, "it is reduced over, into %s", tensor->name);
+    } else if (written && !split_axes && (tensor->kind != PARAM_SCRATCH || analysis->spanning))
         refuse(analysis, location,
                "%s is written and does not have it, so shards would overlap there", tensor->name);
 }
@@ -359,6 +365,29 @@ static void follow_reduction(Analysis *analysis, const Expr *expr) {
     need_neutral(analysis, expr->operands[0]);
 }
 
+/* A scan or a gather reads other positions of a tile, which may lie in another shard. */
+static void need_other_axis(Analysis *analysis, const Expr *expr, const Axis *axis) {
+    const Position *position;
+    if (recall(analysis, axis, &position) && position)
+        refuse(analysis, expr->location, "the result mixes positions along it, of %s", axis->name);
+}
+
+static void follow_parts(Analysis *analysis, const Expr *expr) {
+    FOR_EACH (const Binder, binder, expr->binders)
+        need_other_axis(analysis, expr, binder->axis);
+    for (int i = 0; i < COUNT_OF(expr->operands); i++)
+        need_neutral(analysis, expr->operands[i]);
+    FOR_EACH (const Expr *, subscript, expr->subscripts)
+        need_neutral(analysis, *subscript);
+    if (expr->kind != EXPR_GATHER)
+        return;
+    FOR_EACH (const Axis *, axis, expr->local->axes)
+        need_other_axis(analysis, expr, *axis);
+    const Position *position;
+    if (recall(analysis, expr->local, &position) && position)
+        refuse_position(analysis, expr);
+}
+
 /* NULL for a neutral value, and for any after a refusal. */
 static const Position *follow(Analysis *analysis, const Expr *expr) {
     const Position *position = NULL;
@@ -381,7 +410,13 @@ static const Position *follow(Analysis *analysis, const Expr *expr) {
     case EXPR_LOAD: follow_access(analysis, expr->access, expr->location, false); break;
     case EXPR_REDUCE: follow_reduction(analysis, expr); break;
     case EXPR_OPERATION: return follow_operation(analysis, expr);
-    default: break;
+    case EXPR_GIVEN:
+    case EXPR_GATHER:
+    case EXPR_LOOKUP:
+    case EXPR_SCAN: follow_parts(analysis, expr); break;
+    case EXPR_CONSTANT:
+    case EXPR_ADDRESS:
+    case EXPR_SMS: break;
     }
     return record(analysis, expr, NULL);
 }
@@ -410,14 +445,16 @@ static void follow_statements(Analysis *analysis, StatementList statements) {
     const Axis *spanning = analysis->spanning;
     FOR_EACH (const Statement *, item, statements) {
         const Statement *statement = *item;
+        if (statement->kind == STATEMENT_PRINT || statement->kind == STATEMENT_ASSERT)
+            continue;                         /* they change no result */
+        if (statement->kind == STATEMENT_FOR) /* a `while` makes each step depend on all before */
+            follow_axis(analysis, statement->axis, !statement->condition);
         need_neutral(analysis, statement->condition);
-        if (statement->kind == STATEMENT_ASSIGN) {
+        if (statement->local)
             follow_assignment(analysis, statement);
-        } else if (statement->kind == STATEMENT_STORE || statement->kind == STATEMENT_ATOMIC) {
+        if (statement->kind == STATEMENT_STORE || statement->kind == STATEMENT_ATOMIC) {
             need_neutral(analysis, statement->value);
             follow_access(analysis, statement->access, statement->location, true);
-        } else if (statement->kind == STATEMENT_FOR) {
-            follow_axis(analysis, statement->axis, true);
         }
         follow_statements(analysis, statement->body);
         follow_statements(analysis, statement->otherwise);
@@ -429,6 +466,7 @@ static void follow_pass(Analysis *analysis, const Pass *pass) {
     analysis->spanning = NULL;
     FOR_EACH (const Axis *, axis, pass->grid)
         follow_axis(analysis, *axis, true);
+    analysis->of_grid = analysis->spanning && analysis->spanning->tile ? NULL : analysis->spanning;
     follow_statements(analysis, pass->body);
 }
 
@@ -473,8 +511,10 @@ Split analyse_split(Arena *arena, const Kernel *kernel, const Param *dim) {
     FOR_EACH (const Requirement, requirement, kernel->requirements)
         follow_requirement(&analysis, requirement->condition);
     FOR_EACH (const Schedule, schedule, kernel->schedules) {
+        if (schedule->chosen)
+            continue;
         analysis.positions = (Map){.arena = arena};
-        FOR_EACH (const Pass *, pass, schedule->program.passes)
+        FOR_EACH (const Pass *, pass, written_program(schedule)->passes)
             follow_pass(&analysis, *pass);
     }
     FOR_EACH (const Expr *, extent, extents)

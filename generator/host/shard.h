@@ -16,4 +16,9 @@ Split analyse_split(Arena *arena, const Kernel *kernel, const Param *dim);
 /* Whether two expressions of dims, scalars and constants have the same form. */
 bool same_host_value(const Expr *a, const Expr *b);
 
+/* Whatever the compiler has rewritten it to, a schedule computes what this does. */
+static inline const Program *written_program(const Schedule *schedule) {
+    return schedule->unsplit ? schedule->unsplit : &schedule->program;
+}
+
 #endif

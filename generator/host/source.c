@@ -4,10 +4,14 @@
  *
  * Each chunk of code is an array of its own, which a linker can drop with the rest of a kernel that
  * is never called. */
+#include "generator/host/compress.h"
 #include "generator/host/names.h"
 #include "generator/host/stub.h"
 
 #include <inttypes.h>
+
+/* A kernel with no more PTX than this keeps it as it is, for people to read. */
+enum { MOST_PLAIN_PTX = 1 << 20 };
 
 typedef struct Writer {
     Text *text;
@@ -85,7 +89,8 @@ static void write_chunk(const Writer *writer, ptxloom_chunk chunk, bool is_text)
     for (uint32_t i = 0; i < chunk.length; i++) {
         bool more = i + 1 < chunk.length;
         append_escaped(writer->text, bytes[i], more ? bytes[i + 1] : 0);
-        if (more && (is_text ? bytes[i] == '\n' : writer->text->length - line > 94)) {
+        bool is_full = writer->text->length - line > (is_text ? 240 : 94);
+        if (more && (is_full || (is_text && bytes[i] == '\n'))) {
             text_append(writer->text, "\"\n\"");
             line = writer->text->length;
         }
@@ -156,6 +161,7 @@ static const char *write_plans(const Writer *writer, const ptxloom_kernel *table
         const char *images = write_images(&part, plan);
         const char *guards = write_conditions(&part, plan->guards, plan->guard_count);
         const char *entries = write_entries(&part, plan);
+        const char *extras = write_extras(&part, plan->extras);
         text_printf(&rows,
                     "\n    {\"%s\", %u, %u, %u, %u, %" PRIu32 ", %" PRIu32 ", {%s, %" PRIu32 "},",
                     plan->target, plan->capability, plan->last_capability, plan->ptx_version,
@@ -166,7 +172,7 @@ static const char *write_plans(const Writer *writer, const ptxloom_kernel *table
                                     plan->image_count};
         for (int j = 0; j < COUNT_OF(numbers); j++)
             text_printf(&rows, " %" PRIu32 ",", numbers[j]);
-        text_printf(&rows, "\n     %s, %s, %s, NULL},", guards, entries, images);
+        text_printf(&rows, "\n     %s, %s, %s, %s},", guards, entries, images, extras);
     }
     const char *name = open_array(writer, "ptxloom_plan", "plans", table->plan_count);
     PRINT(writer, "%s\n};\n", rows.data);
@@ -280,7 +286,7 @@ const char *source_text(const CUnit *unit) {
         const char *name = global_name(unit, launcher->kernel->name);
         text_printf(&text, "\n/* ---- %s ---- */\n\n", name);
         write_record_checks(&text, unit, launcher->kernel);
-        write_table(&text, name, launcher->table);
+        write_table(&text, name, compress_table(unit->arena, launcher->table, MOST_PLAIN_PTX));
         write_launcher(&text, unit, launcher->kernel, false);
         text_append(&text, "\n");
         write_launcher(&text, unit, launcher->kernel, true);

@@ -13,17 +13,17 @@ static const uint64_t sign_bit = (uint64_t)1 << 63;
 void steps_begin(Steps *steps, bool constants_known) {
     int room = constants_known ? steps->constants.count : UINT16_MAX / 4;
     steps->scratch_base = (Slot)(steps->param_count + room);
-    steps->slot_count = steps->next_slot = steps->param_count + room + 1;
+    steps->slot_count = steps->next_slot = steps->scratch_base + 2; /* after SMS */
     steps->list.count = 0;
     steps->checks = steps->plan = (Map){.arena = steps->arena};
     steps->current = &steps->checks;
     steps->exact = true;
 }
 
-void steps_begin_plan(Steps *steps) {
+void steps_begin_plan(Steps *steps, int kept_slots) {
     if (steps->current == &steps->checks)
         steps->first_plan_slot = steps->next_slot;
-    steps->next_slot = steps->first_plan_slot;
+    steps->next_slot = steps->first_plan_slot + kept_slots;
     steps->plan = (Map){.arena = steps->arena};
     steps->current = &steps->plan;
     steps->exact = true;
@@ -123,7 +123,7 @@ static Slot select_slot(Steps *steps, Slot condition, Slot a, Slot b) {
 /* ---- Integers ---- */
 
 static Slot cut_to(Steps *steps, ScalarType type, Slot slot) {
-    unsigned bits = 8U * (unsigned)type_bytes(type);
+    unsigned bits = (unsigned)type_bits(type);
     if (bits == 64)
         return slot;
     if (type_is_signed(type))
@@ -211,17 +211,23 @@ static Slot integer_operation(Steps *steps, const Expr *expr, ScalarType type, S
 
 /* ---- Floats ---- */
 
+static uint64_t type_number(Steps *steps, ScalarType type) {
+    steps->needs_version_2 |= type_table[type].table_number > PTXLOOM_TYPE_RECORD;
+    return type_table[type].table_number;
+}
+
 static Slot to_double(Steps *steps, ScalarType type, Slot slot) {
     uint64_t bits;
     if (type == TYPE_F64)
         return slot;
     if (is_constant(steps, slot, &bits))
         return steps_constant(steps, f64_to_bits(constant_from_bits(type, bits).real));
-    return with_constant(steps, STEP(DECODE_F), slot, type);
+    return with_constant(steps, STEP(DECODE_F), slot, type_number(steps, type));
 }
 
 static Slot from_double(Steps *steps, ScalarType type, Slot slot) {
-    return type == TYPE_F64 ? slot : with_constant(steps, STEP(ENCODE_F), slot, type);
+    return type == TYPE_F64 ? slot
+                            : with_constant(steps, STEP(ENCODE_F), slot, type_number(steps, type));
 }
 
 static Slot negate(Steps *steps, Slot value) {
@@ -325,6 +331,7 @@ Slot steps_value(Steps *steps, const Expr *expr) {
                                          : (uint64_t)expr->constant.integer);
     case EXPR_PARAM: return (Slot)expr->param->index;
     case EXPR_ADDRESS: return steps_address(steps, expr->param);
+    case EXPR_SMS: steps->needs_version_2 = true; return (Slot)(steps->scratch_base + 1);
     case EXPR_OPERATION: break;
     default: return report_unsupported(steps, expr);
     }

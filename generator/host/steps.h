@@ -20,6 +20,7 @@ typedef struct Steps {
     int slot_count;
     bool failed;   /* an expression was reported */
     bool too_many; /* the slots ran out */
+    bool needs_version_2;
 
     /* Whether i64 arithmetic stops the steps when it overflows. That is so until scratch has been
      * allocated, and till then a scratch tensor's address is its offset. */
@@ -36,8 +37,9 @@ typedef struct Steps {
  * results, so a table is made twice: once to find them, and again with `constants_known`. */
 void steps_begin(Steps *steps, bool constants_known);
 
-/* Starts a plan, which sees the results of the checks but not those of other plans. */
-void steps_begin_plan(Steps *steps);
+/* Starts a plan, which sees the results of the checks but not those of other plans. It leaves
+ * so many slots after the checks' as they are. */
+void steps_begin_plan(Steps *steps, int kept_slots);
 
 Slot steps_constant(Steps *steps, uint64_t bits);
 

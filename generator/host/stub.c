@@ -21,7 +21,7 @@
 #include <ptxloom/shortcut.h>
 #include <string.h>
 
-enum { MOST_STATEMENTS = 4096, MOST_PLANS = 64 };
+enum { MOST_STATEMENTS = 8192, MARKED_PLANS = 64 };
 
 #define STEP(name) PTXLOOM_OP_##name
 
@@ -62,7 +62,7 @@ static const char *const forms[STEP(DECODE_F) + 1] = {
 
 /* What steps of different plans have in common, if they work out the same thing. */
 typedef struct Meaning {
-    uint64_t guarded; /* a bit for each plan that has it among its guards */
+    uint64_t guarded; /* a bit for each of the first plans that has it among its guards */
 } Meaning;
 
 typedef struct Writer {
@@ -87,7 +87,7 @@ static Writer indented(const Writer *writer) {
     return inner;
 }
 
-/* The slots before it are the params and constants, and those after it are results. */
+/* The slots before it are the params and constants, and after it come SMS and the results. */
 static unsigned scratch_slot(const ptxloom_kernel *table) {
     return table->param_count + table->constant_count;
 }
@@ -170,6 +170,10 @@ static bool may_be_negative(const ptxloom_kernel *table, unsigned slot) {
     return slot >= table->param_count || table->params[slot].kind != PTXLOOM_DIM;
 }
 
+static bool is_optional(const ptxloom_param *tensor) {
+    return ptxloom_find_extra(tensor->extras, PTXLOOM_EXTRA_OPTIONAL) != NULL;
+}
+
 /* No two positions meet if each axis steps further than all those with lesser strides reach. */
 static void write_nesting_check(const Writer *writer, const ptxloom_param *tensor, unsigned axis) {
     const uint16_t *extents = tensor->shape, *strides = extents + tensor->rank;
@@ -180,8 +184,10 @@ static void write_nesting_check(const Writer *writer, const ptxloom_param *tenso
             reach = FORMAT(writer, "%s + (ptxloom_less(%s, %s) ? 0 : (%s - 1) * %s)", reach, stride,
                            other, value(writer, extents[i]), other);
     }
-    STOP_IF(writer, decline, "!ptxloom_less(%s, %s) && ptxloom_less(1, %s)", reach, stride,
-            value(writer, extents[axis]));
+    const char *if_given =
+        is_optional(tensor) ? FORMAT(writer, " && v%d", (int)(tensor - writer->table->params)) : "";
+    STOP_IF(writer, decline, "!ptxloom_less(%s, %s) && ptxloom_less(1, %s)%s", reach, stride,
+            value(writer, extents[axis]), if_given);
 }
 
 static void write_strided_span(const Writer *writer, const ptxloom_param *tensor,
@@ -219,6 +225,8 @@ static void write_tensor(const Writer *writer, unsigned index) {
         write_strided_span(writer, tensor, span);
     STOP_IF(writer, decline, "ptxloom_multiply_overflows(%s, %" PRId64 ", &%s)", span,
             tensor->element_bytes, span);
+    if (is_optional(tensor))
+        LINE(writer, "%s = v%u ? %s : 0;", span, index, span);
     STOP_IF(writer, decline, "ptxloom_misplaced(v%u, %" PRIu32 ") && %s", index, tensor->alignment,
             span);
 }
@@ -287,7 +295,7 @@ static Meaning **find_meanings(Arena *arena, const ptxloom_kernel *table) {
             by_step[i] = map_get_bytes(&known, key, sizeof key);
             if (!by_step[i])
                 map_put_bytes(&known, key, sizeof key, by_step[i] = NEW(arena, Meaning));
-            if (i >= plan->scratch_end)
+            if (i >= plan->scratch_end && index < MARKED_PLANS)
                 by_step[i]->guarded |= (uint64_t)1 << index;
             if (!is_test(step))
                 by_slot[step->result] = (uintptr_t)by_step[i];
@@ -300,7 +308,7 @@ static Meaning **find_meanings(Arena *arena, const ptxloom_kernel *table) {
 static void write_guard(const Writer *writer, unsigned plan, uint32_t step) {
     uint64_t plans = writer->meanings[step]->guarded;
     write_step(writer, &writer->table->steps[step],
-               plans >> plan == 1
+               plan >= MARKED_PLANS || plans >> plan == 1
                    ? next_plan
                    : FORMAT(writer, "{ ruled_out |= 0x%" PRIx64 "ULL; break; }", plans));
 }
@@ -310,7 +318,8 @@ static void write_guard(const Writer *writer, unsigned plan, uint32_t step) {
 static void write_guards(const Writer *writer, unsigned index) {
     const ptxloom_plan *plan = &writer->table->plans[index];
     const ptxloom_step *steps = writer->table->steps;
-    STOP_IF(writer, next_plan, "ruled_out >> %u & 1", index);
+    if (index < MARKED_PLANS)
+        STOP_IF(writer, next_plan, "ruled_out >> %u & 1", index);
     unsigned tested = 0;
     for (uint32_t i = plan->scratch_end; i <= plan->guards_end; i++) {
         if (i < plan->guards_end && is_test(&steps[i]))
@@ -341,7 +350,7 @@ static void write_plan(const Writer *outer, unsigned index) {
     write_steps(&writer, plan->begin, plan->when.end, next_plan);
     write_steps(&writer, plan->when.end, plan->scratch_end, decline);
     write_guards(&writer, index);
-    for (unsigned slot = 0; slot <= scratch_slot(table); slot++)
+    for (unsigned slot = 0; slot <= scratch_slot(table) + 1; slot++)
         store_if_wanted(&writer, slot);
     for (uint32_t i = 0; i < table->checks_end; i++) {
         if (!is_test(&table->steps[i]))
@@ -357,9 +366,38 @@ static void write_plan(const Writer *outer, unsigned index) {
     LINE(outer, "}");
 }
 
+static const uint32_t *shared_steps_of(const ptxloom_plan *plan) {
+    return ptxloom_find_extra(plan->extras, PTXLOOM_EXTRA_SHARED_STEPS);
+}
+
+/* Writes a plan, and those after it that share its steps. Returns the index of the next. */
+static unsigned write_plans(const Writer *writer, unsigned first) {
+    const ptxloom_plan *plans = writer->table->plans;
+    const uint32_t *shared = shared_steps_of(&plans[first]), *next;
+    if (!shared) {
+        write_plan(writer, first);
+        return first + 1;
+    }
+    unsigned end = first, oldest = UINT16_MAX, newest = 0;
+    for (; end < writer->table->plan_count && (next = shared_steps_of(&plans[end])) &&
+           next[2] == shared[2];
+         end++) {
+        unsigned last = plans[end].last_capability ? plans[end].last_capability : UINT16_MAX;
+        oldest = plans[end].capability < oldest ? plans[end].capability : oldest;
+        newest = last > newest ? last : newest;
+    }
+    LINE(writer, "if (device->capability >= %u && device->capability <= %u) {", oldest, newest);
+    Writer inner = indented(writer);
+    write_steps(&inner, shared[2], shared[3], decline);
+    for (unsigned i = first; i < end; i++)
+        write_plan(&inner, i);
+    LINE(writer, "}");
+    return end;
+}
+
 bool has_launch_stub(const ptxloom_kernel *table) {
     uint32_t pairs = table->param_count * table->param_count / 2;
-    return table->slot_count <= PTXLOOM_SHORTCUT_SLOTS && table->plan_count <= MOST_PLANS &&
+    return table->slot_count <= PTXLOOM_SHORTCUT_SLOTS &&
            table->plans[table->plan_count - 1].end + pairs <= MOST_STATEMENTS;
 }
 
@@ -375,9 +413,10 @@ void write_launch_stub(Text *text, const char *stem, const ptxloom_kernel *table
     for (unsigned i = 0; i < table->param_count; i++)
         write_argument(&writer, i);
     LINE(&writer, "ptxloom_slot v%u = scratch, ruled_out = 0;", scratch_slot(table));
+    LINE(&writer, "ptxloom_slot v%u = (uint64_t)device->multiprocessors;", scratch_slot(table) + 1);
     write_checks(&writer);
-    for (unsigned i = 0; i < table->plan_count; i++)
-        write_plan(&writer, i);
+    for (unsigned i = 0; i < table->plan_count;)
+        i = write_plans(&writer, i);
     text_printf(text,
                 "    return -1;\n}\nstatic const ptxloom_shortcut %s_stub = {\n"
                 "    {%d, 0, 0}, %s_prepare};\n",

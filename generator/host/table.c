@@ -5,6 +5,7 @@
 #include "generator/host/key.h"
 #include "generator/host/shard.h"
 #include "generator/host/steps.h"
+#include "generator/timing/machine.h"
 
 #include <limits.h>
 
@@ -17,6 +18,21 @@ SCALAR_TYPES(X)
 /* C99 promises strings of 4,095 characters. */
 enum { CHUNK_BYTES = 3968 };
 
+void add_extra(Arena *arena, const uint32_t **extras, uint32_t tag, const uint32_t *words,
+               int count) {
+    size_t length = 0;
+    while (*extras && (*extras)[length])
+        length += 2 + (*extras)[length + 1];
+    uint32_t *more = NEW_ARRAY(arena, uint32_t, length + 3 + (size_t)count);
+    if (length)
+        memcpy(more, *extras, length * sizeof *more);
+    more[length] = tag;
+    more[length + 1] = (uint32_t)count;
+    if (count)
+        memcpy(more + length + 2, words, (size_t)count * sizeof *more);
+    *extras = more;
+}
+
 static uint32_t step_count(const Steps *steps) {
     return (uint32_t)steps->list.count;
 }
@@ -27,26 +43,54 @@ static ptxloom_condition add_condition(Steps *steps, const Expr *condition, cons
     return (ptxloom_condition){condition ? text : NULL, step_count(steps)};
 }
 
-static ptxloom_param add_param(Steps *steps, const Param *param) {
+/* The slots of its extents, and then of its strides. */
+static Slot *add_shape(Steps *steps, const Param *param) {
     int rank = param->shape.count;
     Slot *shape = NEW_ARRAY(steps->arena, Slot, 2 * rank);
     for (int i = 0; i < rank; i++) {
         shape[i] = steps_value(steps, param->shape.items[i]);
         shape[rank + i] = steps_value(steps, param->strides.items[i]);
     }
+    return rank ? shape : NULL;
+}
+
+static const uint32_t *add_param_extras(Steps *steps, const Param *param) {
+    const uint32_t *extras = NULL;
+    if (param->optional)
+        add_extra(steps->arena, &extras, PTXLOOM_EXTRA_OPTIONAL, NULL, 0);
+    if (param->table)
+        add_extra(steps->arena, &extras, PTXLOOM_EXTRA_POINTERS,
+                  (uint32_t[]){param->kind, (uint32_t)param->type.bytes}, 2);
+    if (param_as_passed(param) == param)
+        return extras;
+    const Slot *shape = add_shape(steps, param);
+    uint32_t *words = NEW_ARRAY(steps->arena, uint32_t, 2 * param->shape.count);
+    for (int i = 0; i < 2 * param->shape.count; i++) {
+        words[i] = shape[i];
+        steps_apply(steps, PTXLOOM_OP_TEST_LE, steps_constant(steps, 0), shape[i]);
+    }
+    add_extra(steps->arena, &extras, PTXLOOM_EXTRA_DECLARED_SHAPE, words, 2 * param->shape.count);
+    return extras;
+}
+
+static ptxloom_param add_param(Steps *steps, const Param *param) {
+    const Param *memory = param_as_passed(param);
+    const Slot *shape = add_shape(steps, memory);
+    const uint32_t *extras = add_param_extras(steps, param);
     ScalarType scalar = param->kind == PARAM_DIM ? TYPE_I64 : param->type.scalar;
     return (ptxloom_param){
         .name = param->name,
         .declaration = param->declaration,
-        .kind = (uint8_t)param->kind,
+        .kind = (uint8_t)(param->table ? PARAM_IN : param->kind),
         .type = param->type.record ? PTXLOOM_TYPE_RECORD : type_table[scalar].table_number,
-        .dense = rank && param->dense,
-        .rank = (uint16_t)rank,
+        .dense = shape && memory->dense,
+        .rank = (uint16_t)memory->shape.count,
         .aliases = param->aliases ? param->aliases->index : -1,
         .end = step_count(steps),
-        .alignment = (uint32_t)param->type.alignment,
-        .element_bytes = param->type.bytes,
-        .shape = rank ? shape : NULL,
+        .alignment = (uint32_t)memory->type.alignment,
+        .element_bytes = memory->type.bytes,
+        .shape = shape,
+        .extras = extras,
     };
 }
 
@@ -74,8 +118,9 @@ static Slot add_scratch(Steps *steps, const ParamList *scratch) {
             end = steps_apply(steps, PTXLOOM_OP_AND, end, steps_constant(steps, ~below));
         }
         offsets[i] = end;
-        Slot bytes = steps_constant(steps, (uint64_t)scratch->items[i]->type.bytes);
-        FOR_EACH (const Expr *, extent, scratch->items[i]->shape) {
+        const Param *memory = param_as_passed(scratch->items[i]);
+        Slot bytes = steps_constant(steps, (uint64_t)memory->type.bytes);
+        FOR_EACH (const Expr *, extent, memory->shape) {
             Slot value = steps_value(steps, *extent);
             steps_apply(steps, PTXLOOM_OP_TEST_LE, zero, value);
             bytes = steps_apply(steps, PTXLOOM_OP_MUL_EXACT, bytes, value);
@@ -85,40 +130,32 @@ static Slot add_scratch(Steps *steps, const ParamList *scratch) {
     return end;
 }
 
-typedef VEC(uint32_t) Words;
-
-static void add_words(Arena *arena, Words *words, const uint32_t *more, int count) {
-    for (int i = 0; i < count; i++)
-        VEC_PUSH(arena, words, more[i]);
-}
-
-static void add_tensor_map(Steps *steps, const TensorMap *map, Words *words) {
-    const uint32_t head[] = {PTXLOOM_EXTRA_TENSOR_MAP, 3 + 3 * (uint32_t)map->rank,
-                             steps_address(steps, map->tensor), (uint32_t)map->element_bytes,
-                             (uint32_t)map->swizzle_bytes};
-    add_words(steps->arena, words, head, COUNT_OF(head));
+static void add_tensor_map(Steps *steps, const TensorMap *map, const uint32_t **extras) {
+    uint32_t words[3 + 3 * MOST_MAP_RANK] = {steps_address(steps, map->tensor),
+                                             (uint32_t)map->element_bytes,
+                                             (uint32_t)map->swizzle_bytes};
     for (int i = 0; i < map->rank; i++) {
-        Slot extent = steps_value(steps, map->extents[i]);
-        Slot stride = i ? steps_value(steps, map->stride_bytes[i]) : extent;
-        add_words(steps->arena, words, (uint32_t[]){extent, stride, (uint32_t)map->box[i]}, 3);
+        uint32_t *side = words + 3 + 3 * i;
+        side[0] = steps_value(steps, map->extents[i]);
+        side[1] = i ? steps_value(steps, map->stride_bytes[i]) : side[0];
+        side[2] = (uint32_t)map->box[i];
     }
+    add_extra(steps->arena, extras, PTXLOOM_EXTRA_TENSOR_MAP, words, 3 + 3 * map->rank);
 }
 
 static const uint32_t *add_extras(Steps *steps, const Entry *entry) {
-    Words words = {0};
+    const uint32_t *extras = NULL;
     FOR_EACH (const TensorMap, map, entry->tensor_maps)
-        add_tensor_map(steps, map, &words);
+        add_tensor_map(steps, map, &extras);
     steps->too_many |= entry->tensor_maps.count > PTXLOOM_MOST_TENSOR_MAPS;
     uint32_t cluster = entry->cluster ? (uint32_t)entry->cluster : 1;
     if (entry->persistent)
-        add_words(steps->arena, &words, (uint32_t[]){PTXLOOM_EXTRA_PERSISTENT, 1, cluster}, 3);
+        add_extra(steps->arena, &extras, PTXLOOM_EXTRA_PERSISTENT, &cluster, 1);
     if (cluster > 1)
-        add_words(steps->arena, &words, (uint32_t[]){PTXLOOM_EXTRA_CLUSTER, 1, cluster}, 3);
+        add_extra(steps->arena, &extras, PTXLOOM_EXTRA_CLUSTER, &cluster, 1);
     if (entry->dependent)
-        add_words(steps->arena, &words, (uint32_t[]){PTXLOOM_EXTRA_DEPENDENT, 0}, 2);
-    if (words.count)
-        VEC_PUSH(steps->arena, &words, 0);
-    return words.items;
+        add_extra(steps->arena, &extras, PTXLOOM_EXTRA_DEPENDENT, NULL, 0);
+    return extras;
 }
 
 static void add_entries(Steps *steps, const Plan *plan, ptxloom_plan *laid_out) {
@@ -150,8 +187,37 @@ static void add_entries(Steps *steps, const Plan *plan, ptxloom_plan *laid_out) 
     laid_out->entries = entries;
 }
 
-static ptxloom_plan add_plan(Steps *steps, const Plan *plan) {
-    steps_begin_plan(steps);
+/* The `when`s of the schedules that the compiler chose for a target compare the same estimates. So
+ * a run of their plans works all of them out once, in steps that come before its first. */
+typedef struct SharedSteps {
+    const Plan *first, *end;
+    uint32_t range[2];
+    Slot *whens; /* by plan, from the first */
+    int slot_count;
+} SharedSteps;
+
+static bool shares_steps(const Plan *first, const Plan *plan) {
+    const char *ours = first->schedule->target, *theirs = plan->schedule->target;
+    return plan->schedule->chosen && plan->schedule->when && !plan->general &&
+           (ours && theirs ? strcmp(ours, theirs) == 0 : ours == theirs);
+}
+
+static SharedSteps add_shared_steps(Steps *steps, const Plan *first, const Plan *limit) {
+    SharedSteps shared = {first, first, .range = {step_count(steps)}};
+    while (shared.end < limit && shares_steps(first, shared.end))
+        shared.end++;
+    steps_begin_plan(steps, 0);
+    steps->exact = false;
+    shared.whens = NEW_ARRAY(steps->arena, Slot, shared.end - first);
+    for (const Plan *plan = first; plan < shared.end; plan++)
+        shared.whens[plan - first] = steps_value(steps, plan->schedule->when);
+    shared.range[1] = step_count(steps);
+    shared.slot_count = steps->next_slot - steps->first_plan_slot;
+    return shared;
+}
+
+static ptxloom_plan add_plan(Steps *steps, const Plan *plan, const SharedSteps *shared) {
+    steps_begin_plan(steps, shared->slot_count);
     ptxloom_condition *guards = NEW_ARRAY(steps->arena, ptxloom_condition, plan->guards.count);
     ptxloom_plan laid_out = {
         .target = plan->target->name,
@@ -162,8 +228,17 @@ static ptxloom_plan add_plan(Steps *steps, const Plan *plan) {
         .guard_count = (uint32_t)plan->guards.count,
         .guards = guards,
     };
-    laid_out.when = add_condition(steps, plan->general ? NULL : plan->schedule->when,
-                                  plan->schedule->when_text);
+    if (plan < shared->end) {
+        Slot when = shared->whens[plan - shared->first];
+        steps_apply(steps, PTXLOOM_OP_TEST, when, when);
+        laid_out.when = (ptxloom_condition){plan->schedule->when_text, step_count(steps)};
+        add_extra(steps->arena, &laid_out.extras, PTXLOOM_EXTRA_SHARED_STEPS, shared->range, 2);
+    } else {
+        laid_out.when = add_condition(steps, plan->general ? NULL : plan->schedule->when,
+                                      plan->schedule->when_text);
+    }
+    if (plan->schedule->optional_scratch)
+        add_extra(steps->arena, &laid_out.extras, PTXLOOM_EXTRA_OPTIONAL_SCRATCH, NULL, 0);
     laid_out.scratch_bytes = add_scratch(steps, &plan->schedule->program.scratch);
     laid_out.scratch_end = step_count(steps);
     FOR_EACH (const Guard, guard, plan->guards)
@@ -174,7 +249,7 @@ static ptxloom_plan add_plan(Steps *steps, const Plan *plan) {
 }
 
 /* Text is cut after a line where it can be. */
-static ptxloom_image make_image(Arena *arena, int capability, const char *bytes, size_t length) {
+ptxloom_image make_image(Arena *arena, int capability, const char *bytes, size_t length) {
     VEC(ptxloom_chunk) chunks = {0};
     while (length) {
         size_t most = length < CHUNK_BYTES ? length : CHUNK_BYTES, taken = most;
@@ -206,7 +281,6 @@ static ptxloom_kernel *lay_out(Steps *steps, const Compiled *compiled) {
     ptxloom_param *params = NEW_ARRAY(arena, ptxloom_param, kernel->params.count);
     ptxloom_plan *plans = NEW_ARRAY(arena, ptxloom_plan, compiled->plans.count);
     ptxloom_kernel table = {
-        .version = 1,
         .name = kernel->name,
         .state = NEW(arena, void *),
         .param_count = (uint32_t)kernel->params.count,
@@ -221,14 +295,31 @@ static ptxloom_kernel *lay_out(Steps *steps, const Compiled *compiled) {
     for (int i = 0; i < kernel->params.count; i++)
         params[i] = add_param(steps, kernel->params.items[i]);
     table.checks_end = step_count(steps);
-    FOR_EACH (const Plan, plan, compiled->plans)
-        *plans++ = add_plan(steps, plan);
+    SharedSteps shared = {.end = compiled->plans.items};
+    FOR_EACH (const Plan, plan, compiled->plans) {
+        if (plan >= shared.end)
+            shared = add_shared_steps(steps, plan, compiled->plans.items + compiled->plans.count);
+        *plans++ = add_plan(steps, plan, &shared);
+    }
     VEC_PUSH(arena, &steps->list, (ptxloom_step){0}); /* never run: C has no empty arrays */
     table.constant_count = (uint32_t)steps->constants.count;
     table.constants = steps->constants.items;
     table.slot_count = (uint32_t)steps->slot_count;
     table.steps = steps->list.items;
+    table.version = steps->needs_version_2 ? 2 : 1;
     return arena_copy(arena, &table, sizeof table);
+}
+
+uint32_t oldest_version(const ptxloom_kernel *table) {
+    bool later = false;
+    for (uint32_t i = 0; i < table->param_count; i++) {
+        const uint32_t *at = table->params[i].extras;
+        for (; at && *at; at = ptxloom_next_extra(at))
+            later |= *at > PTXLOOM_EXTRA_PARTLY_STORED;
+    }
+    for (uint32_t i = 0; i < table->plan_count; i++)
+        later |= table->plans[i].extras != NULL;
+    return later || table->version > 1 ? 2 : 1;
 }
 
 ptxloom_kernel *build_launch_table(Arena *arena, const Compiled *compiled,
@@ -254,11 +345,10 @@ ptxloom_kernel *build_spaced_table(Arena *arena, const Compiled *compiled, size_
     ptxloom_kernel *table = lay_out(&steps, compiled);
 
     for (int i = 0; i < kernel->params.count; i++) {
-        static const uint32_t partly_stored[] = {PTXLOOM_EXTRA_PARTLY_STORED, 0, 0};
         const Param *param = kernel->params.items[i];
         ptxloom_param *laid_out = (ptxloom_param *)&table->params[i];
-        if (param->kind == PARAM_OUT && !stores_every_element(kernel, param))
-            laid_out->extras = partly_stored;
+        if (laid_out->kind == PTXLOOM_OUT && !stores_every_element(kernel, param))
+            add_extra(arena, &laid_out->extras, PTXLOOM_EXTRA_PARTLY_STORED, NULL, 0);
         if (param->kind == PARAM_DIM) {
             Split split = analyse_split(arena, kernel, param);
             laid_out->split_multiple = split.multiple;
@@ -270,6 +360,7 @@ ptxloom_kernel *build_spaced_table(Arena *arena, const Compiled *compiled, size_
         const char *ptx = module_text(arena, &plan, 1);
         add_image(arena, table, i, 0, ptx, strlen(ptx));
     }
+    table->version = oldest_version(table);
     table->key = table_key(arena, table);
     return table;
 }
@@ -277,6 +368,7 @@ ptxloom_kernel *build_spaced_table(Arena *arena, const Compiled *compiled, size_
 ptxloom_device_info device_for_target(const Target *target) {
     ptxloom_device_info device = {
         .capability = target->capability,
+        .multiprocessors = machine_for(target->capability)->multiprocessors,
         .shared_bytes = target->shared_kib * 1024,
         .ptx_version = INT_MAX,
     };

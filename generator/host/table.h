@@ -21,6 +21,16 @@ ptxloom_kernel *build_spaced_table(Arena *arena, const Compiled *compiled, size_
 void add_image(Arena *arena, ptxloom_kernel *table, int plan, int capability, const char *bytes,
                size_t length);
 
+/* The bytes must last as long as the image. */
+ptxloom_image make_image(Arena *arena, int capability, const char *bytes, size_t length);
+
+/* Replaces a list of extras with a copy that has one more. */
+void add_extra(Arena *arena, const uint32_t **extras, uint32_t tag, const uint32_t *words,
+               int count);
+
+/* The first version of the format that has all that the table uses. */
+uint32_t oldest_version(const ptxloom_kernel *table);
+
 /* The device that a target stands for, under a driver that takes any PTX. */
 ptxloom_device_info device_for_target(const Target *target);
 

@@ -6,15 +6,17 @@ set_target_properties(idle_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_C
 ptxloom_add_unit_test(runtime.steps SOURCES steps_test.c LIBRARIES ptxloom_host)
 ptxloom_add_unit_test(runtime.overlap SOURCES overlap_test.c LIBRARIES ptxloom_runtime)
 
-ptxloom_add_unit_test(runtime.extras SOURCES extras_test.c LIBRARIES ptxloom_host)
-add_dependencies(test_runtime_extras ptxloom_emulator)
+foreach(name IN ITEMS extras plans)
+  ptxloom_add_unit_test(runtime.${name} SOURCES ${name}_test.c LIBRARIES ptxloom_host)
+  add_dependencies(test_runtime_${name} ptxloom_emulator)
+endforeach()
 
 ptxloom_add_unit_test(runtime.split SOURCES split_test.c LIBRARIES ptxloom_host)
 target_compile_definitions(test_runtime_split PRIVATE
   "EXAMPLES=\"${PROJECT_SOURCE_DIR}/tests/examples\"")
 
 ptxloom_add_kernels(runtime_test_kernels PREFIX test SPECS specs/clustered.yaml specs/dequantize.yaml
-  specs/positives.yaml specs/scale.yaml specs/total.yaml specs/views.yaml
+  specs/gather_rows.yaml specs/positives.yaml specs/scale.yaml specs/total.yaml specs/views.yaml
   "${PROJECT_SOURCE_DIR}/examples/demo/matmul.yaml")
 ptxloom_add_kernels(runtime_test_fp8 PREFIX test SPECS specs/widen.yaml TARGETS sm_89)
 foreach(name IN ITEMS arguments programs shard)

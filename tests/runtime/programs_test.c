@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <test/clustered.h>
+#include <test/gather_rows.h>
 #include <test/scale.h>
 #include <test/total.h>
 
@@ -363,6 +364,25 @@ TEST(a_fault_comes_with_the_emulators_report) {
     sum_here(2);
 }
 
+TEST(pointer_tables_optional_tensors_and_sms_arrive) {
+    int32_t *memory = uploaded((int32_t[16]){1, 2, 10, 20}, 16 * sizeof(int32_t)), host[7];
+    int32_t *bias = memory + 2, *y = memory + 4, *facts = memory + 8;
+    const int32_t *const *rows = uploaded((int32_t *[]){NULL, memory}, 2 * sizeof(int32_t *));
+    for (int given = 0; given < 2; given++) {
+        OK(test_gather_rows(NULL, rows, given ? bias : NULL, y, facts, 2, 2, 2));
+        OK(ptxloom_download(NULL, host, y, sizeof host));
+        int32_t b = 10 * given;
+        int32_t wanted[] = {b, 2 * b, b + 1, 2 * b + 2, device.multiprocessors, given, 32};
+        assert_memory_equal(host, wanted, sizeof host);
+    }
+    OK(test_gather_rows(NULL, rows, NULL, NULL, facts, 2, 2, 0));
+    FAILS(test_gather_rows(NULL, NULL, NULL, y, facts, 2, 2, 2), ARGUMENT, "rows is NULL");
+    FAILS(test_gather_rows(NULL, rows, y, y, facts, 2, 2, 2), ARGUMENT, "overlaps bias");
+    FAILS(test_gather_rows(NULL, rows, NULL, (int32_t *)rows + 3, facts, 2, 2, 2), ARGUMENT,
+          "overlaps rows");
+    OK(ptxloom_free(memory) || ptxloom_free((void *)rows));
+}
+
 int main(void) {
     setenv("PTXLOOM_DRIVER", "auto", 0);
     setenv("PTXLOOM_EMULATOR_DEVICES", "2", 1);
@@ -374,6 +394,7 @@ int main(void) {
         cmocka_unit_test(a_cluster_of_sixteen_runs),
         cmocka_unit_test(unloading_reaches_every_device_and_context),
         cmocka_unit_test(scalars_of_every_type_arrive),
+        cmocka_unit_test(pointer_tables_optional_tensors_and_sms_arrive),
         cmocka_unit_test(context_a_then_b_then_a),
         cmocka_unit_test(kernels_load_again_in_a_new_or_reset_context),
         cmocka_unit_test(a_stream_of_device_1_from_a_fresh_thread),

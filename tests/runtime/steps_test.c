@@ -145,7 +145,7 @@ TEST(casts_agree) {
         for (ScalarType to = 0; to < TYPE_COUNT; to++) {
             for (int i = 0; i < value_count(from); i++) {
                 check_trial((Trial){OP_CAST, to, from, .values = {value_of(from, i)}});
-                if (type_bytes(to) == type_bytes(from))
+                if (type_bits(to) == type_bits(from))
                     check_trial((Trial){OP_BITS, to, from, .values = {value_of(from, i)}});
             }
         }

@@ -8,16 +8,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { STEPS = 14000, MOST_PLANS = 64 };
+enum { STEPS = 14000, MOST_PLANS = 256 };
 
+/* The capability, multiprocessors, shared memory and PTX version. */
 static const ptxloom_device_info devices[] = {
-    {.capability = 80, .shared_bytes = 163 * 1024, .ptx_version = 90},
-    {.capability = 89, .shared_bytes = 99 * 1024, .ptx_version = 90},
-    {.capability = 90, .shared_bytes = 227 * 1024, .ptx_version = 90},
-    {.capability = 90, .shared_bytes = 227 * 1024, .ptx_version = 80},
-    {.capability = 90, .shared_bytes = 48 * 1024, .ptx_version = 90},
-    {.capability = 120, .shared_bytes = 99 * 1024, .ptx_version = 90},
-    {.capability = 75, .shared_bytes = 64 * 1024, .ptx_version = 90},
+    {"", 75, 40, 64 << 10, .ptx_version = 90},    {"", 80, 108, 163 << 10, .ptx_version = 90},
+    {"", 89, 3, 99 << 10, .ptx_version = 90},     {"", 90, 132, 227 << 10, .ptx_version = 90},
+    {"", 90, 16, 227 << 10, .ptx_version = 80},   {"", 90, 114, 48 << 10, .ptx_version = 90},
+    {"", 100, 148, 227 << 10, .ptx_version = 87}, {"", 103, 148, 227 << 10, .ptx_version = 90},
+    {"", 120, 170, 99 << 10, .ptx_version = 90},
 };
 
 static void expect_equal(const Walk *walk, const char *what, uint64_t stub, uint64_t table) {

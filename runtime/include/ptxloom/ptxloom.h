@@ -85,7 +85,8 @@ typedef union ptxloom_argument {
 PTXLOOM_API ptxloom_status ptxloom_launch(const ptxloom_kernel *kernel, ptxloom_stream stream,
                                           const ptxloom_argument *arguments, size_t count);
 
-/* The most scratch that a launch can need on any device, given all its dims in order. */
+/* The most scratch that a launch can use on any device of up to 256 multiprocessors, given all its
+ * dims in order. */
 PTXLOOM_API ptxloom_status ptxloom_scratch_bytes(const ptxloom_kernel *kernel, const int64_t *dims,
                                                  size_t count, size_t *bytes);
 
@@ -255,6 +256,12 @@ PTXLOOM_API float ptxloom_f16_to_float(ptxloom_f16 value);
 PTXLOOM_API float ptxloom_bf16_to_float(ptxloom_bf16 value);
 PTXLOOM_API float ptxloom_e4m3_to_float(ptxloom_e4m3 value);
 PTXLOOM_API float ptxloom_e5m2_to_float(ptxloom_e5m2 value);
+
+/* Tensors of e2m1 and e8m0 are plain bytes. These take and give an e2m1 in the low four bits. */
+PTXLOOM_API uint8_t ptxloom_e2m1_from_float(float value);
+PTXLOOM_API uint8_t ptxloom_e8m0_from_float(float value);
+PTXLOOM_API float ptxloom_e2m1_to_float(uint8_t bits);
+PTXLOOM_API float ptxloom_e8m0_to_float(uint8_t bits);
 
 #ifdef __cplusplus
 }

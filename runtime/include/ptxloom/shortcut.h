@@ -105,7 +105,7 @@ PTXLOOM_INLINE uint64_t ptxloom_divide(unsigned operation, uint64_t a, uint64_t 
     if (PTXLOOM_RARELY((int64_t)a < 0 || (int64_t)b <= 0))
         return ptxloom_operate(operation, a, b);
     a += operation == PTXLOOM_OP_CEIL_DIV ? b - 1 : 0;
-    uint64_t quotient = a < b ? 0 : b == 1 ? a : a / b;
+    uint64_t quotient = a < b ? 0 : b == 1 ? a : a >> 32 ? a / b : (uint32_t)a / (uint32_t)b;
     return operation == PTXLOOM_OP_MOD ? a - quotient * b : quotient;
 }
 

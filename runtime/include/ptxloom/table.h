@@ -3,13 +3,14 @@
  *
  * Whatever depends on a launch's arguments is worked out by a short list of steps over numbered
  * 64-bit slots. The first slots hold the arguments, the next the table's constants, and the next
- * the address of scratch; steps fill the rest. Shapes, grids and the arguments of PTX entries are
- * then just slot numbers. For `x: in f32[M, N]`, `require: [N % 4 == 0]` and `grid: {m: M by 8}`:
+ * the address of scratch. From version 2, the next holds the device's multiprocessors. Steps fill
+ * the rest. Shapes, grids and the arguments of PTX entries are then just slot numbers. For
+ * `x: in f32[M, N]`, `require: [N % 4 == 0]` and `grid: {m: M by 8}`:
  *
- *     slots 0 1 2: x M N     slots 3 4: the constants 3 and 1     slot 5: scratch
+ *     slots 0 1 2: x M N     slots 3 4: the constants 3 and 1     slots 5 6: scratch and SMS
  *     step 0: TEST_CLEAR 2, 3        stops unless (N & 3) == 0
- *     step 1: 6 = CEIL_SHIFT 1, 3    ceil_div(M, 8)
- *     x: extents 1 2, strides 2 4;   grid: 6 4 4
+ *     step 1: 7 = CEIL_SHIFT 1, 3    ceil_div(M, 8)
+ *     x: extents 1 2, strides 2 4;   grid: 7 4 4
  *
  * Files that users have committed must build and run with every later runtime, and a later file
  * must at least build with this one, to be refused in words. So no struct here will ever change,
@@ -28,7 +29,7 @@ extern "C" {
 #endif
 
 /* The newest version that this runtime reads. */
-#define PTXLOOM_TABLE_VERSION 1
+#define PTXLOOM_TABLE_VERSION 2
 
 /* A slot holds an integer extended to 64 bits by its sign, a bool as 0 or 1, or a float's bits. */
 enum {
@@ -125,7 +126,7 @@ enum {
     PTXLOOM_EXTRA_TENSOR_MAP = 1,
     /* The blocks loop, so the grid's x is cut to what runs at once: the blocks in a cluster. */
     PTXLOOM_EXTRA_PERSISTENT,
-    /* The entry may start before the one before it ends. No words. */
+    /* The entry may start before the kernel before it ends. No words. */
     PTXLOOM_EXTRA_DEPENDENT,
     /* The PTX asks for clusters, which not every device can run: the blocks in one. */
     PTXLOOM_EXTRA_CLUSTER = 6
@@ -135,8 +136,37 @@ enum {
  * the first tag does not check strided tensors, so the runtime goes by the table instead. */
 enum { PTXLOOM_EXTRA_SHORTCUT = 4, PTXLOOM_EXTRA_LAUNCH_STUB };
 
-/* The tag of an `out` tensor's extras if a launch may leave some of it unstored. No words. */
-enum { PTXLOOM_EXTRA_PARTLY_STORED = 7 };
+/* The tags of a tensor's extras. All but the first came with version 2. */
+enum {
+    /* A launch may leave some of this `out` tensor unstored. No words. */
+    PTXLOOM_EXTRA_PARTLY_STORED = 7,
+    /* It may be NULL, and then takes no memory. No words. */
+    PTXLOOM_EXTRA_OPTIONAL,
+    /* A param describes the memory at its address: the bytes of a 4-bit tensor, and the pointers of
+     * a table. For those two, these are the slots of the spec's own extents and then its strides.
+     */
+    PTXLOOM_EXTRA_DECLARED_SHAPE,
+    /* It is a table of pointers, which is only read: the kind of the tensors that they point to,
+     * and their element's bytes. */
+    PTXLOOM_EXTRA_POINTERS
+};
+
+/* The tags of a plan's extras, which came with version 2. */
+enum {
+    /* The spec asks for no such scratch, so a launch that is sharded or cannot have it goes on to
+     * the next plan. No words. */
+    PTXLOOM_EXTRA_OPTIONAL_SCRATCH = 11,
+    /* Steps that never stop, and come before its `when`: where they begin and end. Neighbouring
+     * plans share them and leave their results alone, so they need run only once. */
+    PTXLOOM_EXTRA_SHARED_STEPS,
+    /* Its PTX is compressed: the whole's bytes, the count of patterns, and the count of `#` in
+     * them. The image holds the patterns, each a line, and then codes. A code is some digits of
+     * five bits counted from ' ', lowest first, and a last of six from '@'. Each line of PTX is the
+     * code of its pattern's index, and a code for each `#`. There 0 keeps the `#`, and 1, 2,
+     * 3, 4... give the decimal number that stood there at the pattern's last use, at first 0, plus
+     * 0, -1, 1, -2... */
+    PTXLOOM_EXTRA_COMPRESSED
+};
 
 /* Whether generated files compile their launch stubs, which gain nothing without an optimiser. */
 #if !defined(PTXLOOM_NO_SHORTCUTS) && (defined(__OPTIMIZE__) || !defined(__GNUC__))
@@ -249,11 +279,11 @@ typedef struct ptxloom_choice {
 } ptxloom_choice;
 
 /* Makes a launch's checks and its choice of plan, without a driver. Of `device` it reads the
- * capability, the shared memory and the PTX version.
+ * capability, the multiprocessors, the shared memory and the PTX version.
  *
  * `given` is NULL, or says for each param whether its argument is there. A tensor that is not given
  * is taken to be well aligned and apart from the others. A requirement or guard that turns on a
- * missing dim or scalar is taken to hold, and such a `when` to fail.
+ * missing dim, scalar or optional tensor is taken to hold, and such a `when` to fail.
  *
  * `passed_over` is NULL, or has room for each plan. For those before the chosen one it gets the
  * text of the condition that failed, or NULL where the device cannot run the plan. */
@@ -263,8 +293,8 @@ PTXLOOM_API ptxloom_status ptxloom_choose_plan(const ptxloom_kernel *kernel,
                                                ptxloom_choice *choice, const char **passed_over);
 
 /* For a binding that holds arrays to their params. Makes a launch's checks, with `given` as above,
- * and fills `shapes` with each tensor's extents and then its strides in elements, tensor by tensor.
- */
+ * and fills `shapes` with each tensor's extents and then its strides in elements, as the spec
+ * declares them, tensor by tensor. */
 PTXLOOM_API ptxloom_status ptxloom_tensor_shapes(const ptxloom_kernel *kernel,
                                                  const ptxloom_argument *arguments,
                                                  const bool *given, int64_t *shapes);
