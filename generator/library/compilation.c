@@ -18,6 +18,7 @@ static Spec *load_spec(Work *work, const FileSystem *files) {
     SpecOptions options = {
         .shipped_folder = SHIPPED_FOLDER,
         .files = files,
+        .debug = request->debug,
         .missing_hint = work->options->no_file_includes
                             ? "file includes are turned off, so only the shipped specs are found"
                             : "files are found beside this one, in the include folders and among "

@@ -9,9 +9,9 @@ from typing import Any
 # DLPack's kinds of device, and its flags.
 HOST_DEVICES, CUDA_DEVICES = (1, 3), (2, 13)
 READ_ONLY, COPIED = 1, 2
-# DLPack's codes of types. Those of fp8 have their width in their name.
+# DLPack's codes of types. Those of fp8 and fp4 have their width in their name.
 TYPE_NAMES = {0: "int{}", 1: "uint{}", 2: "float{}", 4: "bfloat{}", 5: "complex{}", 6: "bool"}
-TYPE_NAMES |= {10: "float8_e4m3fn", 12: "float8_e5m2"}
+TYPE_NAMES |= {10: "float8_e4m3fn", 12: "float8_e5m2", 14: "float8_e8m0fnu", 17: "float4_e2m1fn"}
 # DLPack does not let the default stream be called 0.
 LEGACY_STREAM = 1
 
@@ -126,6 +126,11 @@ def _from_numpy(value: Any) -> Array:
     name = dtype.name if dtype.isnative else f"byte-swapped {dtype.name}"
     name = "record" if dtype.names and not dtype.hasobject else name
     return Array(address, name, dtype.itemsize, value.shape, value.strides, not read_only, None, value)
+
+
+def from_addresses(addresses: list[int]) -> Array:
+    table = (c_uint64 * len(addresses))(*addresses)
+    return Array(ctypes.addressof(table), "uint64", 8, (len(addresses),), (8,), False, None, table)
 
 
 def _export(value: Any, stream: int | None) -> object:

@@ -113,17 +113,20 @@ def load(
     *,
     defines: Defines | None = None,
     targets: str | Sequence[str] = (),
+    debug: bool = False,
     include_folders: AnyPath | Sequence[AnyPath] = (),
     file_includes: bool = True,
     memory_limit: int = 0,
 ) -> Kernel:
     """Compiles a spec's file, or finds it in the cache. It needs no device.
 
-    `defines` replace defines or tile sizes, and `targets` are such as "sm_90a". For a spec that is
-    not trusted, turn off `file_includes` and give a `memory_limit` in bytes.
+    `defines` replace defines or tile sizes, and `targets` are such as "sm_90a". `debug` keeps the
+    spec's `assert` and `print`. For a spec that is not trusted, turn off `file_includes` and give a
+    `memory_limit` in bytes.
     """
     compiler = _compiler(_sequence(include_folders), file_includes, memory_limit)
-    return _compile(compiler, _library.RequestStruct(path=_c_string(path)), variant, defines, targets)
+    request = _library.RequestStruct(path=_c_string(path), debug=debug)
+    return _compile(compiler, request, variant, defines, targets)
 
 
 def loads(
@@ -132,6 +135,7 @@ def loads(
     *,
     defines: Defines | None = None,
     targets: str | Sequence[str] = (),
+    debug: bool = False,
     include_folders: AnyPath | Sequence[AnyPath] = (),
     file_includes: bool = True,
     memory_limit: int = 0,
@@ -140,4 +144,5 @@ def loads(
     if "\0" in text:
         raise ValueError("embedded null character")
     compiler = _compiler(_sequence(include_folders), file_includes, memory_limit)
-    return _compile(compiler, _library.RequestStruct(text=text.encode()), variant, defines, targets)
+    request = _library.RequestStruct(text=text.encode(), debug=debug)
+    return _compile(compiler, request, variant, defines, targets)

@@ -4,12 +4,19 @@ import ctypes
 import struct
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeAlias
 
 from . import _arrays, _library, _params, _staging
 from ._arrays import Array
-from ._params import IN
+from ._params import IN, Layout, Param
+
+# An array of a call: its param's index, and which entry it is if that was given as a list.
+Key: TypeAlias = tuple[int, int | None]
+
+
+def _is_list(param: Param, values: Mapping[str, Any]) -> bool:
+    return param.is_table and isinstance(values.get(param.name), list | tuple)
 
 
 @contextmanager
@@ -66,56 +73,90 @@ class Kernel:
         """Runs the kernel, which writes its outputs in place. Dims that the arrays show may be left out.
 
         The stream is by default PyTorch's or CuPy's current one, if an array is theirs. The call waits
-        for the kernel only if there is no such stream, or an array is on the host.
+        for the kernel only if there is no such stream, an array is on the host, or a table is a list.
         """
         tensors = self._find_tensors(values)
         devices = {
-            index: _arrays.device_of(self._params[index].label, value) for index, value in tensors.items()
+            (index, entry): _arrays.device_of(self._params[index].label, value)
+            for (index, entry), value in tensors.items()
         }
         device = self._common_device(devices)
         handle = None if stream is None else _arrays.stream_handle(stream)
-        for index, own in devices.items():
+        for key, own in devices.items():
             if handle is None and own is not None:
-                handle = _arrays.current_stream(tensors[index], own)
+                handle = _arrays.current_stream(tensors[key], own)
         queue = handle or _arrays.LEGACY_STREAM
+        lists = {i: len(values[p.name]) for i, p in enumerate(self._params) if _is_list(p, values)}
         _library.open_driver()
         with _on_device(device):
             arrays = {}
-            for index, value in tensors.items():
-                param = self._params[index]
-                array = _arrays.describe(value, param.kind != IN, devices[index], queue)
-                arrays[index] = _params.as_elements(param, array)
-            numbers = _params.resolve(self._kernel, self._params, arrays, values)
-            self._run(arrays, numbers, queue, wait=handle is None)
+            for key, value in tensors.items():
+                array = _arrays.describe(value, self._is_written(key), devices[key], queue)
+                is_pointers = self._params[key[0]].is_table and key[1] is None
+                arrays[key] = array if is_pointers else _params.as_elements(self._params[key[0]], array)
+            numbers = _params.resolve(self._kernel, self._params, self._layouts(arrays, lists), values)
+            self._run(arrays, lists, numbers, queue, wait=handle is None)
 
-    def _find_tensors(self, values: Mapping[str, Any]) -> dict[int, Any]:
+    def _find_tensors(self, values: Mapping[str, Any]) -> dict[Key, Any]:
         for name in values:
             if name not in self.params:
                 raise TypeError(f"{self.name} has no param `{name}`; it has {', '.join(self.params)}")
-        missing = [param.name for param in self._params if param.kind >= IN and param.name not in values]
+        missing = [p.name for p in self._params if p.kind >= IN and not p.optional and p.name not in values]
         if missing:
             raise TypeError(f"{self.name} also needs {', '.join(missing)}")
-        return {index: values[param.name] for index, param in enumerate(self._params) if param.kind >= IN}
+        tensors: dict[Key, Any] = {}
+        for index, param in enumerate(self._params):
+            value = values.get(param.name)
+            if _is_list(param, values):
+                tensors |= {(index, i): each for i, each in enumerate(values[param.name]) if each is not None}
+            elif param.kind >= IN and (value is not None or not param.optional):
+                tensors[index, None] = value
+        return tensors
 
-    def _common_device(self, devices: Mapping[int, int | None]) -> int | None:
-        names = {device: self._params[index].name for index, device in devices.items() if device is not None}
+    def _is_written(self, key: Key) -> bool:
+        param = self._params[key[0]]
+        return param.kind != IN and (key[1] is not None or not param.is_table)
+
+    def _common_device(self, devices: Mapping[Key, int | None]) -> int | None:
+        names = {device: self._params[key[0]].name for key, device in devices.items() if device is not None}
         if len(names) > 1:
             places = ", ".join(f"{name} is on device {device}" for device, name in names.items())
             raise ValueError(f"{self.name}: {places}")
         return next(iter(names), None)
 
+    def _layouts(self, arrays: Mapping[Key, Array], lists: Mapping[int, int]) -> dict[int, Layout]:
+        layouts = {}
+        for index, param in enumerate(self._params):
+            if index in lists:
+                entries = [arrays.get((index, entry)) for entry in range(lists[index])]
+                layouts[index] = _params.layout_of_entries(param, entries)
+            elif (index, None) in arrays:
+                describe = _params.layout_of_pointers if param.is_table else _params.layout_of
+                layouts[index] = describe(param, arrays[index, None])
+        return layouts
+
     def _run(
-        self, arrays: Mapping[int, Array], numbers: Mapping[int, bytes], stream: int, wait: bool
+        self,
+        arrays: Mapping[Key, Array],
+        lists: Mapping[int, int],
+        numbers: Mapping[int, bytes],
+        stream: int,
+        wait: bool,
     ) -> None:
-        on_host = {index: array for index, array in arrays.items() if array.device is None}
-        with _staging.staged(list(on_host.values()), stream) as copies:
-            addresses = {index: array.address for index, array in arrays.items()}
-            addresses |= {index: copies.get(array.address, 0) for index, array in on_host.items()}
+        on_host = {key: array for key, array in arrays.items() if array.device is None}
+        with ExitStack() as stack:
+            copies = stack.enter_context(_staging.staged(list(on_host.values()), stream))
+            addresses = {key: array.address for key, array in arrays.items()}
+            addresses |= {key: copies.get(array.address, 0) for key, array in on_host.items()}
+            for index, length in lists.items():
+                table = _arrays.from_addresses([addresses.get((index, i), 0) for i in range(length)])
+                copies = stack.enter_context(_staging.staged([table], stream))
+                addresses[index, None] = copies.get(table.address, 0)
             count = len(self._params)
-            packed = b"".join(numbers.get(i) or struct.pack("<Q", addresses[i]) for i in range(count))
-            _library.launch(ctypes.addressof(self._kernel), stream, packed, count)
-            if wait or on_host:
+            words = (numbers.get(i) or struct.pack("<Q", addresses.get((i, None), 0)) for i in range(count))
+            _library.launch(ctypes.addressof(self._kernel), stream, b"".join(words), count)
+            if wait or on_host or lists:
                 _library.synchronize(stream)
-            for index, array in on_host.items():
-                if self._params[index].kind != IN and array.span:
-                    _staging.copy_back(array, addresses[index], stream)
+            for key, array in on_host.items():
+                if self._is_written(key) and array.span:
+                    _staging.copy_back(array, addresses[key], stream)

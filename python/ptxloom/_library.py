@@ -45,7 +45,7 @@ class ParamStruct(Structure):
         ("shape", POINTER(c_uint16)),
         ("split_multiple", ctypes.c_int64),
         ("split_refusal", c_char_p),
-        ("extras", c_void_p),
+        ("extras", POINTER(c_uint32)),
     ]
 
 
@@ -95,6 +95,7 @@ class RequestStruct(Structure):
         ("define_count", c_size_t),
         ("targets", POINTER(c_char_p)),
         ("target_count", c_size_t),
+        ("debug", c_bool),
     ]
 
 

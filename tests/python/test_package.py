@@ -41,6 +41,21 @@ class Calls(unittest.TestCase):
             copy.deepcopy(matmul)(a=a, b=b, c=c)
             np.testing.assert_array_equal(c, a @ b.T)
 
+    def test_optional_tensors_and_pointer_tables(self):
+        gather = ptxloom.load(ROOT / "tests" / "runtime" / "specs" / "gather_rows.yaml")
+        row, bias = integers(5, dtype=np.int32), np.arange(5, dtype=np.int32)
+        y, facts = np.ones((3, 5), np.int32), np.zeros(3, np.int32)
+        gather(rows=[row, None, bias], bias=bias, y=y, facts=facts)
+        np.testing.assert_array_equal(y, [row + bias, bias, 2 * bias])
+        gather(rows=[None, row, row], bias=None, y=y, facts=facts)
+        np.testing.assert_array_equal(y, [0 * row, row, row])
+        gather(rows=[row], bias=bias, facts=facts)
+        self.assertEqual(facts[1], 1)
+        with self.assertRaisesRegex(ValueError, "all have one shape"):
+            gather(rows=[row, row[:3]], facts=facts)
+        with self.assertRaisesRegex(TypeError, "a list of arrays"):
+            gather(rows=y, facts=facts)
+
     def test_pitches_come_from_strides(self):
         gemm = ptxloom.load(ptxloom.SPECS / "gemm" / "gemm.yaml", "f32_rcr", targets=ptxloom.device().target)
         for m, n, k in (5, 6, 7), (1, 6, 7), (5, 1, 7), (5, 6, 0):
