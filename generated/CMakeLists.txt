@@ -2,6 +2,8 @@
 # its headers, so that a change to the kernels' API shows in review.
 
 set(PTXLOOM_KERNELS "" CACHE STRING "The shipped specs to build, such as gemm;rmsnorm, or else all")
+set(PTXLOOM_KERNEL_TARGETS "" CACHE STRING
+  "The shipped kernels' targets, such as sm_80;sm_90a, or else the defaults")
 
 file(GLOB_RECURSE files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/specs/*.yaml")
 set(specs "")
@@ -22,6 +24,7 @@ if(PTXLOOM_BUILD_TESTS)
   set(tests TESTS)
 endif()
 ptxloom_add_kernels(ptxloom_kernels PREFIX loom SPECS ${specs} ${tests}
+  TARGETS ${PTXLOOM_KERNEL_TARGETS}
   INCLUDE_DIRS "${PROJECT_SOURCE_DIR}/specs")
 add_library(ptxloom::kernels ALIAS ptxloom_kernels)
 set_target_properties(ptxloom_kernels PROPERTIES OUTPUT_NAME ptxloom-kernels EXPORT_NAME kernels

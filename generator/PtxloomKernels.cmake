@@ -1,19 +1,20 @@
 # ptxloom_add_kernels(TARGET SPECS file... [PREFIX p] [TARGETS sm_80...] [INCLUDE_DIRS folder...]
-#                     [CUBIN] [TESTS] [WERROR])
+#                     [CUBIN] [DEBUG] [TESTS] [WERROR])
 #
 # Makes a static library with a launcher for each variant of each spec. Its users include
-# <PREFIX/STEM.h>, and PREFIX defaults to the target's name. CUBIN also embeds machine code,
-# TESTS adds the CTest case TARGET.STEM for each spec, and WERROR makes a spec's warnings errors. The
-# variable PTXLOOM_EXECUTABLE names another ptxloom program, as a cross build needs.
+# <PREFIX/STEM.h>, and PREFIX defaults to the target's name. CUBIN also embeds machine code, DEBUG
+# keeps `assert` and `print`, TESTS adds the CTest case TARGET.STEM for each spec, and WERROR makes a
+# spec's warnings errors. The variable PTXLOOM_EXECUTABLE names another ptxloom program, as a cross
+# build needs.
 
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.21)
 
 function(ptxloom_add_kernels target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "CUBIN;TESTS;WERROR" "PREFIX" "SPECS;TARGETS;INCLUDE_DIRS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "CUBIN;DEBUG;TESTS;WERROR" "PREFIX" "SPECS;TARGETS;INCLUDE_DIRS")
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_SPECS)
     message(FATAL_ERROR "usage: ptxloom_add_kernels(TARGET SPECS file... [PREFIX p] "
-      "[TARGETS target...] [INCLUDE_DIRS folder...] [CUBIN] [TESTS] [WERROR])")
+      "[TARGETS target...] [INCLUDE_DIRS folder...] [CUBIN] [DEBUG] [TESTS] [WERROR])")
   endif()
   if(NOT DEFINED arg_PREFIX)
     string(MAKE_C_IDENTIFIER "${target}" arg_PREFIX)
@@ -36,6 +37,9 @@ function(ptxloom_add_kernels target)
   endforeach()
   if(arg_WERROR)
     list(APPEND options --werror)
+  endif()
+  if(arg_DEBUG)
+    list(APPEND options --debug)
   endif()
   if(arg_CUBIN)
     find_program(PTXLOOM_PTXAS ptxas REQUIRED
@@ -85,6 +89,10 @@ function(ptxloom_add_kernels target)
   # There is nothing in these files to debug, and launches are several times as fast with -O2.
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANG_AND_ID:C,GNU,Clang>:-O2;-ffunction-sections;-fdata-sections>")
+  # A program takes only the variants that it calls.
+  if(NOT MSVC AND NOT APPLE)
+    target_link_options(${target} INTERFACE LINKER:--gc-sections)
+  endif()
   if(TARGET ptxloom_emulator AND PTXLOOM_BUILD_EMULATOR)
     add_dependencies(${target} ptxloom_emulator)
   endif()

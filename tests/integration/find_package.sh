@@ -12,10 +12,8 @@ ok build/shipped/shipped_kernel
 LD_DEBUG=libs ok build/app
 logged "moved/lib/libptxloom-emulator.so"
 ok nm build/shipped/shipped_kernel
-logged loom_softmax_f16
+logged loom_softmax_f32
 not_logged loom_gemm
-ok cmake build -DCMAKE_EXE_LINKER_FLAGS=-Wl,--gc-sections
-ok cmake --build build
 ok grep -ao 'entry softmax_[bf0-9]*' build/shipped/shipped_kernel
 logged softmax_f32
 not_logged softmax_f16
