@@ -122,6 +122,8 @@ Box *make_box(Unit *unit, const BoxAccess *found, const Buffer *buffer, int part
     Box *box = NEW(graph->arena, Box);
     *box = (Box){transfer->tensor, .inner = found->inner,
                  .bits = largest_box_bits(graph, found, buffer->swizzle_width)};
+    if (buffer->across_blocks.count && !bit_is_in(buffer->across_blocks.items[0], found->inner))
+        box->bits--;
     if (box->bits > buffer->swizzle.bits.count - parts_bits)
         box->bits = buffer->swizzle.bits.count - parts_bits;
     for (int i = 0; i < found->corner.count; i++) {

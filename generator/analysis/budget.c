@@ -12,7 +12,8 @@ int64_t tile_bytes(const Graph *graph, const Value *tile) {
 
 int64_t stage_bytes(const Graph *graph, const Buffer *buffer) {
     return with_padding(&buffer->swizzle, (int64_t)type_bytes(buffer->type)
-                                              << count_axis_bits(&graph->axes, buffer->axes));
+                                              << (count_axis_bits(&graph->axes, buffer->axes) -
+                                                  buffer->across_blocks.count));
 }
 
 bool is_hoisted(const Graph *graph, const Value *operand) {

@@ -130,6 +130,15 @@ static int sector_use(Unit *unit, const Value *access, const Layout *layout) {
     return used < SECTOR_BYTES ? used : SECTOR_BYTES;
 }
 
+bool scatters_lanes(const Value *access, const Layout *layout) {
+    for (int i = 0; i < LANE_BITS; i++) {
+        if (!bit_is_in(layout->thread[i], access->axes) ||
+            stride_of_bit(access, layout->thread[i]) * type_bytes(access->type) < LINE_BYTES)
+            return false;
+    }
+    return true;
+}
+
 bool wastes_sectors(Unit *unit, const Value *access, const Layout *layout) {
     bool large = count_axis_bits(&unit->graph->axes, access->axes) > unit->graph->thread_bits;
     if (!large || avoids_shared(unit) || access->transfer->preferred)

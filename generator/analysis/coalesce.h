@@ -22,4 +22,7 @@ int vector_bytes(Unit *unit, const Value *access, const Layout *layout);
  * had. */
 bool wastes_sectors(Unit *unit, const Value *access, const Layout *layout);
 
+/* Whether each lane of a warp touches another line of the cache. */
+bool scatters_lanes(const Value *access, const Layout *layout);
+
 #endif

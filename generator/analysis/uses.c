@@ -54,6 +54,23 @@ bool is_made_from(Graph *graph, Value *value, const Value *part) {
     return list_find(reachable_values(graph, &value, 1), part) >= 0;
 }
 
+static bool follow_uses(const Uses *uses, const Value *value, const Value *user, ValueList others,
+                        int *fuel) {
+    ValueList users = users_of(uses, value);
+    FOR_EACH (Value *, item, users) {
+        if (*item == user || list_find(others, *item) >= 0)
+            continue;
+        if ((*item)->pinned || --*fuel < 0 || !follow_uses(uses, *item, user, others, fuel))
+            return false;
+    }
+    return true;
+}
+
+bool goes_only_into(const Uses *uses, const Value *value, const Value *user, ValueList others) {
+    enum { FUEL = 256 };
+    return follow_uses(uses, value, user, others, &(int){FUEL});
+}
+
 ValueList accumulating_dots(Graph *graph, const Uses *uses, const Value *carried) {
     ValueList dots = {0};
     for (const Value *sum = carried;; sum = VEC_LAST(dots)) {

@@ -25,6 +25,9 @@ void inherit_uses(Uses *uses, const Value *value, const Value *replacement);
 /* Whether a value is made from another, by way of pure values alone. */
 bool is_made_from(Graph *graph, Value *value, const Value *part);
 
+/* Whether all that a value goes into, by way of pure values, is `user` or one of `others`. */
+bool goes_only_into(const Uses *uses, const Value *value, const Value *user, ValueList others);
+
 /* The dots, in order, that add to a carried value in each iteration, if that is all that the loop
  * does with it and with them. Otherwise there are none. */
 ValueList accumulating_dots(Graph *graph, const Uses *uses, const Value *carried);

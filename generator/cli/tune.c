@@ -233,7 +233,7 @@ static const char *when_text(const Tuner *tuner, const Schedule *schedule) {
 
 /* An entry of `schedules`, for this device and the dims that --for gave. */
 static const char *schedule_entry(const Tuner *tuner, const Schedule *schedule) {
-    static const char *const engines[] = {"", "direct", "fma", "wmma", "mma", "wgmma"};
+    static const char *const engines[] = {"", "direct", "fma", "wmma", "mma", "wgmma", "tcgen05"};
     Text text = {.arena = tuner->arena};
     text_append(&text, "{");
     if (!tuner->workload->plan->general)

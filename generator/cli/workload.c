@@ -21,8 +21,7 @@ const Target *target_for_device(const Invocation *invocation, const ptxloom_devi
     const Target *best = &targets[0];
     for (const Target *target = targets; target < targets + target_count; target++)
         if (target->ptx_version <= device->ptx_version &&
-            (target->exact ? target->capability == device->capability
-                           : target->capability <= device->capability))
+            target_runs_on(target, device->capability))
             best = target;
     return invocation->target ? invocation->target : best;
 }

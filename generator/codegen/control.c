@@ -15,19 +15,24 @@ static Tile **lower_merges(Lowerer *lowerer, const Control *control, int side) {
     return tiles;
 }
 
-/* How a carried tile's elements share registers. Narrow floats go in whole words, of the elements
- * nearest each other, as a dot's operand has them. */
+/* How a carried tile's elements share registers. Narrow floats and loads go in whole words, of the
+ * elements nearest each other, as a dot's operand has them. */
 typedef struct Packing {
     Runs runs;
     Words words;
 } Packing;
 
 static Packing find_packing(const Value *merge, const Tile *tile) {
-    int per_word = type_is_float(merge->type) ? 4 / type_bytes(merge->type) : 1;
-    Bits run = {0};
-    for (int index = 0; 2 << index <= per_word; index++) {
+    bool packs = type_is_float(merge->type) || merge->operands[1]->kind == VALUE_LOAD;
+    int per_word = packs && merge->type != TYPE_BOOL ? 4 / type_bytes(merge->type) : 1;
+    Bits run =
+        merge->operands[1]->kind == VALUE_LOAD ? merge->operands[1]->transfer->vector : (Bits){0};
+    while (1 << run.count > per_word && run.count)
+        run.count--;
+    for (int index = run.count; 2 << index <= per_word; index++) {
         for (int i = 0; i < tile->registers.count && run.count == index; i++) {
-            if (bit_index(tile->registers.items[i]) == index)
+            if (bit_index(tile->registers.items[i]) == index &&
+                bits_find(&run, tile->registers.items[i]) < 0)
                 bits_push(&run, tile->registers.items[i]);
         }
     }

@@ -61,9 +61,9 @@ static Loading begin_loading(Lowerer *lowerer, const Value *load, const Layout *
     Sweep sweep = begin_sweep(lowerer, load, layout, tile, vector);
     /* An entry that starts early must not read what the pass before it writes as if it were
      * constant. */
-    bool constant = !load->pinned && (!lowerer->unit->entry->dependent ||
-                                      (load->transfer->tensor->kind == PARAM_IN &&
-                                       !has_alias(lowerer->unit->kernel, load->transfer->tensor)));
+    const Param *tensor = load->transfer->tensor;
+    bool constant = (tensor->kind == PARAM_IN && !has_alias(lowerer->unit->kernel, tensor)) ||
+                    (!load->pinned && !lowerer->unit->entry->dependent);
     const char *space = space_of(load->operands[AT_START]) == SPACE_SHARED ? "shared"
                         : constant                                         ? "global.nc"
                                                                            : "global";

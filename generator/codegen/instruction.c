@@ -23,6 +23,17 @@ static const Instruction *intern(Lowerer *lowerer, const Instruction *wanted) {
     return &added->instruction;
 }
 
+Value *pure_instruction(Lowerer *lowerer, Instruction instruction, Value **operands, int count) {
+    return pure_value(lowerer->graph, (Value){VALUE_INSTRUCTION, instruction.result_type,
+                                              .instruction = intern(lowerer, &instruction),
+                                              .operands = operands, .count = count});
+}
+
+Value *result_of(Graph *graph, Value *instruction, int index) {
+    return pure_value(graph, (Value){VALUE_PART, instruction->type, .constant.integer = index,
+                                     OPERANDS(instruction)});
+}
+
 void emit_call(Lowerer *lowerer, Call call, Placement placement, Value **results) {
     Graph *graph = lowerer->graph;
     Instruction *instruction = &call.instruction;
@@ -47,10 +58,7 @@ void emit_call(Lowerer *lowerer, Call call, Placement placement, Value **results
     else
         append_op(graph, graph->current, value);
     for (int i = 0; results && i < instruction->results; i++)
-        results[i] = instruction->results == 1
-                         ? value
-                         : pure_value(graph, (Value){VALUE_PART, value->type, .constant.integer = i,
-                                                     OPERANDS(value)});
+        results[i] = instruction->results == 1 ? value : result_of(graph, value, i);
 }
 
 void emit_effect(Lowerer *lowerer, const char *text) {

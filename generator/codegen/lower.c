@@ -46,6 +46,7 @@ static void (*const lowerings[VALUE_KIND_COUNT])(Lowerer *, Value *) = {
     [VALUE_DOT_WAIT] = lower_by_engine,
     [VALUE_ACCUMULATOR_STORE] = lower_by_engine,
     [VALUE_ACCUMULATOR_LOAD] = lower_by_engine,
+    [VALUE_OPERAND_STORE] = lower_by_engine,
     [VALUE_CONVERT_LAYOUT] = lower_conversion,
     [VALUE_SHARED_STORE] = lower_shared_store,
     [VALUE_SHARED_LOAD] = lower_shared_load,
@@ -56,6 +57,7 @@ static void (*const lowerings[VALUE_KIND_COUNT])(Lowerer *, Value *) = {
     [VALUE_ASYNC_COMMIT] = lower_async_commit,
     [VALUE_ASYNC_WAIT] = lower_async_wait,
     [VALUE_PRODUCER_ACQUIRE] = lower_stage_wait,
+    [VALUE_PRODUCER_COMMIT] = lower_commit,
     [VALUE_CONSUMER_WAIT] = lower_stage_wait,
     [VALUE_CONSUMER_RELEASE] = lower_release,
     [VALUE_CONSUMER_SKIP] = lower_skip,
@@ -117,15 +119,22 @@ void lower_tiles(Unit *unit) {
     if (tiles->specialized)
         lowerer.thread = emit_unary(&lowerer, "mov.u32 #0, %tid.x;", TYPE_I32, NULL);
     lowerer.first_of_warp = emit_unary(&lowerer, FIRST_OF_WARP, TYPE_I32, lowerer.thread);
-    if (start_pipelines(&lowerer))
+    bool has_pipelines = start_pipelines(&lowerer);
+    if (tiles->tensor_control)
+        allocate_tensor_memory(&lowerer);
+    if (has_pipelines || tiles->tensor_control) {
+        emit_effect(&lowerer, "fence.mbarrier_init.release.cluster;");
         emit_effect(&lowerer, tiles->cluster
                                   ? "barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;"
                                   : "bar.sync 0;");
-    start_cursors(&lowerer);
+    }
+    start_role(&lowerer);
     lower_region(&lowerer, tiles->body);
     finish_loads(&lowerer);
     /* No block may leave while another can still write to its shared memory. */
     if (tiles->cluster)
         emit_effect(&lowerer, "barrier.cluster.arrive;\nbarrier.cluster.wait;");
+    if (tiles->tensor_control)
+        free_tensor_memory(&lowerer);
     prune_graph(graph);
 }

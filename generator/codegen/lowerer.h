@@ -29,8 +29,11 @@ typedef struct Lowerer {
     VEC(Pipeline *) pipelines; /* those with mbarriers */
     struct Cursor *cursors;    /* two for each of those */
     VEC(const Box *) boxes;    /* by the number of their tensor maps */
-    const Value *known_wide;   /* the `wide` of a load, where a branch has found it true */
-    ValueList unread;          /* loads that wait for their first use, or else the next barrier */
+    Value *tensor_base,
+        *warp_tensor_base;   /* its issuer's first column, at lane 0 and at its warp's */
+    Value *dots_issued;      /* a variable: how many dots its issuer has committed */
+    const Value *known_wide; /* the `wide` of a load, where a branch has found it true */
+    ValueList unread;        /* loads that wait for their first use, or else the next barrier */
     bool reads_late; /* some of those read a tensor, and so must precede the next store too */
 } Lowerer;
 
@@ -93,6 +96,9 @@ static inline void add_operand(Call *call, Value *operand) {
 
 /* `results` may be NULL if it has none. */
 void emit_call(Lowerer *lowerer, Call call, Placement placement, Value **results);
+/* One that is printed at its first use; and one of its several results. */
+Value *pure_instruction(Lowerer *lowerer, Instruction instruction, Value **operands, int count);
+Value *result_of(Graph *graph, Value *instruction, int index);
 void emit_effect(Lowerer *lowerer, const char *text);
 void emit_effect_on(Lowerer *lowerer, const char *text, Value *operand, int64_t offset,
                     Value *guard);
@@ -133,6 +139,14 @@ typedef struct Runs {
 } Runs;
 
 Runs runs_along(const Bits *registers, const Bits *run);
+
+/* ---- pairs.c ---- */
+
+/* Whether f32 arithmetic on a tile of so many registers is to be done two elements at a time. */
+bool works_in_pairs(const Lowerer *lowerer, int register_bits);
+
+/* Replaces two elements by one instruction's results, if they are alike and the target has one. */
+void pair_up(Lowerer *lowerer, Value **first, Value **second);
 
 /* ---- global.c ---- */
 
@@ -196,11 +210,52 @@ void start_cursors(Lowerer *lowerer);
 /* Whether this thread is the one to issue TMA's loads. */
 Value *is_issuer(Lowerer *lowerer);
 
+/* Waits for the phase of an mbarrier that has this parity. `guard` may be NULL. */
+void wait_for_phase(Lowerer *lowerer, Value *barrier, int64_t offset, Value *parity, Value *guard);
+
+/* Where another block of the cluster has this address of shared memory. */
+Value *address_in_block(Lowerer *lowerer, Value *address, Value *rank);
+
 /* The address of a stage's *full* barrier, less the offset that it gives. */
 Value *full_barrier(Lowerer *lowerer, const Pipeline *pipeline, Value *stage, int64_t *offset);
 void lower_stage_wait(Lowerer *lowerer, Value *wait);
+void lower_commit(Lowerer *lowerer, Value *commit);
 void lower_release(Lowerer *lowerer, Value *release);
 void lower_skip(Lowerer *lowerer, Value *skip);
+
+/* ---- tensor_memory.c ---- */
+
+/* What a thread knows of an accumulator in tensor memory. */
+typedef struct Accumulator {
+    Value *stage;
+    Value *has_sums; /* false until the first dot, which then ignores what is there */
+} Accumulator;
+
+Accumulator lowered_accumulator(Lowerer *lowerer, Value *value);
+void define_accumulator(Lowerer *lowerer, const Value *value, Accumulator accumulator);
+
+/* The blocks that one thread issues dots for. */
+static inline int issuing_blocks(const Lowerer *lowerer) {
+    return lowerer->unit->graph->issuer == ISSUER_OF_PAIR ? 2 : 1;
+}
+
+/* Before the entry's first barrier; after it, in each role; and last of all. */
+void allocate_tensor_memory(Lowerer *lowerer);
+void find_tensor_memory(Lowerer *lowerer);
+void free_tensor_memory(Lowerer *lowerer);
+
+/* A stage of a buffer, from one of the lowerer's bases. `stage` may be NULL if it has only one. */
+Value *tensor_address(Graph *graph, Value *base, const Buffer *buffer, Value *stage);
+
+/* Between these, only the dot's issuer runs. */
+Value *begin_issue(Lowerer *lowerer, const Value *dot);
+void end_issue(Lowerer *lowerer, const Value *dot, Value *branch);
+
+/* Arrives at an mbarrier in some blocks of the cluster, once this thread's dots are done. */
+void arrive_after_dots(Lowerer *lowerer, Value *barrier, int64_t offset, int blocks);
+void lower_tensor_wait(Lowerer *lowerer, Value *wait);
+void lower_tensor_load(Lowerer *lowerer, Value *load);
+void lower_tensor_store(Lowerer *lowerer, Value *store);
 
 /* ---- tma.c ---- */
 
@@ -216,12 +271,22 @@ void lower_branch(Lowerer *lowerer, Value *branch);
 
 /* ---- roles.c ---- */
 
+/* Makes the variables that each role keeps for itself. */
+void start_role(Lowerer *lowerer);
+
+/* Opens a branch that only one thread takes, in each warp for which the condition holds. */
+Value *open_election(Lowerer *lowerer, Value *is_warp);
+void close_election(Lowerer *lowerer, Value *branch);
 void lower_role(Lowerer *lowerer, Value *role);
 void lower_warpgroup(Lowerer *lowerer, Value *warpgroup);
 void lower_order(Lowerer *lowerer, Value *op);
 
 /* Among the threads that share tiles. */
 void emit_barrier(Lowerer *lowerer);
+void emit_warpgroup_barrier(Lowerer *lowerer);
+
+/* Which of the warpgroups that share tiles this is. */
+Value *warpgroup_number(Lowerer *lowerer);
 
 /* ---- steering.c ---- */
 

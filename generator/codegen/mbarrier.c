@@ -1,9 +1,12 @@
-/* Lowers the pipelines that TMA fills.
+/* Lowers the pipelines that TMA or the MMA role fills.
  *
  * Each stage has two mbarriers. *Full* completes when the producer has announced the stage's bytes
- * and they have all arrived. *Empty* completes when every warp that reads the stage has released
- * it, in each block of the cluster that the producer writes to. Each side keeps its own stage and
- * phase. */
+ * and they have all arrived, or when its dots are done. *Empty* completes when every warp that
+ * reads the stage has released it, in each block of the cluster that the producer writes to. Each
+ * side keeps its own stage and phase.
+ *
+ * In a pair, the first block's MMA warp works for both. So whatever it waits for arrives at that
+ * block's barriers, and whatever it signals goes to both. */
 #include "generator/codegen/lowerer.h"
 
 enum { BARRIER_BYTES = 8 };
@@ -35,6 +38,17 @@ static int sharing_blocks(const Lowerer *lowerer, const Pipeline *pipeline) {
     return 1;
 }
 
+static bool holds_accumulators(const Pipeline *pipeline) {
+    return pipeline->buffers.items[0]->space == SPACE_TENSOR;
+}
+
+static int count_releases(const Lowerer *lowerer, const Value *wait) {
+    int blocks = sharing_blocks(lowerer, wait->pipeline);
+    if (wait->role == ROLE_MMA)
+        return blocks;
+    return blocks * issuing_blocks(lowerer) << (lowerer->unit->graph->thread_bits - LANE_BITS);
+}
+
 static int pipeline_number(const Lowerer *lowerer, const Pipeline *pipeline) {
     int number = 0;
     while (number < lowerer->pipelines.count && lowerer->pipelines.items[number] != pipeline)
@@ -51,9 +65,8 @@ bool start_pipelines(Lowerer *lowerer) {
             continue;
         VEC_PUSH(graph->arena, &lowerer->pipelines, pipeline);
         Value *first = with_integer(graph, OP_EQ, lowerer->thread, 0);
-        int readers = sharing_blocks(lowerer, pipeline) << (tiles->thread_bits - LANE_BITS);
-        const char *empty =
-            string_format(graph->arena, "mbarrier.init.shared::cta.b64 [$0$+], %d;", readers);
+        const char *empty = string_format(graph->arena, "mbarrier.init.shared::cta.b64 [$0$+], %d;",
+                                          count_releases(lowerer, *op));
         for (int64_t at = 0; at < (int64_t)pipeline->stages * BARRIER_BYTES; at += BARRIER_BYTES) {
             emit_effect_on(lowerer, "mbarrier.init.shared::cta.b64 [$0$+], 1;",
                            shared_base(lowerer), pipeline->barriers->offset + at, first);
@@ -61,8 +74,6 @@ bool start_pipelines(Lowerer *lowerer) {
                            first);
         }
     }
-    if (lowerer->pipelines.count)
-        emit_effect(lowerer, "fence.mbarrier_init.release.cluster;");
     return lowerer->pipelines.count;
 }
 
@@ -91,17 +102,33 @@ static void announce_bytes(Lowerer *lowerer, const Pipeline *pipeline, Value *ba
                            int64_t offset) {
     int64_t bytes = 0;
     FOR_EACH (Buffer *const, buffer, pipeline->buffers)
-        bytes += swizzle_bytes(&(*buffer)->swizzle);
+        bytes += swizzle_bytes(&(*buffer)->swizzle) * issuing_blocks(lowerer);
+    Value *guard = is_issuer(lowerer);
+    if (issuing_blocks(lowerer) > 1)
+        guard = with_integer(lowerer->graph, OP_EQ, cluster_rank(lowerer->graph, 2), 0);
     emit_effect_on(lowerer,
                    string_format(lowerer->graph->arena,
                                  "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0$+], %d;",
                                  (int)bytes),
-                   barrier, offset, is_issuer(lowerer));
+                   barrier, offset, guard);
+}
+
+void wait_for_phase(Lowerer *lowerer, Value *barrier, int64_t offset, Value *parity, Value *guard) {
+    static const char text[] =
+        "~L0:\nmbarrier.try_wait.parity.shared::cta.b64 ~p0, [$0$+], $1;\n@!~p0 bra ~L0;";
+    emit_call(lowerer, (Call){effect(text), {barrier, parity}, 2, guard, offset}, PLACE_HERE, NULL);
+}
+
+Value *address_in_block(Lowerer *lowerer, Value *address, Value *rank) {
+    emit_call(lowerer,
+              (Call){giving("mapa.shared::cluster.u32 #0, $0, $1;", 1, TYPE_I32),
+                     {address, rank},
+                     .count = 2},
+              PLACE_ANYWHERE, &address);
+    return address;
 }
 
 void lower_stage_wait(Lowerer *lowerer, Value *wait) {
-    static const char text[] =
-        "~L0:\nmbarrier.try_wait.parity.shared::cta.b64 ~p0, [$0$+], $1;\n@!~p0 bra ~L0;";
     Graph *graph = lowerer->graph;
     const Pipeline *pipeline = wait->pipeline;
     bool produces = wait->kind == VALUE_PRODUCER_ACQUIRE;
@@ -113,12 +140,8 @@ void lower_stage_wait(Lowerer *lowerer, Value *wait) {
     Value *guard = produces && !is_constant(is_issuer(lowerer))
                        ? with_integer(graph, OP_EQ, lowerer->first_of_warp, 0)
                        : NULL;
-    emit_call(
-        lowerer,
-        (Call){
-            effect(text), {barrier, phase}, 2, guard, produces ? empty_barriers(pipeline) : full},
-        PLACE_HERE, NULL);
-    if (produces)
+    wait_for_phase(lowerer, barrier, produces ? empty_barriers(pipeline) : full, phase, guard);
+    if (produces && !holds_accumulators(pipeline))
         announce_bytes(lowerer, pipeline, barrier, full);
     Value *next = with_integer(graph, OP_ADD, stage, 1),
           *wraps = with_integer(graph, OP_EQ, next, pipeline->stages);
@@ -143,33 +166,38 @@ void lower_skip(Lowerer *lowerer, Value *skip) {
                     binary(graph, OP_XOR, phase, with_integer(graph, OP_AND, rounds, 1)));
 }
 
+void lower_commit(Lowerer *lowerer, Value *commit) {
+    int64_t offset;
+    Value *barrier = full_barrier(lowerer, commit->pipeline,
+                                  lower_scalar(lowerer, commit->operands[0]), &offset);
+    arrive_after_dots(lowerer, barrier, offset, issuing_blocks(lowerer));
+}
+
 /* In each warp, lane n tells block n. The other lanes' own loads from the stage must be done. */
 void lower_release(Lowerer *lowerer, Value *release) {
     Graph *graph = lowerer->graph;
     const Pipeline *pipeline = release->pipeline;
     int blocks = sharing_blocks(lowerer, pipeline);
-    bool is_loaded = false;
+    Value *base = shared_base(lowerer), *stage = lower_scalar(lowerer, release->operands[0]);
+    if (release->role == ROLE_MMA) {
+        arrive_after_dots(lowerer, in_stage(graph, base, stage), empty_barriers(pipeline),
+                          blocks * issuing_blocks(lowerer));
+        return;
+    }
+    bool is_loaded = false, is_remote = blocks * issuing_blocks(lowerer) > 1;
     FOR_EACH (Buffer *const, buffer, pipeline->buffers)
         is_loaded |= (*buffer)->is_loaded;
     if (is_loaded) {
         finish_loads(lowerer);
         emit_effect(lowerer, "bar.warp.sync -1;");
     }
-    Value *lane = with_integer(graph, OP_AND, lowerer->thread, (1 << LANE_BITS) - 1),
-          *base = shared_base(lowerer);
+    Value *lane = with_integer(graph, OP_AND, lowerer->thread, (1 << LANE_BITS) - 1);
     Value *guard = binary(graph, OP_AND, with_integer(graph, OP_LT, lane, blocks),
                           lower_scalar(lowerer, release->operands[1]));
-    if (blocks > 1) {
-        Value *block = with_integer(graph, OP_AND, lane, blocks - 1);
-        emit_call(lowerer,
-                  (Call){giving("mapa.shared::cluster.u32 #0, $0, $1;", 1, TYPE_I32),
-                         {base, block},
-                         .count = 2},
-                  PLACE_ANYWHERE, &base);
-    }
+    if (is_remote)
+        base = address_in_block(lowerer, base, with_integer(graph, OP_AND, lane, blocks - 1));
     emit_effect_on(lowerer,
-                   blocks > 1 ? "mbarrier.arrive.shared::cluster.b64 _, [$0$+];"
-                              : "mbarrier.arrive.shared::cta.b64 _, [$0$+];",
-                   in_stage(graph, base, lower_scalar(lowerer, release->operands[0])),
-                   empty_barriers(pipeline), guard);
+                   is_remote ? "mbarrier.arrive.shared::cluster.b64 _, [$0$+];"
+                             : "mbarrier.arrive.shared::cta.b64 _, [$0$+];",
+                   in_stage(graph, base, stage), empty_barriers(pipeline), guard);
 }

@@ -75,6 +75,13 @@ static char *write_temporary(char *to, Registers *registers, Context *context, c
     return write_register(to, group, *number);
 }
 
+static int read_index(const char **at) {
+    int index = 0;
+    while (**at >= '0' && **at <= '9')
+        index = index * 10 + *(*at)++ - '0';
+    return index;
+}
+
 /* Moves `at` past what follows a `$`. */
 static char *write_reference(char *to, const Context *context, const char **at) {
     char first = *(*at)++;
@@ -86,10 +93,8 @@ static char *write_reference(char *to, const Context *context, const char **at) 
     case '+': return context->offset ? write_number(write_string(to, "+"), context->offset) : to;
     default: break;
     }
-    int index = first - '0';
-    while (**at >= '0' && **at <= '9')
-        index = index * 10 + *(*at)++ - '0';
-    return write_operand(to, context->operands[index]);
+    --*at;
+    return write_operand(to, context->operands[read_index(at)]);
 }
 
 void put_operand(Text *text, Operand operand) {
@@ -105,7 +110,7 @@ void put_text(Registers *registers, Text *text, const char *at, Context context)
             to = write_reference(to, &context, &at);
         } else if (next == '#') {
             to = write_register(to, class_of(context.result.type),
-                                context.result.number + *at++ - '0');
+                                context.result.number + read_index(&at));
         } else if (next == '~') {
             to = write_temporary(to, registers, &context, at);
             at += 2;

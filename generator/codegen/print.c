@@ -107,7 +107,7 @@ static int print_argument(Printer *printer, const Value *value, Region *region) 
 }
 
 static int print_operation(Printer *printer, const Value *value, Region *region) {
-    Selection selection = select_operation(value);
+    Selection selection = select_operation(printer->unit, value);
     Operand operands[4] = {{0}};
     for (int i = 0; i < selection.count; i++) {
         Value *operand = selection.operands[i];
@@ -208,7 +208,7 @@ static const char *print_region(Printer *printer, Region *region, const ValueLis
     for (int i = 0; i < merges->count; i++) {
         Value *source = merges->items[i]->operands[side];
         sources[i] = as_operand(printer, source, region);
-        while (source->kind == VALUE_OPERATION && !select_operation(source).text)
+        while (source->kind == VALUE_OPERATION && !select_operation(printer->unit, source).text)
             source = source->operands[0];
         if (source->kind == VALUE_CARRIED && source->scope == region &&
             source != merges->items[i]) {

@@ -29,6 +29,23 @@ static Value *input_at(const Input *input, uint32_t result, uint32_t term) {
     return input->elements[renumber(&input->by_result, result) | renumber(&input->by_term, term)];
 }
 
+/* A long row, as two chains: of the even terms and of the odd ones. */
+static Value *fold_in_pairs(Lowerer *lowerer, Operation operation, const Input *input,
+                            const Input *mask, uint32_t result, uint32_t count) {
+    Graph *graph = lowerer->graph;
+    Value *nothing = identity_of(graph, operation, TYPE_F32), *chains[] = {nothing, nothing};
+    for (uint32_t term = 0; term < count; term += 2) {
+        for (uint32_t i = 0; i < 2; i++)
+            chains[i] = binary(graph, operation, chains[i],
+                               where(graph, input_at(mask, result, term + i),
+                                     input_at(input, result, term + i), nothing));
+        pair_up(lowerer, &chains[0], &chains[1]);
+        make_here(lowerer, chains[0]);
+        make_here(lowerer, chains[1]);
+    }
+    return binary(graph, operation, chains[0], chains[1]);
+}
+
 /* Terms go outermost, so that a product's operands are read from shared memory a few at a time. A
  * run of terms that share a mask, as a vector's do, costs one select. */
 void lower_fold(Lowerer *lowerer, Value *fold) {
@@ -46,7 +63,12 @@ void lower_fold(Lowerer *lowerer, Value *fold) {
     Input b = fused ? fold_input(lowerer, fold, source->operands[1], &tile->registers, &terms) : a;
     Input mask = fold_input(lowerer, fold, fold->operands[2], &tile->registers, &terms);
     Value **before = lower_copy_of(lowerer, fold, fold->operands[0], fold->layout)->elements;
-    for (uint32_t term = 0, count = 1U << terms.count; term < count; term++) {
+    bool in_pairs = fold->type == TYPE_F32 && !fused && works_in_pairs(lowerer, terms.count);
+    for (uint32_t i = 0; in_pairs && i < tile_size(tile); i++)
+        tile->elements[i] =
+            binary(graph, operation, tile->elements[i],
+                   fold_in_pairs(lowerer, operation, &a, &mask, i, 1U << terms.count));
+    for (uint32_t term = 0, count = 1U << terms.count; !in_pairs && term < count; term++) {
         for (uint32_t i = 0; i < tile_size(tile); i++) {
             Value *next = fused
                               ? ternary(graph, OP_FMA, input_at(&a, i, term), input_at(&b, i, term),
@@ -80,7 +102,8 @@ void lower_finish(Lowerer *lowerer, Value *finish) {
     Tile *tile = lower_copy_of(lowerer, finish, finish->operands[0], finish->layout);
     unsigned all_lanes = (1U << LANE_BITS) - 1,
              lanes = layout_thread_mask(&reducer->layout, reducer->axes) & all_lanes;
-    if (lanes == all_lanes && (finish->type == TYPE_I32 || finish->type == TYPE_U32)) {
+    if (lanes == all_lanes && (finish->type == TYPE_I32 || finish->type == TYPE_U32) &&
+        unit_has(lowerer->unit, HAS_REDUX)) {
         const char *name =
             reducer->operation == OP_ADD ? "add" : operation_spelling(reducer->operation);
         const char *text = string_format(graph->arena, "redux.sync.%s.$T #0, $0, -1;", name);

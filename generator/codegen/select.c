@@ -10,10 +10,13 @@ typedef struct Forms {
     { text, text, text }
 #define FOR_FLOATS(text) text, text
 
-/* f64 has no min or max that keeps NaN. */
-#define KEEPING_NAN(name)                                    \
-    "setp.nan.f64 ~p0, $0, $1;\n" name ".f64 ~d0, $0, $1;\n" \
-    "selp.f64 #0, 0d7FF8000000000000, ~d0, ~p0;"
+/* f64 has no min or max that keeps NaN, and on sm_75 nor has f32. `r` names a class of registers.
+ */
+#define KEEPING_NAN(name, r, nan)                             \
+    "setp.nan.$T ~p0, $0, $1;\n" name ".$T " r "0, $0, $1;\n" \
+    "selp.$T #0, " nan ", " r "0, ~p0;"
+#define KEEPING_F32_NAN(name) KEEPING_NAN(name, "~r", "0f7FFFFFFF")
+#define KEEPING_F64_NAN(name) KEEPING_NAN(name, "~d", "0d7FF8000000000000")
 
 /* Takes multiples of $1 off $0 until less than $1 is left. Each iteration divides by $2 times the
  * power of two in what is left, or by $1 if that is more. `r` names a class of registers. */
@@ -51,8 +54,8 @@ static const Forms forms[OP_COUNT] = {
     [OP_LT] = FOR_ALL("setp.lt.$S #0, $0, $1;"),
     [OP_LE] = FOR_ALL("setp.le.$S #0, $0, $1;"),
     [OP_WHERE] = {.integer = "selp.$B #0, $1, $2, $0;"},
-    [OP_MIN] = {"min.$T #0, $0, $1;", "min.NaN.f32 #0, $0, $1;", KEEPING_NAN("min")},
-    [OP_MAX] = {"max.$T #0, $0, $1;", "max.NaN.f32 #0, $0, $1;", KEEPING_NAN("max")},
+    [OP_MIN] = {"min.$T #0, $0, $1;", "min.NaN.f32 #0, $0, $1;", KEEPING_F64_NAN("min")},
+    [OP_MAX] = {"max.$T #0, $0, $1;", "max.NaN.f32 #0, $0, $1;", KEEPING_F64_NAN("max")},
     [OP_SQRT] = {NULL, FOR_FLOATS("sqrt.rn.$T #0, $0;")},
     [OP_RSQRT] = {.f32 = "rsqrt.approx.ftz.f32 #0, $0;"},
     [OP_FLOOR] = {NULL, FOR_FLOATS("cvt.rmi.$T.$T #0, $0;")},
@@ -126,13 +129,14 @@ static const char *select_extract(const Value *value) {
 }
 
 /* Where all the parts are rounded from f32, the conversion packs them too. */
-static const char *select_pack(Selection *selection) {
+static const char *select_pack(Unit *unit, Selection *selection) {
     ScalarType type = selection->operands[0]->type;
     bool rounds = type_is_float(type);
     for (int i = 0; i < selection->count; i++) {
         const Value *part = selection->operands[i];
         rounds = rounds && is_operation(part, OP_CAST) && part->operands[0]->type == TYPE_F32;
     }
+    rounds = rounds && unit_has(unit, HAS_PAIR_CVT);
     for (int i = 0; rounds && i < selection->count; i++)
         selection->operands[i] = selection->operands[i]->operands[0];
     switch (rounds ? type : TYPE_COUNT) {
@@ -165,7 +169,7 @@ static bool select_inlay(const Value *value, Selection *selection) {
     return true;
 }
 
-Selection select_operation(const Value *value) {
+Selection select_operation(Unit *unit, const Value *value) {
     Selection selection = {.count = value->operation == OP_EXTRACT ? 1 : value->count};
     if (select_inlay(value, &selection))
         return selection;
@@ -178,11 +182,15 @@ Selection select_operation(const Value *value) {
     case OP_BITS: selection.text = select_bits(value->type, from); break;
     case OP_EXTRACT: selection.text = select_extract(value); break;
     case OP_PACK2:
-    case OP_PACK4: selection.text = select_pack(&selection); break;
+    case OP_PACK4: selection.text = select_pack(unit, &selection); break;
     default:
         selection.text = from == TYPE_F32   ? form->f32
                          : from == TYPE_F64 ? form->f64
                                             : form->integer;
+        if (from == TYPE_F32 && (value->operation == OP_MIN || value->operation == OP_MAX) &&
+            !unit_has(unit, HAS_MAX_NAN))
+            selection.text =
+                value->operation == OP_MIN ? KEEPING_F32_NAN("min") : KEEPING_F32_NAN("max");
         selection.takes_immediates = value->count > 1;
         assert(selection.text);
     }

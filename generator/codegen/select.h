@@ -2,7 +2,7 @@
 #ifndef PTXLOOM_GENERATOR_CODEGEN_SELECT_H
 #define PTXLOOM_GENERATOR_CODEGEN_SELECT_H
 
-#include "generator/ir/ir.h"
+#include "generator/ir/unit.h"
 
 typedef struct Selection {
     const char
@@ -12,7 +12,7 @@ typedef struct Selection {
     bool takes_immediates;
 } Selection;
 
-Selection select_operation(const Value *value);
+Selection select_operation(Unit *unit, const Value *value);
 
 /* f16 and bf16 have registers of 16 bits. Narrow integers and fp8 lie in 32, extended by their
  * sign. */

@@ -136,6 +136,10 @@ static void lower_operation(Lowerer *lowerer, const Value *value, const Layout *
             tile->elements[element] =
                 operate(lowerer->graph, value->operation, value->type, operands);
     }
+    for (uint32_t i = 0; i < tile_size(tile) && value->type == TYPE_F32 &&
+                         works_in_pairs(lowerer, tile->registers.count);
+         i += 2)
+        pair_up(lowerer, &tile->elements[i], &tile->elements[i + 1]);
     if (is_operation(value, OP_LT) && value->operands[0]->type == TYPE_I32 &&
         known_non_negative(value->operands[0]))
         compare_with_constants(lowerer->graph, tile);

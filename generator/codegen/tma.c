@@ -41,6 +41,11 @@ static Corner first_corner(Lowerer *lowerer, const Value *op, Value *stage) {
     return corner;
 }
 
+static void move_along(Graph *graph, const Value *op, Corner *corner, Bit bit, Value *is_set) {
+    Value **coordinate = &corner->coordinates[!bit_is_in(bit, op->box->inner)];
+    *coordinate = add_multiple(graph, *coordinate, is_set, (int64_t)1 << bit_index(bit));
+}
+
 /* Moves on by the bits of `number`, which stand for those of the buffer from the `first` to the
  * `end`. */
 static Corner move_corner(Graph *graph, const Value *op, Corner corner, Value *number, int first,
@@ -48,10 +53,7 @@ static Corner move_corner(Graph *graph, const Value *op, Corner corner, Value *n
     const Swizzle *swizzle = &op->buffer->swizzle;
     for (int i = first; i < end; i++) {
         Value *set = with_integer(graph, OP_AND, with_integer(graph, OP_SHR, number, i - first), 1);
-        Value **coordinate =
-            &corner.coordinates[!bit_is_in(swizzle->bits.items[i], op->box->inner)];
-        *coordinate =
-            add_multiple(graph, *coordinate, set, (int64_t)1 << bit_index(swizzle->bits.items[i]));
+        move_along(graph, op, &corner, swizzle->bits.items[i], set);
         corner.address =
             add_multiple(graph, corner.address, set, in_buffer ? swizzle->offsets[i] : 0);
     }
@@ -90,19 +92,28 @@ void lower_tma_load(Lowerer *lowerer, Value *load) {
     Value *stage = lower_scalar(lowerer, load->operands[0]);
     Corner corner = first_corner(lowerer, load, stage);
     int rank = load->count - 1, all = load->buffer->swizzle.bits.count, end = all;
-    const char *mask = "";
+    const char *space = "cluster", *modifier = "", *mask = "";
+    Call call = {.guard = is_issuer(lowerer)};
+    Value *barrier = full_barrier(lowerer, load->box->pipeline, stage, &call.offset);
     if (load->buffer->space == SPACE_CLUSTER) {
         end -= log2_of((uint64_t)blocks);
         corner = move_corner(graph, load, corner, cluster_rank(graph, blocks), end, all, true);
+        modifier = ".multicast::cluster";
         mask = string_format(graph->arena, ", %d", (1 << blocks) - 1);
+    } else if (issuing_blocks(lowerer) > 1) {
+        if (load->buffer->across_blocks.count)
+            move_along(graph, load, &corner, load->buffer->across_blocks.items[0],
+                       cluster_rank(graph, blocks));
+        barrier = address_in_block(lowerer, barrier, integer(graph, TYPE_I32, 0));
+        modifier = ".cta_group::2";
+    } else if (unit_has(lowerer->unit, HAS_LOCAL_TMA)) {
+        space = "cta";
     }
-    const char *text = string_format(graph->arena,
-                                     "cp.async.bulk.tensor.%dd.shared::cluster.global.mbarrier::"
-                                     "complete_tx::bytes%s [$0], [$1, %s], [$%d$+]%s;",
-                                     rank, *mask ? ".multicast::cluster" : "",
-                                     register_list(graph->arena, '$', 2, rank), 2 + rank, mask);
-    Call call = {effect(text), .guard = is_issuer(lowerer)};
-    Value *barrier = full_barrier(lowerer, load->box->pipeline, stage, &call.offset);
+    call.instruction = effect(string_format(
+        graph->arena,
+        "cp.async.bulk.tensor.%dd.shared::%s.global.mbarrier::complete_tx::bytes%s [$0], [$1, %s], "
+        "[$%d$+]%s;",
+        rank, space, modifier, register_list(graph->arena, '$', 2, rank), 2 + rank, mask));
     move_boxes(lowerer, load, corner, end, call, barrier);
 }
 

@@ -28,10 +28,13 @@ typedef struct Attempt {
 
 static int shared_limit(const Kernel *kernel, const Plan *plan) {
     const Schedule *schedule = plan->schedule;
+    const Target *target = plan->target;
+    if (target->shared_kib < PORTABLE_SHARED_KIB)
+        return target->shared_kib * 1024;
     if (plan->general)
         return PORTABLE_SHARED_KIB * 1024;
-    if (plan->target->exact || schedule->target)
-        return (plan->target->exact ? plan->target : target_find(schedule->target))->shared_kib *
+    if (target->last_capability || schedule->target)
+        return (target->last_capability ? target : target_find(schedule->target))->shared_kib *
                1024;
     int kib = PORTABLE_SHARED_KIB;
     for (int i = 0; schedule != &VEC_LAST(kernel->schedules) && i < target_count; i++)
@@ -91,13 +94,11 @@ static bool compile_plan(const Compiler *compiler, Attempt *attempt) {
 }
 
 static bool is_listed(const Compiler *compiler, const Schedule *schedule, const Target *target) {
-    static const char *const defaults[] = {"sm_80", "sm_89", "sm_90a"};
-    bool listed = false;
+    bool listed =
+        !compiler->options->targets.count &&
+        (target->is_default || (schedule->target && target == target_find(schedule->target)));
     FOR_EACH (const Target *const, asked, compiler->options->targets)
         listed |= *asked == target;
-    for (int i = 0; !compiler->options->targets.count && i < COUNT_OF(defaults); i++)
-        listed |= target == target_find(defaults[i]) ||
-                  (schedule->target && target == target_find(schedule->target));
     return listed && (!schedule->target || target_implies(target, target_find(schedule->target)));
 }
 
@@ -105,7 +106,9 @@ static bool is_listed(const Compiler *compiler, const Schedule *schedule, const 
  */
 static bool has_own_schedule(const Kernel *kernel, const Schedule *schedule, const Target *target) {
     for (const Schedule *earlier = kernel->schedules.items; earlier < schedule; earlier++) {
-        if (!earlier->when && earlier->target && target_find(earlier->target) == target)
+        const Target *own = earlier->target ? target_find(earlier->target) : NULL;
+        if (!earlier->when && own && own->capability == target->capability &&
+            target_implies(target, own))
             return true;
     }
     return false;
@@ -202,7 +205,7 @@ static bool serves_every_launch(const Compiled *compiled, const Schedule *schedu
     bool serves = !schedule->when && !schedule->target;
     FOR_EACH (const Plan, plan, compiled->plans) {
         FOR_EACH (const Entry, entry, plan->entries)
-            serves &= plan->schedule != schedule || plan->target->exact ||
+            serves &= plan->schedule != schedule || plan->target->last_capability ||
                       entry->shared_bytes <= PORTABLE_SHARED_KIB * 1024;
     }
     return serves;

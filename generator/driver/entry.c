@@ -33,9 +33,12 @@ const CompilerPass compiler_passes[] = {
 
     /* When, and by whom, each thing is done. */
     {"copies", plan_copies, COPIES_PLANNED},
+    {"issuers", assign_issuers, 0},
+    {"columns", allocate_columns, 0},
     {"stores", use_tma_stores, 0},
     {"grid", map_grid, GRID_MAPPED},
     {"pipeline", pipeline_loops, DOTS_AWAITED},
+    {"prefetch", prefetch_loads, 0},
     {"tiling", note_tiling, 0},
     {"roles", specialize_warps, 0},
     {"split", split_loops, 0},

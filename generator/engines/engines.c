@@ -1,8 +1,8 @@
 #include "generator/engines/engines.h"
 
 const Engines engines = {
-    (const MmaEngine *const[]){&wgmma_engine, &wmma_engine, &mma_sync_engine, &fma_engine,
-                               &direct_engine, NULL},
+    (const MmaEngine *const[]){&tcgen05_engine, &wgmma_engine, &wmma_engine, &mma_sync_engine,
+                               &fma_engine, &direct_engine, NULL},
     (const CopyEngine *const[]){&tma_engine, &cp_async_engine, &plain_engine, NULL}};
 
 void view_stage(Graph *graph, const Batch *batch, Iteration *iteration, Value *stage) {
@@ -12,4 +12,22 @@ void view_stage(Graph *graph, const Batch *batch, Iteration *iteration, Value *s
                       pinned_value(graph, (Value){VALUE_VIEW, store->type, .axes = store->axes,
                                                   .buffer = store->buffer, OPERANDS(stage)}));
     }
+}
+
+void add_mbarriers(Graph *graph, Pipeline *pipeline) {
+    enum { MBARRIER_BYTES = 8 };
+    pipeline->barriers = NEW(graph->arena, Buffer);
+    *pipeline->barriers = (Buffer){SPACE_SHARED,
+                                   TYPE_U64,
+                                   .stages = 2 * pipeline->stages,
+                                   .arranged = true,
+                                   .whole_entry = true,
+                                   .swizzle.element_bytes = MBARRIER_BYTES};
+}
+
+Value *next_stage(Graph *graph, ValueKind kind, Pipeline *pipeline) {
+    Value *stage = pinned_value(
+        graph, (Value){kind, TYPE_I32, .pipeline = pipeline, .buffer = pipeline->barriers});
+    refine_known(stage, (Known){0, pipeline->stages - 1, UINT64_MAX});
+    return stage;
 }

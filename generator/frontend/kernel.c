@@ -26,7 +26,8 @@ const char *const document_schedule_keys[SCHEDULE_KEY_COUNT + 1] = {
     "target", "when",     "warps",     "stages",   "engine", "persistent", "cluster",
     "band",   "fast_fp8", "registers", "pingpong", "splits", "auto"};
 
-const char *const document_engines[] = {"auto", "direct", "fma", "wmma", "mma", "wgmma", NULL};
+const char *const document_engines[] = {"auto", "direct", "fma",     "wmma",
+                                        "mma",  "wgmma",  "tcgen05", NULL};
 
 /* ---- The keys of a schedule ---- */
 

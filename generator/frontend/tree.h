@@ -235,7 +235,8 @@ typedef enum Engine {
     ENGINE_FMA,
     ENGINE_WMMA,
     ENGINE_MMA,
-    ENGINE_WGMMA
+    ENGINE_WGMMA,
+    ENGINE_TCGEN05
 } Engine;
 
 typedef struct TileSize {

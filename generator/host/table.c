@@ -222,7 +222,7 @@ static ptxloom_plan add_plan(Steps *steps, const Plan *plan, const SharedSteps *
     ptxloom_plan laid_out = {
         .target = plan->target->name,
         .capability = (uint16_t)plan->target->capability,
-        .last_capability = plan->target->exact ? (uint16_t)plan->target->capability : 0,
+        .last_capability = (uint16_t)plan->target->last_capability,
         .ptx_version = (uint16_t)plan->ptx_version,
         .begin = step_count(steps),
         .guard_count = (uint32_t)plan->guards.count,

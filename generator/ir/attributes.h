@@ -92,12 +92,12 @@ typedef struct Dot {
     Bits m, n, k; /* the bits of each side, lowest first; NO_BIT pads a side that is too short */
     Layout a, b;  /* of the operands */
     bool asynchronous;
-    int warpgroup_n_bits; /* those of n that one wgmma covers */
+    int instruction_n_bits; /* those of n that one wgmma or tcgen05.mma covers */
     /* For an operand that is to be read straight from shared memory: the bytes of a row there, and
      * whether that runs along m or n. */
     int swizzle_widths[2];
     bool transposed[2];
-    Buffer *scratch; /* through which its accumulator is stored and loaded, or NULL */
+    Buffer *scratch; /* that its accumulator is stored to and loaded from, or NULL */
 } Dot;
 
 /* ---- Buffers ---- */
@@ -106,7 +106,8 @@ typedef enum MemorySpace {
     SPACE_REGISTERS,
     SPACE_FRAGMENTS, /* registers, in an order that only an MMA engine knows */
     SPACE_SHARED,
-    SPACE_CLUSTER /* shared memory that the other blocks of the cluster write to */
+    SPACE_CLUSTER, /* shared memory that the other blocks of the cluster write to */
+    SPACE_TENSOR   /* tensor memory; a buffer's swizzle and offset count the bytes of one lane */
 } MemorySpace;
 
 struct Buffer {
@@ -116,14 +117,15 @@ struct Buffer {
     int stages;             /* more than 1 for a multi-buffer */
     const CopyEngine *copy; /* what fills it, if it holds an operand */
     Layout writer, reader;
-    Bits vector;       /* what its asynchronous copies need to be consecutive */
-    Bits fragment;     /* the register bits that a reader wants side by side */
-    bool arranged;     /* its swizzle is not the allocator's to choose */
-    int swizzle_width; /* the bytes of a row, where an instruction dictates the swizzle; else 0 */
-    bool async_proxy;  /* wgmma or TMA touches it */
-    bool is_loaded;    /* threads load it into registers; no engine reads it in place */
-    bool whole_entry;  /* it is in use from the entry's start to its end */
-    Swizzle swizzle;   /* a conversion takes a round for each setting of the bits not in it */
+    Bits vector;        /* what its asynchronous copies need to be consecutive */
+    Bits fragment;      /* the register bits that a reader wants side by side */
+    Bits across_blocks; /* the bits that number a pair's blocks, each of which holds its own part */
+    bool arranged;      /* its swizzle is not the allocator's to choose */
+    int swizzle_width;  /* the bytes of a row, where an instruction dictates the swizzle; else 0 */
+    bool async_proxy;   /* wgmma or TMA touches it */
+    bool is_loaded;     /* threads load it into registers; no engine reads it in place */
+    bool whole_entry;   /* it is in use from the entry's start to its end */
+    Swizzle swizzle;    /* a conversion takes a round for each setting of the bits not in it */
     int64_t offset;
     int64_t group_stride; /* to the copy that the next group of a role has; 0 if they share it */
 };
@@ -134,8 +136,8 @@ static inline int64_t buffer_bytes(const Buffer *buffer) {
 
 typedef VEC(Buffer *) BufferList;
 
-/* Buffers that are filled together, a stage at a time. Where TMA fills them, each stage has two
- * mbarriers. */
+/* Buffers that are filled together, a stage at a time. Where TMA or the MMA role fills them, each
+ * stage has two mbarriers. */
 typedef struct Pipeline {
     BufferList buffers;
     int stages;

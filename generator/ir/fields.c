@@ -10,11 +10,9 @@
 #define CLASS(name, Struct, ...) \
     const Class name = {sizeof(Struct), (const Member[]){__VA_ARGS__, {0}}}
 
-const char *const space_names[] = {[SPACE_REGISTERS] = "registers",
-                                   [SPACE_FRAGMENTS] = "fragments",
-                                   [SPACE_SHARED] = "shared",
-                                   [SPACE_CLUSTER] = "cluster",
-                                   NULL};
+const char *const space_names[] = {
+    [SPACE_REGISTERS] = "registers", [SPACE_FRAGMENTS] = "fragments", [SPACE_SHARED] = "shared",
+    [SPACE_CLUSTER] = "cluster",     [SPACE_TENSOR] = "tensor",       NULL};
 
 /* clang-format off */
 static CLASS(swizzle_class, Swizzle,
@@ -27,6 +25,7 @@ static CLASS(buffer_class, Buffer,
     INTEGER(Buffer, stages), PLAIN(Buffer, copy, COPY_ENGINE),
     PLAIN(Buffer, writer, LAYOUT), PLAIN(Buffer, reader, LAYOUT),
     PLAIN(Buffer, vector, BITS), PLAIN(Buffer, fragment, BITS),
+    PLAIN(Buffer, across_blocks, BITS),
     PLAIN(Buffer, arranged, BOOL), INTEGER(Buffer, swizzle_width), PLAIN(Buffer, async_proxy, BOOL),
     PLAIN(Buffer, is_loaded, BOOL), PLAIN(Buffer, whole_entry, BOOL),
     MEMBER(Buffer, swizzle, STRUCT, .class = &swizzle_class),
@@ -60,7 +59,7 @@ static CLASS(dot_class, Dot,
     PLAIN(Dot, instruction, MATRIX_INSTRUCTION), PLAIN(Dot, summed, AXES), PLAIN(Dot, negated, BOOL),
     PLAIN(Dot, engine, MMA_ENGINE), PLAIN(Dot, m, BITS), PLAIN(Dot, n, BITS), PLAIN(Dot, k, BITS),
     PLAIN(Dot, a, LAYOUT), PLAIN(Dot, b, LAYOUT), PLAIN(Dot, asynchronous, BOOL),
-    INTEGER(Dot, warpgroup_n_bits), MEMBER(Dot, swizzle_widths, INTEGERS, .width = sizeof(int)),
+    INTEGER(Dot, instruction_n_bits), MEMBER(Dot, swizzle_widths, INTEGERS, .width = sizeof(int)),
     MEMBER(Dot, transposed, INTEGERS, .width = sizeof(bool)),
     MEMBER(Dot, scratch, OBJECT, .class = &buffer_class));
 
@@ -81,7 +80,9 @@ CLASS(value_class, Value,
 
 CLASS(graph_class, Graph,
     INTEGER(Graph, thread_bits), INTEGER(Graph, cluster), PLAIN(Graph, specialized, BOOL),
-    PLAIN(Graph, alternating, BOOL), PLAIN(Graph, has_subscripts, BOOL));
+    PLAIN(Graph, alternating, BOOL), PLAIN(Graph, has_subscripts, BOOL),
+    MEMBER(Graph, tensor_control, OBJECT, .class = &buffer_class), INTEGER(Graph, tensor_columns),
+    INTEGER(Graph, issuer));
 /* clang-format on */
 
 const Member *attribute_member(ValueKind kind) {

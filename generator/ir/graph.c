@@ -210,7 +210,8 @@ MemorySpace space_of(const Value *value) {
         value = value->operands[0];
     if (op_has(value, GIVES_CONTENTS))
         return value->buffer->space;
-    if (value->kind == VALUE_FINAL || value->kind == VALUE_CARRIED)
+    if (value->kind == VALUE_FINAL || value->kind == VALUE_CARRIED || value->kind == VALUE_JOIN ||
+        value->kind == VALUE_DOT_WAIT)
         return space_of(value->operands[0]);
     if ((value->kind == VALUE_DOT || value->kind == VALUE_ACCUMULATOR_STORE) && value->dot->engine)
         return value->dot->engine->accumulator;

@@ -31,7 +31,7 @@ struct Value {
     int visit; /* the last traversal that came by */
     bool pinned;
     bool launch_invariant; /* the same for a whole launch, and the host can work it out */
-    uint8_t role;          /* of the warps that are to run it; 0 for those that hold tiles */
+    uint8_t role;          /* of the warps that are to run it */
     int depth;             /* the longest chain of pure values that ends here */
     int count;
     Value **operands;
@@ -65,6 +65,18 @@ static inline bool op_has(const Value *value, unsigned traits) {
 /* Where a tile lies, or what an ADDRESS points into. */
 MemorySpace space_of(const Value *value);
 
+/* The warps that hold tiles, the one that issues TMA's loads, and the one that issues dots. */
+enum { ROLE_CONSUMER, ROLE_PRODUCER, ROLE_MMA };
+
+/* One thread issues a dot whose accumulator is in tensor memory. This says for whom. */
+typedef enum Issuer {
+    ISSUER_OF_BLOCK,     /* the first of the threads that hold tiles */
+    ISSUER_OF_WARPGROUP, /* the first of each warpgroup, which has rows and columns of its own */
+    ISSUER_IN_ROLE,      /* that of ROLE_MMA */
+    ISSUER_OF_PAIR       /* the same in the first of two blocks, for both */
+} Issuer;
+
+enum { DOT_RING_BITS = 2 }; /* such an issuer has 2^this mbarriers for its dots */
 enum { RECENT_CONSTANTS = 256 };
 
 typedef struct Graph {
@@ -75,6 +87,10 @@ typedef struct Graph {
     bool specialized;    /* TMA's loads are issued by a producer warp */
     bool alternating;    /* two groups of threads take alternate points of the grid */
     bool has_subscripts; /* see Transfer */
+    /* With tensor memory: where its address and the dots' mbarriers lie, and how much is taken. */
+    Buffer *tensor_control;
+    int tensor_columns;
+    Issuer issuer;
     Region *body, *current;
     const Location *location; /* given to new values */
     int value_count, visit;

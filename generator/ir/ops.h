@@ -100,9 +100,12 @@ typedef enum Attribute {
     X(DOT, "dot", "T??", DOT, PINNED | HAS_LAYOUT | READS_SHARED) \
     /* Waits until at most `constant` asynchronous dots are pending, and gives the accumulator. */ \
     X(DOT_WAIT, "dot_wait", "T", DOT, PINNED | HAS_LAYOUT | SYNCHRONIZES) \
-    /* Move an accumulator between registers and where the dot's engine keeps it. */ \
-    X(ACCUMULATOR_STORE, "accumulator_store", "T", DOT, PINNED | HAS_LAYOUT) \
-    X(ACCUMULATOR_LOAD, "accumulator_load", "T", DOT, PINNED | HAS_LAYOUT) \
+    /* (value, stage) and (accumulator, stage): move an accumulator between registers and where \
+     * the dot's engine keeps it. `constant` is a Laziness. */ \
+    X(ACCUMULATOR_STORE, "accumulator_store", "Tw*", DOT, PINNED | HAS_LAYOUT) \
+    X(ACCUMULATOR_LOAD, "accumulator_load", "Tw*", DOT, PINNED | HAS_LAYOUT) \
+    /* A dot's first operand, to tensor memory. */ \
+    X(OPERAND_STORE, "operand_store", "T", DOT, PINNED | HAS_LAYOUT | GIVES_CONTENTS) \
     \
     /* The same tile in another layout, by way of its buffer if it has one. */ \
     X(CONVERT_LAYOUT, "convert_layout", "T", SOURCE, \
@@ -126,6 +129,8 @@ typedef enum Attribute {
     /* Wait for the pipeline's next stage to be empty, or full, and give its number. */ \
     X(PRODUCER_ACQUIRE, "producer_acquire", "", PIPELINE, PINNED | SYNCHRONIZES) \
     X(CONSUMER_WAIT, "consumer_wait", "", PIPELINE, PINNED | SYNCHRONIZES) \
+    /* (stage): it is full once the dots that have been issued are done. */ \
+    X(PRODUCER_COMMIT, "producer_commit", "w", PIPELINE, PINNED | NO_RESULT | SYNCHRONIZES) \
     /* (stage, condition). */ \
     X(CONSUMER_RELEASE, "consumer_release", "wb", PIPELINE, PINNED | NO_RESULT | SYNCHRONIZES) \
     /* (count): passes over stages that another consumer takes. */ \
@@ -171,5 +176,9 @@ int least_operands(ValueKind kind);
  * a load gives 0. `wide` is launch-invariant, and says whether the transfer's vector may be used.
  */
 enum { AT_OFFSET, AT_MASK, AT_WIDE, AT_START, AT_VALUE, AT_STAGE = AT_VALUE };
+
+/* A lazy store of zeros only tells the next dot to ignore what is there. A lazy load is made a part
+ * at a time, as the store that follows it needs them. */
+typedef enum Laziness { EAGER, LAZY } Laziness;
 
 #endif

@@ -210,15 +210,12 @@ static int read_choice(Parser *parser, const void *const *list, bool are_names) 
 }
 
 static const MatrixInstruction *read_matrix_instruction(Parser *parser) {
-    const char *word = read_word(parser), *dot = strchr(word, '.');
-    const MatrixInstruction *instruction =
-        dot ? find_matrix_instruction(
-                  type_find(string_slice(parser->graph->arena, word, (size_t)(dot - word))),
-                  type_find(dot + 1))
-            : NULL;
-    if (!instruction)
-        fail(parser, "no such matrix instruction");
-    return instruction;
+    const char *word = read_word(parser);
+    for (int i = 0; i < matrix_instruction_count; i++) {
+        if (strcmp(matrix_instructions[i].mnemonic, word) == 0)
+            return &matrix_instructions[i];
+    }
+    fail(parser, "no such matrix instruction");
 }
 
 static void read_into_integers(Parser *parser, const Member *member, char *at) {

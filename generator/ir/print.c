@@ -176,7 +176,7 @@ static void put_member(Printer *printer, Text *line, const Member *member, const
     case AS_PARAM: text_append(line, ((const Param *)pointer)->name); break;
     case AS_MATRIX_INSTRUCTION: {
         const MatrixInstruction *instruction = pointer;
-        text_printf(line, "%s.%s", type_name(instruction->a), type_name(instruction->b));
+        text_append(line, instruction->mnemonic);
         break;
     }
     case AS_MMA_ENGINE: text_append(line, ((const MmaEngine *)pointer)->name); break;

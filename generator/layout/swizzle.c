@@ -7,6 +7,13 @@ uint32_t swizzle_offset(const Swizzle *swizzle, Bit bit) {
     return position < 0 ? 0 : swizzle->offsets[position];
 }
 
+Renumbering swizzle_offsets(const Swizzle *swizzle, const Bits *bits, unsigned unit) {
+    Renumbering offsets = {.count = bits->count};
+    for (int i = 0; i < bits->count; i++)
+        offsets.images[i] = swizzle_offset(swizzle, bits->items[i]) / unit;
+    return offsets;
+}
+
 Swizzle in_rows(int element_bytes, int width, const Bits *inner, const Bits *outer,
                 const Bits *all) {
     Swizzle swizzle = {.element_bytes = element_bytes, .bits = *inner};

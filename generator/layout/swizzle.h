@@ -55,6 +55,9 @@ void swizzle_like_hardware(Swizzle *swizzle, int width);
 /* 0 for a bit that it does not hold. */
 uint32_t swizzle_offset(const Swizzle *swizzle, Bit bit);
 
+/* The same for any setting of some bits, in units of some bytes. */
+Renumbering swizzle_offsets(const Swizzle *swizzle, const Bits *bits, unsigned unit);
+
 typedef enum SharedForm { SHARED_VECTOR, SHARED_MATRIX, SHARED_MATRIX_TRANSPOSED } SharedForm;
 
 /* One instruction's worth of a transfer between registers and shared memory. */

@@ -285,7 +285,7 @@ void ptxloom_compiler_destroy(ptxloom_compiler *compiler) {
 const char *ptxloom_target_for(int capability) {
     const char *best = NULL;
     for (const Target *target = targets; target < targets + target_count; target++) {
-        if (target->exact ? target->capability == capability : target->capability <= capability)
+        if (target_runs_on(target, capability))
             best = target->name;
     }
     return best;

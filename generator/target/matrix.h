@@ -23,14 +23,18 @@ typedef struct MatrixInstruction {
     /* wgmma has the same fragments and k, with m across four warps and n up to 256. These are its
      * types; NULL where it has no such form. */
     const char *warpgroup_types;
+    /* tcgen05 has the same k. This is its kind, or NULL; and the codes of the operands' types. */
+    const char *tensor_kind;
+    unsigned tensor_codes[2];
     unsigned features;
     int exact_terms; /* how many terms may be summed before moving to f32; 0 for any number */
 } MatrixInstruction;
 
+/* For any operands, the fastest comes first. */
 extern const MatrixInstruction matrix_instructions[];
 extern const int matrix_instruction_count;
 
-/* The instruction for these operands, on whichever target has it; or NULL. */
-const MatrixInstruction *find_matrix_instruction(ScalarType a, ScalarType b);
+/* The one like it that takes the operands the other way round. */
+const MatrixInstruction *mirrored_instruction(const MatrixInstruction *instruction);
 
 #endif

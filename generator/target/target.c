@@ -4,20 +4,32 @@
 
 #include <string.h>
 
-#define SINCE_SM_89 (HAS_FP8 | HAS_FP8_MMA_SYNC)
-#define SINCE_SM_90 \
-    (SINCE_SM_89 | HAS_BF16_ATOMICS | HAS_DEPENDENT_LAUNCH | HAS_STMATRIX | HAS_TMA | HAS_CLUSTERS)
-
-const Target targets[] = {
-    {"sm_80", .capability = 80, .ptx_version = 80, .shared_kib = 163},
-    {"sm_86", .capability = 86, .ptx_version = 80, .shared_kib = 99},
-    {"sm_89", .capability = 89, .ptx_version = 80, .shared_kib = 99, .features = SINCE_SM_89},
-    {"sm_90", .capability = 90, .ptx_version = 80, .shared_kib = 227, .features = SINCE_SM_90},
-    {"sm_90a", .capability = 90, .exact = true, .ptx_version = 80, .shared_kib = 227,
-     .features = SINCE_SM_90 | HAS_WGMMA | HAS_SETMAXNREG},
-    {"sm_100", .capability = 100, .ptx_version = 86, .shared_kib = 227, .features = SINCE_SM_90},
-    {"sm_120", .capability = 120, .ptx_version = 87, .shared_kib = 99, .features = SINCE_SM_90},
+enum {
+    SM_80 = HAS_CP_ASYNC | HAS_LONG_MMA | HAS_BF16 | HAS_PAIR_CVT | HAS_MAX_NAN | HAS_REDUX,
+    SM_89 = SM_80 | HAS_FP8 | HAS_FP8_MMA_SYNC,
+    SM_90 = SM_89 | HAS_BF16_ATOMICS | HAS_VECTOR_ATOMICS | HAS_DEPENDENT_LAUNCH | HAS_STMATRIX |
+            HAS_TMA | HAS_CLUSTERS | HAS_TALL_F64_MMA,
+    SM_100 = SM_90 | HAS_LOCAL_TMA | HAS_F32X2,
+    SM_100F = SM_100 | HAS_SETMAXNREG | HAS_TCGEN05,
+    SM_120 = SM_90 | HAS_LOCAL_TMA
 };
+
+/* clang-format off */
+const Target targets[] = {
+    /*          capabilities  PTX  KiB  SMs */
+    {"sm_75",    75,   0,     80,   64,  40, 0, false},
+    {"sm_80",    80,   0,     80,  163, 108, SM_80, true},
+    {"sm_86",    86,   0,     80,   99,  84, SM_80, false},
+    {"sm_89",    89,   0,     80,   99, 128, SM_89, true},
+    {"sm_90",    90,   0,     80,  227, 132, SM_90, false},
+    {"sm_90a",   90,  90,     80,  227, 132, SM_90 | HAS_WGMMA | HAS_SETMAXNREG, true},
+    {"sm_100",  100,   0,     86,  227, 148, SM_100, false},
+    {"sm_100f", 100, 109,     88,  227, 148, SM_100F, true},
+    {"sm_100a", 100, 100,     88,  227, 148, SM_100F | HAS_TCGEN05_INTEGERS, true},
+    {"sm_120",  120,   0,     87,   99, 170, SM_120, false},
+    {"sm_120f", 120, 129,     88,   99, 170, SM_120 | HAS_SCALED_MMA_SYNC, true},
+};
+/* clang-format on */
 
 const int target_count = COUNT_OF(targets);
 
@@ -30,21 +42,25 @@ const Target *target_find(const char *name) {
 }
 
 bool target_implies(const Target *newer, const Target *older) {
-    return older->exact ? newer == older : newer->capability >= older->capability;
+    return target_runs_on(older, newer->capability) &&
+           (newer->last_capability ? target_runs_on(older, newer->last_capability)
+                                   : !older->last_capability);
 }
 
 int target_ptx_version(const Target *target, unsigned features) {
-    int needed = features & HAS_FP8_MMA_SYNC                     ? 84
-                 : features & HAS_FP8 && target->capability < 90 ? 81
-                                                                 : 80;
+    int needed = features & HAS_FP8_MMA_SYNC ? 84
+                 : features & HAS_VECTOR_ATOMICS || (features & HAS_FP8 && target->capability < 90)
+                     ? 81
+                     : 80;
     return needed > target->ptx_version ? needed : target->ptx_version;
 }
 
-RegisterShares share_registers(int consumer_bits) {
+RegisterShares share_registers(int consumer_bits, int other_warps) {
     enum { PRODUCER_REGISTERS = 40 };
     int consumers = 1 << consumer_bits, warpgroup = 1 << WARPGROUP_BITS;
     if (consumers <= warpgroup)
-        return (RegisterShares){consumers + warpgroup / 4, .consumer = MOST_REGISTERS};
+        return (RegisterShares){consumers + other_warps * warpgroup / 4,
+                                .consumer = MOST_REGISTERS};
     RegisterShares shares = {.threads = consumers + warpgroup};
     shares.initial = BLOCK_REGISTERS / shares.threads / REGISTER_STEP * REGISTER_STEP;
     shares.producer = consumers > 2 * warpgroup ? FEWEST_REGISTERS : PRODUCER_REGISTERS;

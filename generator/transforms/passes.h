@@ -26,6 +26,7 @@ void insert_conversions(Unit *unit);
 /* schedule/ */
 void plan_copies(Unit *unit);
 void pipeline_loops(Unit *unit);
+void prefetch_loads(Unit *unit);
 void specialize_warps(Unit *unit);
 void split_loops(Unit *unit);
 
@@ -36,7 +37,9 @@ void legalize_operations(Unit *unit);
 /* memory/ */
 void stage_records(Unit *unit);
 void place_accumulators(Unit *unit);
+void assign_issuers(Unit *unit);
 void use_tma_stores(Unit *unit);
+void allocate_columns(Unit *unit);
 void allocate_shared(Unit *unit);
 void insert_barriers(Unit *unit);
 

@@ -49,6 +49,7 @@ variants:
     bf16: {T: bf16}
 
 schedules:
+  - {target: sm_100f, when: D <= 128 and S > 128, BM: 256, BN: 128, warps: 8, stages: 2}
   - {target: sm_90a, when: D <= 256, BM: 128, BN: fitted_tile(128), warps: 8, stages: 2}
   - {warps: fitted_tile(8), stages: 2}
 

@@ -69,7 +69,9 @@ static const char *fault_in(const char *body, unsigned properties) {
 #define STORE(value) "f32: store 0:i64, true, true, 0:i64, " value " {transfer = #0 {tensor = x}}"
 #define TILE(value) "f32[m]: store 0:i64, true, true, 0:i64, " value " {transfer = #0 {tensor = x}"
 #define SUM "%0: f32[m] = reduce 0:f32, 1:f32, true {reducer = #1 {operation = add, axes = [k]}"
-#define DOT "%0: f32[m] = dot 0:f32, 1:f16, 1:f16 {dot = #1 {instruction = f16.f16, asynchronous"
+#define DOT                                                          \
+    "%0: f32[m] = dot 0:f32, 1:f16, 1:f16 {dot = #1 {instruction = " \
+    "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32, asynchronous"
 
 TEST(the_parser_says_where_text_goes_wrong) {
     static const char *const cases[][2] = {

@@ -72,5 +72,6 @@ static Value *await(Unit *unit, Batch *batch, Iteration *iteration, Value *stage
     return stage;
 }
 
-const CopyEngine cp_async_engine = {"cp.async",     .asynchronous = true, .why_not = why_not,
-                                    .adopt = adopt, .start = start,       .await = await};
+const CopyEngine cp_async_engine = {"cp.async",         HAS_CP_ASYNC,   .asynchronous = true,
+                                    .why_not = why_not, .adopt = adopt, .start = start,
+                                    .await = await};

@@ -42,7 +42,6 @@ typedef struct Load {
 } Load;
 
 static const Load *loads_of(Unit *unit, Batch *batch) {
-    enum { MBARRIER_BYTES = 8 };
     Graph *graph = unit->graph;
     if (batch->plan)
         return batch->plan;
@@ -55,21 +54,8 @@ static const Load *loads_of(Unit *unit, Batch *batch) {
                                 multicast ? log2_of((uint64_t)graph->cluster) : 0);
         loads[i].box->pipeline = batch->pipeline;
     }
-    batch->pipeline->barriers = NEW(graph->arena, Buffer);
-    *batch->pipeline->barriers = (Buffer){SPACE_SHARED,
-                                          TYPE_U64,
-                                          .stages = 2 * batch->pipeline->stages,
-                                          .arranged = true,
-                                          .whole_entry = true,
-                                          .swizzle.element_bytes = MBARRIER_BYTES};
+    add_mbarriers(graph, batch->pipeline);
     return loads;
-}
-
-static Value *next_stage(Graph *graph, ValueKind kind, Pipeline *pipeline) {
-    Value *stage = pinned_value(
-        graph, (Value){kind, TYPE_I32, .pipeline = pipeline, .buffer = pipeline->barriers});
-    refine_known(stage, (Known){0, pipeline->stages - 1, UINT64_MAX});
-    return stage;
 }
 
 static void start(Unit *unit, Batch *batch, Iteration *iteration, Value *stage) {

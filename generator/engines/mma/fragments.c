@@ -4,7 +4,7 @@
 
 Bits fragment_bits(const Dot *dot, const char *list) {
     Bits bits = {0};
-    for (const char *at = list; at == list || at[-1]; at += 3) {
+    for (const char *at = list; *list && (at == list || at[-1]); at += 3) {
         const Bits *side = *at == 'm' ? &dot->m : *at == 'n' ? &dot->n : &dot->k;
         bits_push(&bits, side->items[at[1] - '0']);
     }
@@ -71,7 +71,8 @@ void find_sides(Unit *unit, Value *value, const DotContext *context, bool swap) 
     Dot *dot = value->dot;
     Value *a = value->operands[1 + swap], *b = value->operands[2 - swap];
     value->operands[1] = a, value->operands[2] = b;
-    dot->instruction = find_matrix_instruction(a->type, b->type);
+    if (dot->instruction->a != a->type)
+        dot->instruction = mirrored_instruction(dot->instruction);
     dot->m = side_bits(table, a->axes & ~b->axes, context->minor, dot->instruction->shape->m_bits);
     dot->n = side_bits(table, b->axes & ~a->axes, context->minor, dot->instruction->shape->n_bits);
     dot->k = axis_bits(table, dot->summed);
@@ -110,6 +111,24 @@ bool place_operand(Unit *unit, Value *value, int side, int side_bits, bool anyho
 bool is_chained(const Value *value, const DotContext *context) {
     return context->held[0] || context->held[1] ||
            ((value->operands[1]->axes ^ value->operands[2]->axes) & context->summed);
+}
+
+/* In a chain of dots the order is set, and it is better for threads to store the second operand
+ * than for one dot to need another engine's layout. */
+const char *plan_either_way(Unit *unit, Value *value, DotContext *context, Layout *layout,
+                            SidesPlanner *plan_sides) {
+    if (unit->plan->general)
+        return "the general code counts on no alignment";
+    if (unit->graph->thread_bits < WARPGROUP_BITS)
+        return "a block has fewer than 4 warps";
+    bool asked = unit->schedule->engine == value->dot->engine->key;
+    bool anyhow = asked || is_chained(value, context);
+    find_sides(unit, value, context, should_swap(&unit->graph->axes, value, context));
+    const char *reason = plan_sides(unit, value, context, anyhow, layout);
+    if (!reason || context->held[0] || context->held[1])
+        return reason;
+    find_sides(unit, value, context, true);
+    return plan_sides(unit, value, context, asked, layout) ? reason : NULL;
 }
 
 Layout add_lanes(Dot *dot, Layout warps) {

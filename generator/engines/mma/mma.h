@@ -17,6 +17,9 @@ typedef struct DotContext {
     AxisSet summed; /* dots sum over these */
     bool held[2];   /* which operands come from registers */
     Budget budget;
+    /* Columns of tensor memory: for the accumulators that last, and for the most that one dot needs
+     * beside those. */
+    int lasting_columns, passing_columns;
 } DotContext;
 
 /* Plans a DOT, or a FOLD that is a contraction, with the first engine that the schedule allows and
@@ -52,6 +55,13 @@ Layout add_lanes(Dot *dot, Layout warps);
 /* Plans for an operand to be read straight from shared memory, if a copy can put it there along k,
  * or for 16-bit types along its other side. If `anyhow`, threads may put it there. */
 bool place_operand(Unit *unit, Value *dot, int side, int side_bits, bool anyhow);
+
+/* Plans for an engine whose m is long while its n need not be, and that reads its second operand
+ * from shared memory. `plan_sides` is tried with the operands one way round, and then the other. */
+typedef const char *SidesPlanner(Unit *unit, Value *dot, DotContext *context, bool anyhow,
+                                 Layout *layout);
+const char *plan_either_way(Unit *unit, Value *dot, DotContext *context, Layout *layout,
+                            SidesPlanner *plan_sides);
 
 /* The bits that a fragment's list, such as "k1 k2 m0", stands for. */
 Bits fragment_bits(const Dot *dot, const char *list);

@@ -3,14 +3,14 @@
  * It adds into its registers in place, and goes on doing so after it is issued. So an accumulator
  * is copied into registers of its own, unless it is still pending from an earlier dot, and is read
  * again only by copies made after the wait. ptxas removes all of those copies. */
-#include "generator/codegen/lowerer.h"
+#include "generator/engines/mma/descriptors.h"
 #include "generator/engines/mma/mma.h"
 
-enum { DESCRIPTOR_UNIT = 16, M_BITS = 6, WIDEST_N_BITS = 8 };
+enum { M_BITS = 6, WIDEST_N_BITS = 8 };
 
 /* ---- Planning ---- */
 
-static const char *plan_sides(Unit *unit, Value *value, const DotContext *context, bool anyhow,
+static const char *plan_sides(Unit *unit, Value *value, DotContext *context, bool anyhow,
                               Layout *layout) {
     const AxisTable *table = &unit->graph->axes;
     Dot *dot = value->dot;
@@ -47,43 +47,22 @@ static const char *plan_sides(Unit *unit, Value *value, const DotContext *contex
     charge_in_place(&budget, unit->graph, value, true);
     if (!is_within_budget(&budget) && unit->schedule->engine != ENGINE_WGMMA)
         return "the operands do not fit in shared memory";
-    dot->warpgroup_n_bits = n_bits;
+    dot->instruction_n_bits = n_bits;
     dot->asynchronous = !apart;
     *layout = add_lanes(dot, warps);
     return NULL;
 }
 
-/* Its m is long and its n need not be, and only its first operand may be worked out in registers.
- * So the other way round may suit it. But in a chain of dots the order is set, and it is better for
- * threads to store the second operand than for one dot to need another engine's layout. */
 static const char *plan(Unit *unit, Value *value, DotContext *context, Layout *layout) {
-    if (unit->plan->general)
-        return "the general code counts on no alignment";
-    if (unit->graph->thread_bits < WARPGROUP_BITS)
-        return "a block has fewer than 4 warps";
-    bool anyhow = unit->schedule->engine == ENGINE_WGMMA || is_chained(value, context);
-    find_sides(unit, value, context, should_swap(&unit->graph->axes, value, context));
-    const char *reason = plan_sides(unit, value, context, anyhow, layout);
-    if (!reason || context->held[0] || context->held[1])
-        return reason;
-    find_sides(unit, value, context, true);
-    return plan_sides(unit, value, context, unit->schedule->engine == ENGINE_WGMMA, layout) ? reason
-                                                                                            : NULL;
+    return plan_either_way(unit, value, context, layout, plan_sides);
 }
 
 static const char *describe(Unit *unit, const Value *value) {
-    return string_format(unit->graph->arena, "m64n%d, %s", 1 << value->dot->warpgroup_n_bits,
+    return string_format(unit->graph->arena, "m64n%d, %s", 1 << value->dot->instruction_n_bits,
                          value->dot->instruction->warpgroup_types);
 }
 
 /* ---- Lowering ---- */
-
-/* An operand in shared memory. */
-typedef struct Side {
-    const Buffer *buffer;
-    Value *start; /* the low word of the descriptor of its first block and slice */
-    Renumbering by_block, by_slice;
-} Side;
 
 typedef struct Multiplier {
     Lowerer *lowerer;
@@ -91,54 +70,10 @@ typedef struct Multiplier {
     Runs blocks; /* of the sums */
     int sums;    /* in a block */
     Bits slices;
-    Side sides[2];
+    SharedOperand sides[2];
     Value **words; /* of a first operand in registers, by block and slice */
     const Instruction *instruction;
 } Multiplier;
-
-static Renumbering descriptor_offsets(const Buffer *buffer, const Bits *bits) {
-    Renumbering offsets = {.count = bits->count};
-    for (int i = 0; i < bits->count; i++)
-        offsets.images[i] = swizzle_offset(&buffer->swizzle, bits->items[i]) / DESCRIPTOR_UNIT;
-    return offsets;
-}
-
-/* A descriptor's low word has the address, and the distance between swizzle rows along a transposed
- * side.
- */
-static Side side_in_shared(Multiplier *multiplier, const Value *value, int index) {
-    Lowerer *lowerer = multiplier->lowerer;
-    Graph *graph = lowerer->graph;
-    const Dot *dot = multiplier->dot;
-    const Value *contents = value->operands[1 + index];
-    const Buffer *buffer = contents->buffer;
-    uint32_t images[MAX_THREAD_BITS] = {0};
-    for (int i = WARPGROUP_BITS; i < MAX_THREAD_BITS; i++)
-        images[i] = swizzle_offset(&buffer->swizzle, value->layout->thread[i]) / DESCRIPTOR_UNIT;
-    int64_t leading =
-        dot->transposed[index] ? (int64_t)buffer->swizzle_width << dot->k.count : DESCRIPTOR_UNIT;
-    Value *base =
-        with_integer(graph, OP_SHR, with_integer(graph, OP_AND, shared_base(lowerer), 0x3ffff), 4);
-    Value *start =
-        binary(graph, OP_ADD, base, map_thread_bits(lowerer, lowerer->first_of_warp, images));
-    start = binary(graph, OP_ADD, start, contents_offset(lowerer, contents, DESCRIPTOR_UNIT));
-    start = with_integer(graph, OP_ADD, start, leading / DESCRIPTOR_UNIT << 16);
-    return (Side){buffer, start, .by_block = descriptor_offsets(buffer, &multiplier->blocks.others),
-                  .by_slice = descriptor_offsets(buffer, &multiplier->slices)};
-}
-
-/* Its high word has the distance between groups of 8 rows, and the swizzle: 1, 2, 3 for 128,
- * 64, 32. */
-static Value *descriptor(Lowerer *lowerer, const Side *side, uint32_t block, uint32_t slice) {
-    int width = side->buffer->swizzle_width;
-    unsigned high = (unsigned)width * 8 / DESCRIPTOR_UNIT | (unsigned)(8 - log2_of((uint64_t)width))
-                                                                << 30;
-    Value *low = with_integer(lowerer->graph, OP_ADD, side->start,
-                              renumber(&side->by_block, block) + renumber(&side->by_slice, slice));
-    return emit_unary(lowerer,
-                      string_format(lowerer->graph->arena, "mov.b64 #0, {$0, 0x%x};", high),
-                      TYPE_U64, low);
-}
 
 /* Packs every fragment of a first operand that is in registers, as that must precede the fence. */
 static void pack_fragments(Multiplier *multiplier, const Value *value) {
@@ -170,7 +105,7 @@ static const Instruction *choose_instruction(const Multiplier *multiplier) {
     int next = multiplier->sums + (multiplier->words ? MOST_WORDS : 1);
     Text text = {.arena = arena};
     text_printf(&text, "wgmma.mma_async.sync.aligned.m%dn%dk%d.%s %s, ", 1 << M_BITS,
-                1 << dot->warpgroup_n_bits, 1 << row->shape->k_bits, row->warpgroup_types,
+                1 << dot->instruction_n_bits, 1 << row->shape->k_bits, row->warpgroup_types,
                 register_list(arena, '$', 0, multiplier->sums));
     text_append(&text, multiplier->words ? register_list(arena, '$', multiplier->sums, MOST_WORDS)
                                          : string_format(arena, "$%d", multiplier->sums));
@@ -203,7 +138,7 @@ static void multiply(const Multiplier *multiplier, Value **sums, uint32_t block,
         operands[count++] =
             multiplier->words[(slice * multiplier->blocks.count + block) * MOST_WORDS + word];
     for (int side = multiplier->words != NULL; side < 2; side++)
-        operands[count++] = descriptor(lowerer, &multiplier->sides[side], block, slice);
+        operands[count++] = descriptor(lowerer, &multiplier->sides[side], block, slice, 0);
     operands[count++] = boolean(lowerer->graph, !fresh);
     pinned_value(lowerer->graph, (Value){VALUE_INSTRUCTION, .instruction = multiplier->instruction,
                                          .operands = operands, .count = count});
@@ -266,13 +201,14 @@ static void lower_dot(Lowerer *lowerer, Value *value) {
     const MatrixShape *shape = dot->instruction->shape;
     Tile *tile = lower_copy_of(lowerer, value, value->operands[0], value->layout);
     Bits fragment = fragment_bits(dot, shape->c.elements);
-    for (int i = shape->n_bits; i < dot->warpgroup_n_bits; i++)
+    for (int i = shape->n_bits; i < dot->instruction_n_bits; i++)
         bits_push(&fragment, dot->n.items[i]);
     Multiplier multiplier = {lowerer, dot, runs_along(&tile->registers, &fragment),
                              1 << fragment.count, .slices = dot_slices(dot)};
     for (int side = 0; side < 2; side++) {
         if (space_of(value->operands[1 + side]) != SPACE_REGISTERS)
-            multiplier.sides[side] = side_in_shared(&multiplier, value, side);
+            multiplier.sides[side] =
+                find_shared_operand(lowerer, value, side, value->layout, &multiplier.blocks.others);
         else
             pack_fragments(&multiplier, value);
     }

@@ -20,6 +20,8 @@ static const char *plan(Unit *unit, Value *value, DotContext *context, Layout *l
     if (type_bits(dot->instruction->a) != 16 || VEC_LAST(dot->m) == NO_BIT ||
         dot->n.count < SIDE_BITS)
         return "wmma takes f16 and bf16, in tiles of at least 16 x 16 x 16";
+    if (dot->instruction->shape->k_bits != SIDE_BITS)
+        return "this target's mma.sync has other fragments";
     Layout warps = spread_batches(unit, value, LANE_BITS);
     spread_warps(unit, &warps, (const Bits *[]){&dot->m, &dot->n}, (int[]){SIDE_BITS, SIDE_BITS},
                  false);

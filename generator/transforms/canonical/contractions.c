@@ -103,12 +103,11 @@ static bool is_exact_in(ScalarType type, Factor factor) {
 static const MatrixInstruction *choose_instruction(Unit *unit, ScalarType sum, Factor a, Factor b) {
     for (int widens = 0; widens < 2; widens++) {
         for (int i = 0; i < matrix_instruction_count; i++) {
-            const MatrixInstruction *schedule = &matrix_instructions[i];
-            bool takes = schedule->sum == sum && is_exact_in(schedule->a, a) &&
-                         is_exact_in(schedule->b, b) &&
-                         (widens || (schedule->a == a.value->type && schedule->b == b.value->type));
-            if (takes && !(widens && schedule->exact_terms) && unit_has(unit, schedule->features))
-                return schedule;
+            const MatrixInstruction *row = &matrix_instructions[i];
+            bool takes = row->sum == sum && is_exact_in(row->a, a) && is_exact_in(row->b, b) &&
+                         (widens || (row->a == a.value->type && row->b == b.value->type));
+            if (takes && !(widens && row->exact_terms) && unit_has(unit, row->features))
+                return row;
         }
     }
     return NULL;
@@ -142,6 +141,8 @@ static const char *why_no_dot(Unit *unit, const Value *reduce, const Term *term,
         !has_matrix_shape(&unit->graph->axes, a.value, b.value))
         return "neither side of its result has 16 positions, or one has a single position";
     *instruction = choose_instruction(unit, reduce->type, a, b);
+    if (!*instruction && !unit_has(unit, HAS_LONG_MMA))
+        return "this target's take only f16 and 8-bit integers";
     if (!*instruction) {
         const char *first = describe_tile(unit, a.value);
         return string_format(arena, "%s is %s and %s is %s, and no type of theirs holds both",
@@ -270,7 +271,8 @@ static void explain_ordinary_cores(Unit *unit, const Value *reduce) {
     Term term = term_of(unit->graph, reduce, reduce->operands[1], reduce->operands[2]);
     const char *reason = why_no_dot(unit, reduce, &term, &instruction);
     unit_remark(unit, reduce->location, "engine", "no tensor cores: %s", reason);
-    if (unit->schedule->engine == ENGINE_AUTO && !is_narrow_product(unit->graph, reduce, &term))
+    if (!unit_has(unit, HAS_LONG_MMA) ||
+        (unit->schedule->engine == ENGINE_AUTO && !is_narrow_product(unit->graph, reduce, &term)))
         return;
     unit->outlook.keys_used |= KEY_ENGINE; /* this warning says more */
     report_warning(unit->diagnostics, *reduce->location,

@@ -54,11 +54,13 @@ static Layout layout_for_store(Chooser *chooser, const Value *store) {
     /* The wider type decides, so that each of its accesses fills its sectors. */
     if (!is_held(origin, store->axes))
         return type_bytes(origin.value->type) > type_bytes(store->type) ? given : own;
-    /* A trip through shared memory pays only if it turns narrow stores into wide ones. */
+    /* A trip through shared memory pays only if it turns narrow stores into wide ones, or
+     * scattered ones into whole lines. */
     int width = vector_bytes(unit, store, &given);
     bool large = count_axis_bits(&chooser->graph->axes, store->axes) > unit->graph->thread_bits + 2;
     bool narrow = width < VECTOR_BYTES / 2 && width * 2 < vector_bytes(unit, store, &own);
-    return large && narrow && !avoids_shared(unit) ? own : given;
+    bool scattered = scatters_lanes(store, &given) && !scatters_lanes(store, &own);
+    return large && (narrow || scattered) && !avoids_shared(unit) ? own : given;
 }
 
 static void lay_out_dot(Chooser *chooser, Value *value) {
@@ -137,6 +139,7 @@ void assign_layouts(Unit *unit) {
     for (int sweep = 0; sweep <= carries; sweep++) {
         chooser.is_last_sweep = sweep == carries;
         chooser.context.budget = new_budget(unit);
+        chooser.context.lasting_columns = chooser.context.passing_columns = 0;
         rewrite_graph(graph, &(Rewriter){.op = lay_out_op, .context = &chooser});
     }
     lay_out_loads(&chooser, values.items, values.count, NULL);

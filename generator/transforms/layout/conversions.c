@@ -209,7 +209,7 @@ static bool is_worth_copying(Converter *converter, const Value *load) {
     int64_t bytes = tile_bytes(converter->graph, load) * (stages ? stages : 1);
     if (!operand || operand->kind == VALUE_LOAD || load->axes != operand->axes ||
         bytes > converter->spare || stages == 1 || !is_loop_body(converter->graph->current) ||
-        load->scope != converter->graph->current)
+        load->scope != converter->graph->current || !unit_has(converter->unit, HAS_CP_ASYNC))
         return false;
     Layout best = coalesced_layout(converter->unit, load, true);
     bool is_wide = vector_bytes(converter->unit, load, &best) == VECTOR_BYTES;

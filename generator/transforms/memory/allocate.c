@@ -1,4 +1,4 @@
-/* Gives every buffer a swizzle and a place in shared memory.
+/* Gives every buffer a swizzle and a place in shared or tensor memory.
  *
  * Buffers that are never live together share bytes, so a GEMM's epilogue reuses its pipeline's. A
  * layout conversion can be done in rounds, a part of its tile at a time, and shrinks until all
@@ -17,11 +17,17 @@ enum {
     WIDEST_ALIGNMENT = WIDEST_SWIZZLE << SWIZZLE_ROW_BITS
 };
 
+typedef enum Pool {
+    POOL_COMMON, /* to the groups of threads */
+    POOL_OWN,
+    POOL_TENSOR
+} Pool;
+
 typedef struct Lifetime {
     Buffer *buffer;
     const Value *owner; /* the first op that uses it */
     int first, last;
-    bool is_common; /* to the groups of threads */
+    Pool pool;
 } Lifetime;
 
 typedef VEC(Lifetime *) Lifetimes;
@@ -43,9 +49,12 @@ static void note_use(Allocator *allocator, const Value *op, Buffer *buffer) {
     if (!lifetime) {
         lifetime = NEW(arena, Lifetime);
         bool is_pipelines = op_table[op->kind].attribute == WITH_PIPELINE && buffer == op->buffer;
+        bool is_common = !allocator->graph->alternating || is_pipelines ||
+                         (buffer->copy && buffer->copy->has_mbarriers);
         *lifetime = (Lifetime){buffer, op, allocator->clock,
-                               .is_common = !allocator->graph->alternating || is_pipelines ||
-                                            (buffer->copy && buffer->copy->has_mbarriers)};
+                               .pool = buffer->space == SPACE_TENSOR ? POOL_TENSOR
+                                       : is_common                   ? POOL_COMMON
+                                                                     : POOL_OWN};
         map_put_bytes(&allocator->by_buffer, (const void *)&buffer, sizeof buffer, lifetime);
         VEC_PUSH(arena, &allocator->all, lifetime);
     }
@@ -130,6 +139,11 @@ static int compare_sizes(const void *first, const void *second) {
     return a->first != b->first ? a->first - b->first : a->owner->id - b->owner->id;
 }
 
+static void sort_by_size(Allocator *allocator) {
+    qsort((void *)allocator->all.items, (size_t)allocator->all.count, sizeof(Lifetime *),
+          compare_sizes);
+}
+
 static int compare_offsets(const void *first, const void *second) {
     const Buffer *a = *(Buffer *const *)first, *b = *(Buffer *const *)second;
     return (a->offset > b->offset) - (a->offset < b->offset);
@@ -158,7 +172,7 @@ static void fit_among(Buffer *buffer, BufferList others, int64_t start) {
 
 /* First fit from `start`, the largest first. Gives where they end. With room to spare, the small
  * buffers all count as in use at time 0 as well. */
-static int64_t assign_offsets(Allocator *allocator, bool common, int64_t start, bool roomy) {
+static int64_t assign_offsets(Allocator *allocator, Pool pool, int64_t start, bool roomy) {
     Arena *arena = allocator->graph->arena;
     BufferList *in_use = NEW_ARRAY(arena, BufferList, allocator->clock + 1), others = {0};
     int64_t end = start;
@@ -166,7 +180,7 @@ static int64_t assign_offsets(Allocator *allocator, bool common, int64_t start, 
         Buffer *buffer = (*lifetime)->buffer;
         int first = buffer->whole_entry ? 1 : (*lifetime)->first;
         int last = buffer->whole_entry ? allocator->clock : (*lifetime)->last;
-        if ((*lifetime)->is_common != common)
+        if ((*lifetime)->pool != pool)
             continue;
         others.count = 0;
         for (int time = roomy && buffer_bytes(buffer) <= SMALL_BUFFER ? 0 : first; time <= last;
@@ -187,17 +201,37 @@ static int64_t place_all(Allocator *allocator, int64_t largest, int most_cost) {
     bool roomy = largest == LARGEST_CONVERSION && allocator->all.count <= FEW_BUFFERS;
     FOR_EACH (Lifetime *, lifetime, allocator->all)
         choose_shape(allocator->graph, *lifetime, largest, most_cost);
-    qsort((void *)allocator->all.items, (size_t)allocator->all.count, sizeof(Lifetime *),
-          compare_sizes);
-    int64_t common = assign_offsets(allocator, true, 0, roomy);
+    sort_by_size(allocator);
+    int64_t common = assign_offsets(allocator, POOL_COMMON, 0, roomy);
     if (!allocator->graph->alternating)
         return common;
     common = round_up(common, WIDEST_ALIGNMENT);
     int64_t own =
-        round_up(assign_offsets(allocator, false, common, roomy) - common, WIDEST_ALIGNMENT);
-    FOR_EACH (Lifetime *, lifetime, allocator->all)
-        (*lifetime)->buffer->group_stride = (*lifetime)->is_common ? 0 : own;
+        round_up(assign_offsets(allocator, POOL_OWN, common, roomy) - common, WIDEST_ALIGNMENT);
+    FOR_EACH (Lifetime *, lifetime, allocator->all) {
+        if ((*lifetime)->pool == POOL_OWN)
+            (*lifetime)->buffer->group_stride = own;
+    }
     return common + 2 * own;
+}
+
+/* Columns are taken in a power of two, from 32. This precedes the passes that copy loops, which
+ * would make each buffer seem to live from one copy to the next. */
+void allocate_columns(Unit *unit) {
+    Graph *graph = unit->graph;
+    if (!graph->tensor_control)
+        return;
+    Allocator *allocator = &(Allocator){graph, .by_buffer.arena = graph->arena};
+    find_lifetimes(allocator, graph->body);
+    sort_by_size(allocator);
+    int64_t all = round_up(assign_offsets(allocator, POOL_TENSOR, 0, false), LINE_BYTES);
+    if (graph->issuer == ISSUER_OF_WARPGROUP)
+        all <<= graph->thread_bits - WARPGROUP_BITS;
+    graph->tensor_columns = 1 << log2_of((uint64_t)(2 * all / COLUMN_BYTES - 1));
+    if (graph->tensor_columns > TENSOR_COLUMNS)
+        unit_fail(unit, &unit->schedule->location, "use smaller tiles, or `engine: mma`",
+                  "this schedule needs %d columns of tensor memory, but there are %d",
+                  (int)(all / COLUMN_BYTES), TENSOR_COLUMNS);
 }
 
 void allocate_shared(Unit *unit) {
@@ -206,6 +240,8 @@ void allocate_shared(Unit *unit) {
                            {.arena = graph->arena},
                            .through_loads = has_shared_loads(pinned_values(graph, graph->body))};
     find_lifetimes(&allocator, graph->body);
+    if (graph->tensor_control)
+        note_use(&allocator, graph->body->ops.items[0], graph->tensor_control);
     int64_t total = allocator.all.count ? INT64_MAX : 0;
     for (int most_cost = 0; most_cost <= 2; most_cost += 2) {
         for (int64_t largest = LARGEST_CONVERSION;

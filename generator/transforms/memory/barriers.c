@@ -36,7 +36,10 @@ typedef struct Fencer {
     bool through_loads;
 } Fencer;
 
+/* The lowering orders the moves to and from tensor memory itself. */
 static Touch buffer_touch(const Buffer *buffer, bool writes) {
+    if (buffer->space == SPACE_TENSOR)
+        return (Touch){0};
     return (Touch){NULL, buffer->offset, buffer->offset + buffer_bytes(buffer), writes,
                    buffer->stages > 1 ? buffer : NULL};
 }
@@ -158,6 +161,9 @@ static void walk_loop(Fencer *fencer, Touches *pending, Value *loop) {
 static void walk_op(Fencer *fencer, Touches *pending, Value *op) {
     Touch touch = op->buffer ? buffer_touch(op->buffer, true)
                              : (Touch){op, .writes = op_has(op, WRITES_GLOBAL)};
+    if (op->kind == VALUE_DOT && space_of(op) == SPACE_TENSOR &&
+        fencer->graph->issuer == ISSUER_OF_BLOCK)
+        pending->count = 0; /* it starts with a barrier */
     fence_reads(fencer, pending, op, op);
     switch (op->kind) {
     case VALUE_LOOP: walk_loop(fencer, pending, op); break;

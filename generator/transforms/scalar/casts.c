@@ -52,10 +52,28 @@ static Value *encode_fp8(Graph *graph, ScalarType type, Value *value) {
     return reinterpret(graph, type, cast(graph, TYPE_U8, code));
 }
 
+/* ---- bf16 likewise: it is the top half of an f32 ---- */
+
+static Value *decode_bf16(Graph *graph, Value *value) {
+    Value *bits = cast(graph, TYPE_U32, reinterpret(graph, TYPE_U16, value));
+    return reinterpret(graph, TYPE_F32, with_integer(graph, OP_SHL, bits, 16));
+}
+
+static Value *encode_bf16(Graph *graph, Value *value) {
+    Value *bits = reinterpret(graph, TYPE_U32, value);
+    Value *odd = with_integer(graph, OP_AND, with_integer(graph, OP_SHR, bits, 16), 1);
+    Value *rounded = with_integer(graph, OP_ADD, binary(graph, OP_ADD, bits, odd), 0x7fff);
+    Value *code = where(graph, binary(graph, OP_EQ, value, value),
+                        with_integer(graph, OP_SHR, rounded, 16), integer(graph, TYPE_U32, 0x7fff));
+    return reinterpret(graph, TYPE_BF16, cast(graph, TYPE_U16, code));
+}
+
 /* ---- By way of f32 ---- */
 
 static Value *widen_narrow_float(Unit *unit, Value *value) {
     Graph *graph = unit->graph;
+    if (value->type == TYPE_BF16 && !unit_has(unit, HAS_BF16))
+        return decode_bf16(graph, value);
     if (!type_is_fp8(value->type))
         return cast(graph, TYPE_F32, value);
     return unit_has(unit, HAS_FP8) ? cast(graph, TYPE_F32, cast(graph, TYPE_F16, value))
@@ -82,6 +100,8 @@ static Value *to_narrow_float(Unit *unit, ScalarType type, Value *value) {
     /* An integer that f32 rounds is beyond the range of all but bf16. */
     bool exact_enough = type_is_integer(value->type) && type != TYPE_BF16;
     value = exact_enough ? cast(graph, TYPE_F32, value) : round_to_odd(graph, value);
+    if (type == TYPE_BF16 && !unit_has(unit, HAS_BF16))
+        return encode_bf16(graph, value);
     return type_is_fp8(type) && !unit_has(unit, HAS_FP8) ? encode_fp8(graph, type, value)
                                                          : cast(graph, type, value);
 }

@@ -179,6 +179,10 @@ static void plan_loop(Planner *planner, const Value *loop) {
     ValueList stores = find_early_stores(planner, loop);
     if (!stores.count)
         return;
+    if (!unit_has(unit, cp_async_engine.features)) {
+        unit->outlook.keys_used |= KEY_STAGES; /* the `prefetch` pass stages them in registers */
+        return;
+    }
     if (has_inner_pipeline(planner->graph, loop->control)) {
         unit_remark(unit, loop->location, "stages", "one stage: an inner loop has the pipeline");
         return;
@@ -228,7 +232,8 @@ static void plan_single_store(Planner *planner, Value *store) {
         return;
     }
     const CopyEngine *const *engine = engines.copy;
-    while ((*engine)->has_mbarriers || (*engine)->why_not(planner->unit, store))
+    while ((*engine)->has_mbarriers || (*engine)->why_not(planner->unit, store) ||
+           !unit_has(planner->unit, (*engine)->features))
         engine++;
     (*engine)->adopt(planner->unit, store);
 }
@@ -240,7 +245,7 @@ static bool should_alternate(const Planner *planner, ValueList ops) {
     const Unit *unit = planner->unit;
     Graph *graph = planner->graph;
     int64_t all = staged_bytes(planner, planner->stores) + KEPT_FOR_CONVERSIONS, own = 0;
-    if (!graph->specialized || graph->thread_bits != WARPGROUP_BITS ||
+    if (!graph->specialized || graph->thread_bits != WARPGROUP_BITS || graph->tensor_control ||
         unit->schedule->pingpong < 0 || unit->schedule->persistent < 0 ||
         !can_number_points(graph, 1))
         return false;
@@ -250,7 +255,7 @@ static bool should_alternate(const Planner *planner, ValueList ops) {
             own += stage_bytes(graph, op->buffer) * op->buffer->stages;
         if (op->kind == VALUE_DOT && is_loop_body(op->scope) &&
             (depends_on_dot(graph, op) || registers_needed(unit, op->scope->owner->control) >
-                                              share_registers(WARPGROUP_BITS + 1).consumer))
+                                              share_registers(WARPGROUP_BITS + 1, 1).consumer))
             return false;
     }
     return all + own + KEPT_FOR_CONVERSIONS <= unit->shared_limit &&

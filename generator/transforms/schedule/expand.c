@@ -12,6 +12,7 @@
  * iterations that will run by searching, and carries their counters. */
 #include "generator/engines/engines.h"
 #include "generator/transforms/passes.h"
+#include "generator/transforms/schedule/iterations.h"
 #include "generator/transforms/schedule/schedule.h"
 
 typedef enum Phase { PEELED, STEADY, EPILOGUE } Phase;
@@ -82,92 +83,6 @@ static void run_batch_task(Expander *expander, const Task *task, Iteration *iter
         ops->items[i]->role = (uint8_t)task->role;
 }
 
-/* ---- Iterations ---- */
-
-static int64_t loop_step(const Expander *expander) {
-    return expander->loop->counter->constant.integer;
-}
-
-static Value *loop_end(const Expander *expander) {
-    return expander->loop->counter->operands[1];
-}
-
-static Iteration iteration_at(const Expander *expander, Value *counter) {
-    Iteration iteration = {{.arena = expander->graph->arena}, boolean(expander->graph, true)};
-    value_map_set(&iteration.values, expander->loop->counter, counter);
-    return iteration;
-}
-
-/* Counters are carried in 32 bits, which a loop with a filter is known to allow. */
-static Value *carried_counter(const Expander *expander, Value *counter) {
-    Known known = expander->loop->counter->known;
-    refine_known(counter, (Known){known.low, loop_end(expander)->known.high + loop_step(expander),
-                                  known.ones | ~(uint64_t)(loop_step(expander) - 1)});
-    return cast(expander->graph, TYPE_I64, counter);
-}
-
-/* The first counter from `from` on that passes the filter; or one that is past the end. */
-static Value *find_iteration(Expander *expander, Value *from) {
-    Graph *graph = expander->graph;
-    Value *filter = filter_of(expander->loop), *low = expander->loop->counter->operands[0];
-    int64_t step = loop_step(expander);
-    if (!filter)
-        return from;
-    Value *length = binary(graph, OP_SUB, binary(graph, OP_MAX, loop_end(expander), low), low);
-    Value *past =
-        binary(graph, OP_ADD, low,
-               with_integer(graph, OP_AND, with_integer(graph, OP_ADD, length, step - 1), -step));
-    Value *search = open_loop(graph, "search", from, loop_end(expander), step);
-    Value *counter = search->control->counter;
-    search->control->first_only = search->control->keep_rolled = true;
-    counter->known = expander->loop->counter->known;
-    Value *found = add_carried(graph, search, cast(graph, TYPE_I32, past), 0);
-    Iteration iteration = iteration_at(expander, counter);
-    pinned_value(graph,
-                 (Value){VALUE_FILTER, OPERANDS(substitute(graph, filter, &iteration.values))});
-    found = carry(graph, found, cast(graph, TYPE_I32, counter));
-    close_control(graph, search);
-    return carried_counter(expander, found);
-}
-
-static Value *next_iteration(Expander *expander, Value *counter) {
-    return find_iteration(expander,
-                          with_integer(expander->graph, OP_ADD, counter, loop_step(expander)));
-}
-
-/* Whether a mask is false anyway once the counter has passed its end. */
-static bool ends_with_loop(Graph *graph, Value *mask, Value *counter) {
-    Value *rest = binary(graph, OP_SUB, counter->operands[1], counter);
-    ValueList conjuncts = list_conjuncts(graph, mask);
-    FOR_EACH (Value *, conjunct, conjuncts) {
-        if (is_operation(*conjunct, OP_LT) && (*conjunct)->operands[1] == rest &&
-            known_non_negative((*conjunct)->operands[0]))
-            return true;
-    }
-    return false;
-}
-
-/* An iteration to come, for a batch. It may never come, and bounds that were proved from the
- * counter's range do not hold there, so every load on the way is masked by it. */
-static Iteration iteration_ahead(const Expander *expander, const Batch *batch, Value *counter) {
-    Graph *graph = expander->graph;
-    Value *old = expander->loop->counter;
-    Iteration iteration = iteration_at(expander, counter);
-    iteration.exists = binary(graph, OP_LT, counter, loop_end(expander));
-    ValueList values = values_used_by(graph, batch->stores);
-    FOR_EACH (Value *, item, values) {
-        Value *load = *item, *operands[AT_START + 1];
-        if (load->kind != VALUE_LOAD || load->scope != old->scope)
-            continue;
-        for (int i = 0; i < load->count; i++)
-            operands[i] = substitute(graph, load->operands[i], &iteration.values);
-        if (!ends_with_loop(graph, load->operands[AT_MASK], old))
-            operands[AT_MASK] = conjoin(graph, operands[AT_MASK], iteration.exists);
-        value_map_set(&iteration.values, load, rebuild(graph, load, operands));
-    }
-    return iteration;
-}
-
 /* ---- Kernel iterations ---- */
 
 static bool is_grouped(const Task *task, Action action) {
@@ -189,30 +104,30 @@ static int later_groups(const Expander *expander, const Task *wait) {
 }
 
 /* The iterations that one kernel iteration works on. */
-typedef struct Window {
+typedef struct Overlap {
     Phase phase;
     Iteration now, behind;
     Value *counter;
     Value *newest, *newer; /* the counters `ahead` iterations on, and one fewer */
-} Window;
+} Overlap;
 
-static void run_on_batch(Expander *expander, const Task *task, Window *window) {
+static void run_on_batch(Expander *expander, const Task *task, Overlap *overlap) {
     Graph *graph = expander->graph;
     const RegionSchedule *schedule = &expander->schedule;
     State *state = &expander->state;
-    Iteration ahead, *iteration = task->stage > 0 ? &window->behind : &window->now;
+    Iteration ahead, *iteration = task->stage > 0 ? &overlap->behind : &overlap->now;
     Value *stage = integer(graph, TYPE_I32, 0);
     int pending = 0;
     if (task->stage < 0) {
-        ahead = iteration_ahead(expander, task->batch,
-                                task->stage == -schedule->ahead ? window->newest : window->newer);
+        ahead = iteration_ahead(graph, expander->loop, task->batch->stores,
+                                task->stage == -schedule->ahead ? overlap->newest : overlap->newer);
         iteration = &ahead;
     }
     if (is_grouped(task, START_BATCH))
         stage = state->stages[schedule->stages - schedule->ahead];
     if (is_grouped(task, AWAIT_BATCH)) {
         stage = state->stages[0];
-        pending = window->phase == EPILOGUE ? 0 : later_groups(expander, task);
+        pending = overlap->phase == EPILOGUE ? 0 : later_groups(expander, task);
     }
     Value *key = task->batch->stores.items[0], **held = &state->held[task - schedule->tasks.items];
     Value *current = value_map_get(&expander->stages, key);
@@ -231,25 +146,25 @@ static void finish_operand(Graph *graph, const Value *dot, Iteration *now) {
                                 .layout = &dot->dot->a, OPERANDS(operand)});
 }
 
-static void run_task(Expander *expander, const Task *task, Window *window) {
+static void run_task(Expander *expander, const Task *task, Overlap *overlap) {
     Graph *graph = expander->graph;
-    Iteration *iteration = task->stage > 0 ? &window->behind : &window->now;
+    Iteration *iteration = task->stage > 0 ? &overlap->behind : &overlap->now;
     switch (task->action) {
     case RUN: note_dot(expander, clone_op(graph, task->op, &iteration->values, NULL)); break;
     case AWAIT_DOT:
         /* One wait serves all the dots that were left in flight. */
-        if (window->phase != STEADY || task == &VEC_LAST(expander->schedule.tasks) ||
+        if (overlap->phase != STEADY || task == &VEC_LAST(expander->schedule.tasks) ||
             task[1].action != AWAIT_DOT)
             await_dot(expander, task->op, iteration);
         break;
-    case FINISH_OPERAND: finish_operand(graph, task->op, &window->now); break;
+    case FINISH_OPERAND: finish_operand(graph, task->op, &overlap->now); break;
     case WAIT_FOR_ORDER:
     case PASS_ORDER:
         pinned_value(graph,
                      (Value){task->action == PASS_ORDER ? VALUE_ORDER_ARRIVE : VALUE_ORDER_WAIT,
                              OPERANDS(boolean(graph, true))});
         break;
-    default: run_on_batch(expander, task, window);
+    default: run_on_batch(expander, task, overlap);
     }
 }
 
@@ -261,50 +176,50 @@ static bool belongs_to(const Task *task, Phase phase) {
     return phase == STEADY || (phase == EPILOGUE) == (task->stage > 0 && !starts_ahead);
 }
 
-/* Maps what the loop carries into a window. The iteration behind the steady state's is never the
- * last, so its tile is whole. */
-static void open_window(Expander *expander, Window *window, Value *behind) {
+/* Maps what the loop carries into the iterations that overlap. The iteration behind the steady
+ * state's is never the last, so its tile is whole. */
+static void open_overlap(Expander *expander, Overlap *overlap, Value *behind) {
     Graph *graph = expander->graph;
     const Control *loop = expander->loop;
     const State *state = &expander->state;
-    window->now = iteration_at(expander, window->counter);
-    window->behind = iteration_at(expander, behind);
-    if (window->phase == STEADY && expander->late) {
-        Value *rest = binary(graph, OP_SUB, loop_end(expander), behind);
-        value_map_set(&window->behind.values,
-                      binary(graph, OP_SUB, loop_end(expander), loop->counter),
-                      with_integer(graph, OP_MAX, rest, loop_step(expander)));
+    overlap->now = iteration_at(expander->graph, expander->loop, overlap->counter);
+    overlap->behind = iteration_at(expander->graph, expander->loop, behind);
+    if (overlap->phase == STEADY && expander->late) {
+        Value *rest = binary(graph, OP_SUB, loop_end(expander->loop), behind);
+        value_map_set(&overlap->behind.values,
+                      binary(graph, OP_SUB, loop_end(expander->loop), loop->counter),
+                      with_integer(graph, OP_MAX, rest, loop_step(expander->loop)));
     }
     for (int i = 0; i < loop->merges.count; i++) {
         const Value *merge = loop->merges.items[i];
-        value_map_set(&window->now.values, merge, state->merges[i]);
+        value_map_set(&overlap->now.values, merge, state->merges[i]);
         if (!state->merges[i] || merge->operands[1]->kind != VALUE_DOT)
             continue;
-        value_map_set(&window->behind.values, merge->operands[1], state->merges[i]);
+        value_map_set(&overlap->behind.values, merge->operands[1], state->merges[i]);
         value_map_set(&expander->issued, state->merges[i],
                       arena_copy(graph->arena, &expander->dots, sizeof(int)));
     }
     for (int i = 0; i < COUNT_OF(state->operands) && state->operands[i]; i++)
-        value_map_set(&window->behind.values, expander->late->operands[i], state->operands[i]);
+        value_map_set(&overlap->behind.values, expander->late->operands[i], state->operands[i]);
 }
 
 /* Works out the state for the next kernel iteration. */
-static void close_window(Expander *expander, Window *window) {
+static void close_overlap(Expander *expander, Overlap *overlap) {
     Graph *graph = expander->graph;
     const ValueList *merges = &expander->loop->merges;
     State *state = &expander->state;
-    for (int i = 0; window->phase == STEADY && i < merges->count; i++) {
+    for (int i = 0; overlap->phase == STEADY && i < merges->count; i++) {
         if (merges->items[i]->operands[1] == expander->late)
-            value_map_set(&window->now.values, merges->items[i],
-                          value_map_get(&window->behind.values, expander->late));
+            value_map_set(&overlap->now.values, merges->items[i],
+                          value_map_get(&overlap->behind.values, expander->late));
     }
     for (int i = 0; i < merges->count; i++) {
         Value *next = merges->items[i]->operands[1];
         state->merges[i] =
-            next == expander->late ? NULL : substitute(graph, next, &window->now.values);
+            next == expander->late ? NULL : substitute(graph, next, &overlap->now.values);
     }
     for (int i = 0; expander->late && i < COUNT_OF(state->operands); i++)
-        state->operands[i] = substitute(graph, expander->late->operands[i], &window->now.values);
+        state->operands[i] = substitute(graph, expander->late->operands[i], &overlap->now.values);
     for (int i = COUNT_OF(state->stages) - 1; i > 0; i--)
         state->stages[i] = state->stages[i] ? state->stages[i - 1] : NULL;
     if (state->stages[0]) {
@@ -313,33 +228,35 @@ static void close_window(Expander *expander, Window *window) {
                                  integer(graph, TYPE_I32, 0), next);
     }
     if (filter_of(expander->loop)) {
-        state->previous = expander->late ? cast(graph, TYPE_I32, window->counter) : NULL;
+        state->previous = expander->late ? cast(graph, TYPE_I32, overlap->counter) : NULL;
         for (int i = 0; i < state->fetched.count; i++)
             state->fetched.items[i] = i + 1 < state->fetched.count
                                           ? state->fetched.items[i + 1]
-                                          : cast(graph, TYPE_I32, window->newest);
+                                          : cast(graph, TYPE_I32, overlap->newest);
     }
 }
 
-static Window run_kernel_iteration(Expander *expander, Phase phase, Value *counter, Value *behind) {
+static Overlap run_kernel_iteration(Expander *expander, Phase phase, Value *counter,
+                                    Value *behind) {
     Graph *graph = expander->graph;
     int ahead = expander->schedule.ahead;
-    Window window = {phase, .counter = counter};
+    Overlap overlap = {phase, .counter = counter};
     if (phase != EPILOGUE && ahead) {
-        window.newer =
+        overlap.newer =
             expander->state.fetched.count
-                ? carried_counter(expander, VEC_LAST(expander->state.fetched))
-                : with_integer(graph, OP_ADD, counter, (ahead - 1) * loop_step(expander));
-        window.newest = next_iteration(expander, window.newer);
+                ? carried_counter(expander->graph, expander->loop,
+                                  VEC_LAST(expander->state.fetched))
+                : with_integer(graph, OP_ADD, counter, (ahead - 1) * loop_step(expander->loop));
+        overlap.newest = next_iteration(expander->graph, expander->loop, overlap.newer);
     }
-    open_window(expander, &window, behind);
+    open_overlap(expander, &overlap, behind);
     FOR_EACH (const Task, task, expander->schedule.tasks) {
         if (belongs_to(task, phase))
-            run_task(expander, task, &window);
+            run_task(expander, task, &overlap);
     }
     if (phase != EPILOGUE)
-        close_window(expander, &window);
-    return window;
+        close_overlap(expander, &overlap);
+    return overlap;
 }
 
 /* ---- The parts of a loop ---- */
@@ -388,7 +305,8 @@ static Variables carry_state(Expander *expander) {
 static void make_steady_state(Expander *expander, Value *low, bool is_known_to_run) {
     Graph *graph = expander->graph;
     const Control *old = expander->loop;
-    Value *loop = open_loop(graph, old->name, low, loop_end(expander), loop_step(expander));
+    Value *loop =
+        open_loop(graph, old->name, low, loop_end(expander->loop), loop_step(expander->loop));
     Value *counter = loop->control->counter, *filter = filter_of(old);
     counter->known = old->counter->known; /* as in clone_loop */
     loop->control->never_skipped = is_known_to_run;
@@ -397,14 +315,15 @@ static void make_steady_state(Expander *expander, Value *low, bool is_known_to_r
         filter =
             binary(graph, OP_EQ, cast(graph, TYPE_I32, counter), expander->state.fetched.items[0]);
     if (filter) {
-        Iteration iteration = iteration_at(expander, counter);
+        Iteration iteration = iteration_at(expander->graph, expander->loop, counter);
         pinned_value(graph,
                      (Value){VALUE_FILTER, OPERANDS(substitute(graph, filter, &iteration.values))});
     }
-    run_kernel_iteration(expander, STEADY, counter,
-                         expander->state.previous
-                             ? carried_counter(expander, expander->state.previous)
-                             : with_integer(graph, OP_SUB, counter, loop_step(expander)));
+    run_kernel_iteration(
+        expander, STEADY, counter,
+        expander->state.previous
+            ? carried_counter(expander->graph, expander->loop, expander->state.previous)
+            : with_integer(graph, OP_SUB, counter, loop_step(expander->loop)));
     FOR_EACH (Variable, variable, variables) {
         *variable->value = carry(graph, variable->carried, *variable->value);
         (*variable->value)->layout = variable->carried->layout;
@@ -416,22 +335,22 @@ static void make_epilogue(Expander *expander) {
     Graph *graph = expander->graph;
     const Control *loop = expander->loop;
     State *state = &expander->state;
-    Value *low = loop->counter->operands[0], *high = loop_end(expander);
+    Value *low = loop->counter->operands[0], *high = loop_end(expander->loop);
     Value *length = with_integer(graph, OP_SUB, binary(graph, OP_SUB, high, low), 1);
-    Value *last =
-        state->previous
-            ? carried_counter(expander, state->previous)
-            : binary(graph, OP_ADD, low, with_integer(graph, OP_AND, length, -loop_step(expander)));
+    Value *last = state->previous
+                      ? carried_counter(expander->graph, expander->loop, state->previous)
+                      : binary(graph, OP_ADD, low,
+                               with_integer(graph, OP_AND, length, -loop_step(expander->loop)));
     for (int i = 0; i < expander->schedule.tasks.count && !filter_of(loop); i++) {
         if (state->held[i])
             refine_known(state->held[i], (Known){0, INT32_MAX, UINT64_MAX});
     }
     last = position(graph, last, low, high);
-    Window window = run_kernel_iteration(expander, EPILOGUE, last, last);
+    Overlap overlap = run_kernel_iteration(expander, EPILOGUE, last, last);
     for (int i = 0; i < loop->merges.count; i++) {
         Value *next = loop->merges.items[i]->operands[1];
         if (next->kind == VALUE_DOT)
-            state->merges[i] = value_map_get(&window.behind.values, next);
+            state->merges[i] = value_map_get(&overlap.behind.values, next);
     }
 }
 
@@ -443,14 +362,15 @@ static void make_prologue(Expander *expander, Value *first) {
     for (int t = 0; t < schedule->ahead; t++) {
         if (t) {
             newer = newest;
-            newest = next_iteration(expander, newest);
+            newest = next_iteration(expander->graph, expander->loop, newest);
         }
         FOR_EACH (const Task, task, schedule->tasks) {
             Value *counter = task->stage == -schedule->ahead ? newest : newer;
-            if (task->action != START_BATCH || task->role != ROLE_CONSUMER || !counter ||
+            if (task->action != START_BATCH || task->role == ROLE_PRODUCER || !counter ||
                 task->batch->pipeline->stages == 1)
                 continue;
-            Iteration iteration = iteration_ahead(expander, task->batch, counter);
+            Iteration iteration =
+                iteration_ahead(graph, expander->loop, task->batch->stores, counter);
             run_batch_task(expander, task, &iteration, integer(graph, TYPE_I32, t), 0);
         }
         Value *fetched = filter_of(expander->loop) ? cast(graph, TYPE_I32, newest) : NULL;
@@ -510,15 +430,15 @@ static void expand_loop(Expander *expander, const Value *op) {
     bool skewed = start_state(expander);
     Value *low = loop->counter->operands[0];
     if (expander->schedule.ahead || expander->late)
-        low = find_iteration(expander, low);
+        low = find_iteration(expander->graph, expander->loop, low);
     /* ptxas runs wgmma one at a time if a path that skips the loop joins before the last wait. */
     Value *branch =
-        skewed ? open_branch(graph, binary(graph, OP_LT, low, loop_end(expander))) : NULL;
+        skewed ? open_branch(graph, binary(graph, OP_LT, low, loop_end(expander->loop))) : NULL;
     Value *drain = make_drain(expander, !skewed);
     make_prologue(expander, low);
     if (expander->late) {
         run_kernel_iteration(expander, PEELED, low, low);
-        low = with_integer(graph, OP_ADD, low, loop_step(expander));
+        low = with_integer(graph, OP_ADD, low, loop_step(expander->loop));
     }
     graph->location = op->location;
     make_steady_state(expander, low, skewed && !expander->late);

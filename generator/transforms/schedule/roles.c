@@ -32,6 +32,10 @@ static bool is_producer(const Value *op) {
     return op->role == ROLE_PRODUCER;
 }
 
+static bool is_issuer(const Value *op) {
+    return op->role == ROLE_MMA;
+}
+
 static bool is_consumer(const Value *op) {
     return op->role == ROLE_CONSUMER && !op_has(op, CONTROL_FLOW);
 }
@@ -175,13 +179,35 @@ static Value *open_role(Graph *graph, const char *name, int end_thread, int thre
     return role;
 }
 
+static void add_slice(Graph *graph, ValueList body, ValueList all,
+                      bool (*is_root)(const Value *op)) {
+    ValueMap own = slice(graph, all, is_root);
+    clone_ops(graph, body, &(ValueMap){.arena = graph->arena}, &own);
+}
+
+static void add_issuer(Graph *graph, ValueList body, ValueList all, int end_thread) {
+    Value *role = open_role(graph, "mma", end_thread, 1, 0), *branch = NULL;
+    if (graph->issuer == ISSUER_OF_PAIR)
+        branch = open_branch(graph, with_integer(graph, OP_EQ, cluster_rank(graph, 2), 0));
+    add_slice(graph, body, all, is_issuer);
+    if (branch)
+        close_control(graph, branch);
+    close_control(graph, role);
+}
+
 void specialize_warps(Unit *unit) {
     Graph *graph = unit->graph;
     if (!graph->specialized)
         return;
     ValueList body = graph->body->ops, all = pinned_values(graph, graph->body);
     int consumer_bits = graph->thread_bits + graph->alternating;
-    RegisterShares shares = share_registers(consumer_bits);
+    bool has_issuer = graph->issuer == ISSUER_IN_ROLE || graph->issuer == ISSUER_OF_PAIR;
+    RegisterShares shares = share_registers(consumer_bits, 1 + has_issuer);
+    if (graph->issuer == ISSUER_OF_WARPGROUP && shares.producer > FEWEST_REGISTERS) {
+        /* A thread has a whole row of a tile, and needs all that can be spared. */
+        shares.consumer += (shares.producer - FEWEST_REGISTERS) >> (consumer_bits - WARPGROUP_BITS);
+        shares.producer = FEWEST_REGISTERS;
+    }
     unit->entry->threads = shares.threads;
     graph->body->ops = (ValueList){0};
     graph->current = graph->body;
@@ -190,9 +216,12 @@ void specialize_warps(Unit *unit) {
                                  shares.initial ? shares.consumer : 0);
     add_consumers(graph, body, all);
     open_otherwise(graph, consumers);
-    Value *producer = open_role(graph, "producer", shares.threads, 1, shares.producer);
-    ValueMap own = slice(graph, all, is_producer);
-    clone_ops(graph, body, &(ValueMap){.arena = graph->arena}, &own);
+    int end_thread = has_issuer ? (1 << consumer_bits) + (1 << LANE_BITS) : shares.threads;
+    Value *producer = open_role(graph, "producer", end_thread, 1, shares.producer);
+    add_slice(graph, body, all, is_producer);
+    open_otherwise(graph, producer);
+    if (has_issuer)
+        add_issuer(graph, body, all, shares.threads);
     close_control(graph, producer);
     close_control(graph, consumers);
 }

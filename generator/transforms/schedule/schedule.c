@@ -110,7 +110,7 @@ static bool runs_ahead(const Scheduler *scheduler, const Batch *batch) {
 
 static void add_task(Scheduler *scheduler, Action action, Value *op, int stage) {
     VEC_PUSH(scheduler->graph->arena, &scheduler->schedule.tasks,
-             (Task){.action = action, .op = op, .stage = stage});
+             (Task){.action = action, .op = op, .stage = stage, .role = op->role});
 }
 
 static void add_batch_task(Scheduler *scheduler, Action action, Batch *batch) {
@@ -120,7 +120,7 @@ static void add_batch_task(Scheduler *scheduler, Action action, Batch *batch) {
     /* A batch that stays where it is can start only once its last store has its operand. */
     VEC_PUSH(scheduler->graph->arena, &scheduler->schedule.tasks,
              (Task){action, VEC_LAST(batch->stores), batch, stage_of(scheduler, store) - ahead,
-                    starts && has_producer(scheduler, batch) ? ROLE_PRODUCER : ROLE_CONSUMER});
+                    starts && has_producer(scheduler, batch) ? ROLE_PRODUCER : store->role});
 }
 
 /* Later stages go first: the prologue lacks their first group, and that is then the oldest. */
@@ -159,28 +159,65 @@ static bool is_continued(const Scheduler *scheduler, int at) {
            has_one_use(&scheduler->uses, dot);
 }
 
-/* With two warpgroups, each issues its dots while the other works on its results. A barrier between
- * the two tasks would never be passed, so the dots must need none. */
-static bool takes_order(const Scheduler *scheduler) {
-    Graph *graph = scheduler->graph;
+/* ---- Two warpgroups' order ---- */
+
+/* The ops that two warpgroups never run at once, from `first` to `last`. */
+typedef struct Section {
+    Value *first, *last;
+} Section;
+
+/* Where the accumulators are in registers, that is the issue of the two dots. */
+static Section section_of_dots(const Scheduler *scheduler) {
     const Skew *skew = &scheduler->skew;
-    if (!skew->late || !graph->specialized || graph->thread_bits != WARPGROUP_BITS + 1 ||
-        scheduler->unit->schedule->pingpong < 0)
-        return false;
     for (int i = 0; i < 2; i++) {
-        BufferList buffers = buffers_read_by(graph, i ? skew->late : skew->early, false);
+        BufferList buffers = buffers_read_by(scheduler->graph, i ? skew->late : skew->early, false);
         FOR_EACH (Buffer *, buffer, buffers) {
             if (!(*buffer)->copy->has_mbarriers)
-                return false;
+                return (Section){0};
         }
     }
-    scheduler->unit->outlook.keys_used |= KEY_PINGPONG;
-    unit_remark(scheduler->unit, skew->early->location, "overlap",
-                "two warpgroups alternate, so one's softmax runs beside the other's MMA");
-    return true;
+    return (Section){skew->early, skew->late};
 }
 
-static void add_op_tasks(Scheduler *scheduler, int at, bool ordered) {
+/* Where they are in tensor memory, it is the work from one dot's result to the next one's operand.
+ */
+static Section section_between_dots(const Scheduler *scheduler) {
+    Value *first = NULL;
+    FOR_EACH (Value *const, item, scheduler->ops) {
+        Value *op = *item;
+        bool is_plain =
+            op->kind == VALUE_FOLD || op->kind == VALUE_FINISH || op->kind == VALUE_START;
+        if (!first && op->kind == VALUE_ACCUMULATOR_LOAD)
+            first = op;
+        else if (first && op->kind == VALUE_OPERAND_STORE)
+            return (Section){first, op};
+        else if (first && (!is_plain || is_contraction(op)))
+            break;
+    }
+    return (Section){0};
+}
+
+/* With two warpgroups, each has the tensor cores while the other works on its results. A barrier
+ * within the section would never be passed, so its ops must need none. */
+static Section find_section(const Scheduler *scheduler) {
+    Graph *graph = scheduler->graph;
+    if (!graph->specialized || graph->thread_bits != WARPGROUP_BITS + 1 ||
+        scheduler->schedule.stages == 1 || scheduler->unit->schedule->pingpong < 0)
+        return (Section){0};
+    Section section = scheduler->skew.late                   ? section_of_dots(scheduler)
+                      : graph->issuer == ISSUER_OF_WARPGROUP ? section_between_dots(scheduler)
+                                                             : (Section){0};
+    if (section.first) {
+        scheduler->unit->outlook.keys_used |= KEY_PINGPONG;
+        unit_remark(scheduler->unit, section.first->location, "overlap",
+                    "two warpgroups alternate, so one's softmax runs beside the other's MMA");
+    }
+    return section;
+}
+
+/* ---- The list ---- */
+
+static void add_op_tasks(Scheduler *scheduler, int at, Section section) {
     const Skew *skew = &scheduler->skew;
     Value *op = scheduler->ops.items[at];
     Batch *batch = value_map_get(&scheduler->batches, op);
@@ -194,10 +231,10 @@ static void add_op_tasks(Scheduler *scheduler, int at, bool ordered) {
             add_batch_task(scheduler, AWAIT_BATCH, batch);
         return;
     }
-    if (ordered && op == skew->early)
+    if (op == section.first)
         add_task(scheduler, WAIT_FOR_ORDER, op, 0);
     add_task(scheduler, RUN, op, stage_of(scheduler, op));
-    if (ordered && op == skew->late)
+    if (op == section.last)
         add_task(scheduler, PASS_ORDER, op, 0);
     if (op == skew->late)
         add_task(scheduler, AWAIT_DOT, skew->early, 0);
@@ -209,12 +246,12 @@ static void add_op_tasks(Scheduler *scheduler, int at, bool ordered) {
 static void add_tasks(Scheduler *scheduler) {
     const Skew *skew = &scheduler->skew;
     const Value *before_copies = dot_before_copies(scheduler);
-    bool ordered = takes_order(scheduler);
+    Section section = find_section(scheduler);
     add_early_tasks(scheduler, AWAIT_BATCH);
     if (!before_copies)
         add_early_tasks(scheduler, START_BATCH);
     for (int i = 0; i < scheduler->ops.count; i++) {
-        add_op_tasks(scheduler, i, ordered);
+        add_op_tasks(scheduler, i, section);
         if (scheduler->ops.items[i] == before_copies)
             add_early_tasks(scheduler, START_BATCH);
     }
@@ -276,7 +313,7 @@ static void add_release(Scheduler *scheduler, Batch *batch) {
     Tasks *tasks = &scheduler->schedule.tasks;
     int after = last_reader(scheduler, batch);
     Task release = {RELEASE_BATCH, tasks->items[after].op, batch, tasks->items[after].stage,
-                    ROLE_CONSUMER};
+                    batch->stores.items[0]->role};
     VEC_PUSH(scheduler->graph->arena, tasks, release);
     for (int i = tasks->count - 1; i > after + 1; i--) {
         tasks->items[i] = tasks->items[i - 1];

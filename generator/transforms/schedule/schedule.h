@@ -23,8 +23,6 @@
 
 #include "generator/ir/engine.h"
 
-enum { ROLE_CONSUMER, ROLE_PRODUCER };
-
 typedef enum Action {
     RUN,           /* op */
     AWAIT_DOT,     /* op */
@@ -56,6 +54,9 @@ typedef struct RegionSchedule {
 bool is_pipelined(const Region *region);
 
 RegionSchedule schedule_region(Unit *unit, const Region *region);
+
+/* What a thread holds of a tile. */
+int registers_of(const Unit *unit, const Value *tile, const Layout *layout);
 
 /* What a thread needs if all that a loop carries, and all its dots' results and operands, are live
  * at once. */

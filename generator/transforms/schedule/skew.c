@@ -49,7 +49,7 @@ static const char *why_not_in_flight(Unit *unit, const Control *loop, const Uses
 
 /* ---- A stage late ---- */
 
-static int registers_of(const Unit *unit, const Value *tile, const Layout *layout) {
+int registers_of(const Unit *unit, const Value *tile, const Layout *layout) {
     int bits = tile->axes ? register_bits(&unit->graph->axes, layout, tile->axes).count : 0;
     return ((type_bytes(tile->type) << bits) + 3) / 4;
 }
@@ -77,19 +77,6 @@ int registers_needed(const Unit *unit, const Control *loop) {
     return needed;
 }
 
-/* Whether all that a value goes into is `user`, or one of `others`. */
-static bool goes_only_into(const Uses *uses, const Value *value, const Value *user,
-                           ValueList others, int *fuel) {
-    ValueList users = users_of(uses, value);
-    FOR_EACH (Value *, item, users) {
-        if (*item == user || list_find(others, *item) >= 0)
-            continue;
-        if ((*item)->pinned || --*fuel < 0 || !goes_only_into(uses, *item, user, others, fuel))
-            return false;
-    }
-    return true;
-}
-
 /* False unless the value is made from nothing of the loop's but its counter and staged loads. */
 static bool find_feeders(Graph *graph, const Control *loop, Value *value, ValueList *feeders) {
     ValueList parts = reachable_values(graph, &value, 1);
@@ -109,25 +96,26 @@ static bool find_feeders(Graph *graph, const Control *loop, Value *value, ValueL
 }
 
 static const char *why_not_late(Unit *unit, const Control *loop, const Uses *uses, Skew *skew) {
-    enum { FUEL = 256 };
     Graph *graph = unit->graph;
     Value *late = skew->late, *carried = carried_as(loop, late);
+    if (space_of(late) == SPACE_TENSOR)
+        return "tcgen05 needs two warpgroups with 128 rows each, to take the softmax alternately";
     if (!is_asynchronous(late) || !skew->early || !is_asynchronous(skew->early))
         return "its products are not all asynchronous";
     if (!carried || !has_one_use(uses, late) ||
-        !goes_only_into(uses, carried, late, (ValueList){0}, &(int){FUEL}) ||
+        !goes_only_into(uses, carried, late, (ValueList){0}) ||
         is_made_from(graph, late->operands[1], carried))
         return "the same iteration needs the second product's result";
     bool apart = space_of(late->operands[1]) == SPACE_REGISTERS &&
                  find_feeders(graph, loop, late->operands[2], &skew->feeders);
     FOR_EACH (Value *, feeder, skew->feeders)
-        apart = apart && goes_only_into(uses, *feeder, late, skew->feeders, &(int){FUEL}) &&
+        apart = apart && goes_only_into(uses, *feeder, late, skew->feeders) &&
                 !is_made_from(graph, late->operands[0], *feeder) &&
                 !is_made_from(graph, late->operands[1], *feeder);
     if (!apart)
         return string_format(graph->arena, "more than the second product uses %s",
                              describe_tile(unit, late->operands[2]));
-    int available = graph->specialized ? share_registers(graph->thread_bits).consumer
+    int available = graph->specialized ? share_registers(graph->thread_bits, 1).consumer
                                        : BLOCK_REGISTERS >> graph->thread_bits;
     int needed = registers_needed(unit, loop);
     return needed <= available && needed <= MOST_REGISTERS
@@ -147,7 +135,7 @@ Skew find_skew(Unit *unit, const Control *loop, const Uses *uses, bool spare_sta
         any = (*op)->dot->engine->reads_async_proxy ? *op : any;
         previous = *op;
     }
-    if (!any)
+    if (!any || any->role == ROLE_MMA || (skew.late && unit->graph->issuer == ISSUER_OF_WARPGROUP))
         return (Skew){0};
     const char *reason = unit->variant == VARIANT_CP_ASYNC
                              ? "this code only stands in for TMA's, so it is kept short"
@@ -166,7 +154,7 @@ Skew find_skew(Unit *unit, const Control *loop, const Uses *uses, bool spare_sta
                     "this product is skewed by one stage, and runs beside the work on the next "
                     "iteration's operand");
     else
-        unit_remark(unit, any->location, "overlap",
-                    "a wgmma group stays in flight across iterations");
+        unit_remark(unit, any->location, "overlap", "a %s group stays in flight across iterations",
+                    any->dot->engine->name);
     return reason ? (Skew){0} : skew;
 }
