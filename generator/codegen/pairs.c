@@ -11,17 +11,19 @@ static const char *const forms[OP_COUNT] = {
     [OP_ADD] = ON_PAIRS("add"),
     [OP_SUB] = ON_PAIRS("sub"),
     [OP_MUL] = ON_PAIRS("mul"),
-    [OP_FMA] = PACK_TWO "mov.b64 ~d2, {$4, $5};\nfma.rn.f32x2 ~d3, ~d0, ~d1, ~d2;\nmov.b64 {#0, #1}, ~d3;"};
+    [OP_FMA] = PACK_TWO
+    "mov.b64 ~d2, {$4, $5};\nfma.rn.f32x2 ~d3, ~d0, ~d1, ~d2;\nmov.b64 {#0, #1}, ~d3;"};
 
 bool works_in_pairs(const Lowerer *lowerer, int register_bits) {
     Unit *unit = lowerer->unit;
-    return unit->graph->tensor_control && register_bits >= FEWEST_REGISTER_BITS && unit_has(unit, HAS_F32X2);
+    return unit->graph->tensor_control && register_bits >= FEWEST_REGISTER_BITS &&
+           unit_has(unit, HAS_F32X2);
 }
 
 void pair_up(Lowerer *lowerer, Value **first, Value **second) {
     const Value *a = *first, *b = *second;
-    if (a == b || a->kind != VALUE_OPERATION || !is_operation(b, a->operation) || a->type != TYPE_F32 ||
-        !forms[a->operation])
+    if (a == b || a->kind != VALUE_OPERATION || !is_operation(b, a->operation) ||
+        a->type != TYPE_F32 || !forms[a->operation])
         return;
     bool crosses = operation_has(a->operation, COMMUTES) &&
                    (a->operands[0] == b->operands[1] || a->operands[1] == b->operands[0]);
@@ -30,7 +32,8 @@ void pair_up(Lowerer *lowerer, Value **first, Value **second) {
         operands[2 * i] = a->operands[i];
         operands[2 * i + 1] = b->operands[crosses ? 1 - i : i];
     }
-    Value *both = pure_instruction(lowerer, giving(forms[a->operation], 2, TYPE_F32), operands, 2 * a->count);
+    Value *both =
+        pure_instruction(lowerer, giving(forms[a->operation], 2, TYPE_F32), operands, 2 * a->count);
     *first = result_of(lowerer->graph, both, 0);
     *second = result_of(lowerer->graph, both, 1);
 }

@@ -30,7 +30,8 @@ static void try_case(Arena *arena, const Runnable *runnable, Case test, int numb
     finding->cases++;
     for (int j = 0; trial.plan && j < trial.plan->entries.count; j++) {
         finding->on_tensor_cores |= strstr(trial.plan->entries.items[j].ptx, "mma.") != NULL;
-        finding->on_wgmma |= strstr(trial.plan->entries.items[j].ptx, "wgmma.") != NULL;
+        const char *ptx = trial.plan->entries.items[j].ptx;
+        finding->on_wgmma |= strstr(ptx, "wgmma.") || strstr(ptx, "tcgen05.");
         finding->in_clusters |= trial.plan->entries.items[j].cluster > 1;
         FOR_EACH (const Remark, remark, trial.plan->entries.items[j].remarks)
             finding->with_windows |= strcmp(remark->topic, "records") == 0;

@@ -18,6 +18,7 @@ enum { SKIPPED = 77 };
 typedef struct Job {
     uint64_t seed;
     bool large, modest;
+    const Target *target; /* or NULL for any */
     RandomSpec spec;
     const char *folder; /* for the file that it includes */
     const char *ptxas;  /* or NULL */
@@ -108,7 +109,7 @@ static void examine(Arena *arena, const void *context, Finding *finding) {
 /* ---- The parent ---- */
 
 static Finding examine_tape(Job *job, Tape *tape) {
-    job->spec = write_random_spec(tape, job->large, job->modest);
+    job->spec = write_random_spec(tape, job->target, job->large, job->modest);
     return examine_in_child(examine, job);
 }
 
@@ -137,6 +138,7 @@ static void report_failure(Job job, Tape tape, int shrink_budget) {
 typedef struct Settings {
     long first, count, assemble_every, shrink_budget;
     const char *ptxas;
+    const Target *target;
     bool large, print;
 } Settings;
 
@@ -151,6 +153,9 @@ static bool read_settings(int count, char **words, Settings *settings) {
             settings->assemble_every = strtol(words[++i], NULL, 10);
         } else if (strcmp(words[i], "--shrink") == 0 && i + 1 < count) {
             settings->shrink_budget = strtol(words[++i], NULL, 10);
+        } else if (strcmp(words[i], "--target") == 0 && i + 1 < count &&
+                   target_find(words[i + 1])) {
+            settings->target = target_find(words[++i]);
         } else if (strcmp(words[i], "--large") == 0) {
             settings->large = true;
         } else if (!(settings->print = strcmp(words[i], "--print") == 0)) {
@@ -168,7 +173,7 @@ typedef struct Tally {
 static void run_seed(const Settings *settings, const char *folder, long seed, Tally *tally) {
     Arena arena = {0};
     Tape tape = {&arena, .random = {(uint64_t)seed}};
-    Job job = {(uint64_t)seed, settings->large, .folder = folder,
+    Job job = {(uint64_t)seed, settings->large, .target = settings->target, .folder = folder,
                .ptxas = seed % settings->assemble_every ? NULL : settings->ptxas};
     const Finding *finding = &job.finding;
     job.finding = examine_tape(&job, &tape);
@@ -202,7 +207,7 @@ int main(int count, char **words) {
     Settings settings;
     if (!read_settings(count, words, &settings)) {
         fputs("usage: random_specs FIRST COUNT [--ptxas PATH EVERY] [--shrink TESTS] [--large] "
-              "[--print]\n",
+              "[--target NAME] [--print]\n",
               stderr);
         return 2;
     }
@@ -228,10 +233,11 @@ int main(int count, char **words) {
     printf("# %ld had a schedule that did not fit, and ran without its `stages`, `engine` and "
            "`registers`\n",
            tally.modest);
-    printf("# %d ran on tensor cores, %d of them by wgmma; %d in clusters; %d were assembled\n",
+    printf("# %d ran on tensor cores, %d of them by wgmma or tcgen05; %d in clusters; %d were "
+           "assembled\n",
            tally.sums.on_tensor_cores, tally.sums.on_wgmma, tally.sums.in_clusters,
            tally.sums.assembled);
-    printf("# %d read records through windows\n", tally.sums.with_windows);
+    printf("# %d staged tiles of records\n", tally.sums.with_windows);
     printf("# %d launches stored %lld values, of which %lld could have been anything\n",
            tally.sums.cases, tally.sums.compared, tally.sums.unchecked);
     return tally.failed || 2 * tally.right < settings.count;

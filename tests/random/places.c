@@ -87,7 +87,7 @@ static const char *range(Writer *writer, const Scope *scope, RandomAxis *axis, b
 const char *add_axis(Writer *writer, Scope *scope, bool tiled, bool grid) {
     static const int tiles[] = {4, 16, 32, 8, 1, 2, 64, 128, 256}, lengths[] = {3, 4, 8, 16, 5, 32};
     static const int product_tiles[] = {16, 32, 16, 32, 64, 8},
-                     large_tiles[] = {64, 64, 128, 32, 64};
+                     large_tiles[] = {64, 128, 128, 32, 64};
     int dim = (scope->axis_count + tape_choose(writer->tape, DIM_COUNT + 1)) % (DIM_COUNT + 1);
     dim = (writer->large || writer->focused) && tiled ? dim % DIM_COUNT : dim;
     int length = dim < DIM_COUNT ? writer->dims[dim] + 2 : PICK(writer, lengths);

@@ -115,7 +115,7 @@ static const char *schedule(Writer *writer, const Parts *parts, bool modest) {
                      large_warps[] = {0, 4, 8, 4, 0, 4, 8, 16, 0, 4, 2, 32};
     static const char *const engines[] = {"auto", "auto", "auto",   "auto", "auto",
                                           "wmma", "mma",  "direct", "fma",  "wgmma"};
-    static const char *const large_engines[] = {"auto", "wgmma", "auto", "wgmma",
+    static const char *const large_engines[] = {"auto", "wgmma", "auto", "tcgen05",
                                                 "auto", "auto",  "wmma", "mma"};
     static const char *const flags[] = {"persistent", "fast_fp8"};
     Tape *tape = writer->tape;
@@ -253,7 +253,7 @@ static const Target *start_writer(Writer *writer, bool large) {
     writer->cluster = writer->large && tape_chance(tape, 3) ? 1 << tape_choose(tape, 5) : 0;
     writer->focused |= writer->cluster > 1;
     if (writer->large && !strays(writer, 5))
-        target = target_find("sm_90a");
+        target = target_find(tape_chance(tape, 2) ? "sm_100a" : "sm_90a");
     for (int i = 0; i < DIM_COUNT; i++)
         writer->dims[i] = tape_chance(tape, 40) ? 0
                           : writer->cluster > 2 ? 24 + 8 * tape_choose(tape, 6)
@@ -266,10 +266,11 @@ static const Target *start_writer(Writer *writer, bool large) {
     return target;
 }
 
-RandomSpec write_random_spec(Tape *tape, bool large, bool modest) {
+RandomSpec write_random_spec(Tape *tape, const Target *target, bool large, bool modest) {
     const Text empty = {.arena = tape->arena};
     Writer writer = {tape->arena, tape, .body = empty};
     RandomSpec spec = {.target = start_writer(&writer, large)};
+    spec.target = target ? target : spec.target;
     Parts parts = {.target = spec.target,
                    .files = {empty, empty},
                    .defines = {empty, empty},

@@ -25,7 +25,7 @@ typedef struct RandomSpec {
 
 /* One in six is a product of `large` tiles anyhow. The schedules of a `modest` one ask for nothing
  * that takes shared memory or limits registers, so it must always compile. */
-RandomSpec write_random_spec(Tape *tape, bool large, bool modest);
+RandomSpec write_random_spec(Tape *tape, const Target *target, bool large, bool modest);
 
 enum {
     CLUSTERED_TILE = 64,
