@@ -208,6 +208,16 @@ static const char *atomic_text(Lowerer *lowerer, ScalarType type) {
     }
     if (unit_has(lowerer->unit, HAS_BF16_ATOMICS))
         return "red.global.add.noftz.bf16 [$0$+], $1;";
+    if (!unit_has(lowerer->unit, HAS_BF16)) /* it adds in f32, and rounds to nearest even */
+        return "mov.b16 ~h0, 0;\nmov.b16 ~h1, 0;\nmov.b32 ~r1, {~h1, $1};\n"
+               "~L0:\n"
+               "mov.b16 ~h2, ~h0;\nmov.b32 ~r0, {~h1, ~h2};\nadd.rn.f32 ~r0, ~r0, ~r1;\n"
+               "setp.nan.f32 ~p1, ~r0, ~r0;\n"
+               "bfe.u32 ~r2, ~r0, 16, 1;\nadd.u32 ~r0, ~r0, ~r2;\nadd.u32 ~r0, ~r0, 0x7fff;\n"
+               "selp.b32 ~r0, 0x7fff0000, ~r0, ~p1;\nshr.u32 ~r0, ~r0, 16;\ncvt.u16.u32 ~h3, ~r0;\n"
+               "atom.global.cas.b16 ~h0, [$0$+], ~h2, ~h3;\n"
+               "setp.ne.b16 ~p0, ~h0, ~h2;\n"
+               "@~p0 bra ~L0;";
     return "mov.b16 ~h0, 0;\n"
            "mov.b16 ~h1, 0x3f80;\n"
            "~L0:\n"

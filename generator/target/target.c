@@ -16,18 +16,18 @@ enum {
 
 /* clang-format off */
 const Target targets[] = {
-    /*          capabilities  PTX  KiB  SMs */
-    {"sm_75",    75,   0,     80,   64,  40, 0, false},
-    {"sm_80",    80,   0,     80,  163, 108, SM_80, true},
-    {"sm_86",    86,   0,     80,   99,  84, SM_80, false},
-    {"sm_89",    89,   0,     80,   99, 128, SM_89, true},
-    {"sm_90",    90,   0,     80,  227, 132, SM_90, false},
-    {"sm_90a",   90,  90,     80,  227, 132, SM_90 | HAS_WGMMA | HAS_SETMAXNREG, true},
-    {"sm_100",  100,   0,     86,  227, 148, SM_100, false},
-    {"sm_100f", 100, 109,     88,  227, 148, SM_100F, true},
-    {"sm_100a", 100, 100,     88,  227, 148, SM_100F | HAS_TCGEN05_INTEGERS, true},
-    {"sm_120",  120,   0,     87,   99, 170, SM_120, false},
-    {"sm_120f", 120, 129,     88,   99, 170, SM_120 | HAS_SCALED_MMA_SYNC, true},
+    /*          capabilities  PTX  KiB */
+    {"sm_75",    75,   0,     80,   64, 0, false},
+    {"sm_80",    80,   0,     80,  163, SM_80, true},
+    {"sm_86",    86,   0,     80,   99, SM_80, false},
+    {"sm_89",    89,   0,     80,   99, SM_89, true},
+    {"sm_90",    90,   0,     80,  227, SM_90, false},
+    {"sm_90a",   90,  90,     80,  227, SM_90 | HAS_WGMMA | HAS_SETMAXNREG, true},
+    {"sm_100",  100,   0,     86,  227, SM_100, false},
+    {"sm_100f", 100, 109,     88,  227, SM_100F, true},
+    {"sm_100a", 100, 100,     88,  227, SM_100F | HAS_TCGEN05_INTEGERS, true},
+    {"sm_120",  120,   0,     87,   99, SM_120, false},
+    {"sm_120f", 120, 129,     88,   99, SM_120 | HAS_SCALED_MMA_SYNC, true},
 };
 /* clang-format on */
 

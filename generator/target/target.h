@@ -36,7 +36,6 @@ typedef struct Target {
     int last_capability; /* on which its PTX runs; 0 if it runs on every later one */
     int ptx_version;     /* the oldest PTX that we write for it: 80 for 8.0 */
     int shared_kib;      /* for one block */
-    int multiprocessors; /* of a typical device */
     unsigned features;
     bool is_default; /* a build that names no targets gets code for it, where that would differ */
 } Target;

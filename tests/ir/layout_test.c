@@ -318,7 +318,7 @@ static void check_operand(Random *random, const Fragment *fragment, int size,
     check_access(random, &swizzle, &reader, &read);
     assert_int_equal(write.conflicts, 1);
     assert_int_equal(read.conflicts, 1);
-    if (inner == SUMMED || size == 2) {
+    if ((inner == SUMMED && size <= 4) || size == 2) { /* ldmatrix has no f64 */
         assert_int_equal(read.form, inner == SUMMED ? SHARED_MATRIX : SHARED_MATRIX_TRANSPOSED);
         assert_true(bits_start_with(&read.moved, &elements));
     }
