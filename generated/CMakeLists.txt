@@ -4,6 +4,7 @@
 set(PTXLOOM_KERNELS "" CACHE STRING "The shipped specs to build, such as gemm;rmsnorm, or else all")
 set(PTXLOOM_KERNEL_TARGETS "" CACHE STRING
   "The shipped kernels' targets, such as sm_80;sm_90a, or else the defaults")
+option(PTXLOOM_KERNEL_DEPENDENT_LAUNCH "Let the shipped kernels overlap the kernel before them" OFF)
 
 file(GLOB_RECURSE files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/specs/*.yaml")
 set(specs "")
@@ -23,7 +24,10 @@ endif()
 if(PTXLOOM_BUILD_TESTS)
   set(tests TESTS)
 endif()
-ptxloom_add_kernels(ptxloom_kernels PREFIX loom SPECS ${specs} ${tests}
+if(PTXLOOM_KERNEL_DEPENDENT_LAUNCH)
+  set(dependent DEPENDENT_LAUNCH)
+endif()
+ptxloom_add_kernels(ptxloom_kernels PREFIX loom SPECS ${specs} ${tests} ${dependent}
   TARGETS ${PTXLOOM_KERNEL_TARGETS}
   INCLUDE_DIRS "${PROJECT_SOURCE_DIR}/specs")
 add_library(ptxloom::kernels ALIAS ptxloom_kernels)

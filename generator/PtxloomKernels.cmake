@@ -1,20 +1,21 @@
 # ptxloom_add_kernels(TARGET SPECS file... [PREFIX p] [TARGETS sm_80...] [INCLUDE_DIRS folder...]
-#                     [CUBIN] [DEBUG] [TESTS] [WERROR])
+#                     [CUBIN] [DEBUG] [DEPENDENT_LAUNCH] [TESTS] [WERROR])
 #
 # Makes a static library with a launcher for each variant of each spec. Its users include
 # <PREFIX/STEM.h>, and PREFIX defaults to the target's name. CUBIN also embeds machine code, DEBUG
 # keeps `assert` and `print`, TESTS adds the CTest case TARGET.STEM for each spec, and WERROR makes a
-# spec's warnings errors. The variable PTXLOOM_EXECUTABLE names another ptxloom program, as a cross
-# build needs.
+# spec's warnings errors. DEPENDENT_LAUNCH lets launches overlap the kernel before them. The variable
+# PTXLOOM_EXECUTABLE names another ptxloom program, as a cross build needs.
 
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.21)
 
 function(ptxloom_add_kernels target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "CUBIN;DEBUG;TESTS;WERROR" "PREFIX" "SPECS;TARGETS;INCLUDE_DIRS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "CUBIN;DEBUG;DEPENDENT_LAUNCH;TESTS;WERROR" "PREFIX"
+    "SPECS;TARGETS;INCLUDE_DIRS")
   if(arg_UNPARSED_ARGUMENTS OR NOT arg_SPECS)
     message(FATAL_ERROR "usage: ptxloom_add_kernels(TARGET SPECS file... [PREFIX p] "
-      "[TARGETS target...] [INCLUDE_DIRS folder...] [CUBIN] [DEBUG] [TESTS] [WERROR])")
+      "[TARGETS target...] [INCLUDE_DIRS folder...] [CUBIN] [DEBUG] [DEPENDENT_LAUNCH] [TESTS] [WERROR])")
   endif()
   if(NOT DEFINED arg_PREFIX)
     string(MAKE_C_IDENTIFIER "${target}" arg_PREFIX)
@@ -40,6 +41,9 @@ function(ptxloom_add_kernels target)
   endif()
   if(arg_DEBUG)
     list(APPEND options --debug)
+  endif()
+  if(arg_DEPENDENT_LAUNCH)
+    list(APPEND options --dependent-launch)
   endif()
   if(arg_CUBIN)
     find_program(PTXLOOM_PTXAS ptxas REQUIRED

@@ -24,11 +24,12 @@ typedef struct Option {
 } Option;
 
 extern const Option variant_option, target_option, include_option, set_option, dump_option;
-extern const Option werror_option, for_option, json_option;
+extern const Option dependent_option, werror_option, for_option, json_option;
 
 /* What every command that reads a spec takes. */
-#define SPEC_OPTIONS \
-    &variant_option, &target_option, &include_option, &set_option, &dump_option, &werror_option
+#define SPEC_OPTIONS                                                                  \
+    &variant_option, &target_option, &include_option, &set_option, &dependent_option, \
+        &dump_option, &werror_option
 
 typedef struct Invocation Invocation;
 

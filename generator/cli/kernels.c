@@ -31,6 +31,7 @@ const Compiled *compile_variant(Invocation *invocation, Arena *arena, Spec *spec
                                 const Target *const *wanted, int wanted_count) {
     Text dump = {.arena = arena};
     CompileOptions options = {.dump_after = option_value(invocation, &dump_option), .dump = &dump};
+    options.dependent_launch = option_value(invocation, &dependent_option) != NULL;
     for (int i = 0; i < wanted_count; i++)
         add_target(arena, &options, wanted[i]->name);
     const Compiled *compiled =

@@ -11,6 +11,8 @@ const Option set_option = {"--set", "NAME=VALUE",
                            "replace a define, or a tile size in every schedule", .repeats = true};
 const Option dump_option = {"--dump", "PASS",
                             .help = "print the IR after a pass, or `all`, to standard error"};
+const Option dependent_option = {
+    "--dependent-launch", .help = "let launches overlap the kernel before them, from sm_90 on"};
 const Option werror_option = {"--werror", .help = "treat warnings as errors"};
 const Option for_option = {"--for", "M=4096,...", "a launch with these dims and aligned pointers",
                            .repeats = true};

@@ -46,6 +46,12 @@ static bool has_alias(const Kernel *kernel, const Param *tensor) {
     return false;
 }
 
+/* An entry that starts early must not read as constant what the kernel before it may write. */
+static bool is_written_meanwhile(const Unit *unit, const Param *tensor) {
+    return unit->entry->dependent &&
+           (unit->dependent_launch || tensor->kind != PARAM_IN || has_alias(unit->kernel, tensor));
+}
+
 /* A tile being loaded, in runs of one width. */
 typedef struct Loading {
     const Value *load;
@@ -59,11 +65,9 @@ static Loading begin_loading(Lowerer *lowerer, const Value *load, const Layout *
     Arena *arena = lowerer->graph->arena;
     Tile *tile = new_tile(lowerer, load, layout, load->axes);
     Sweep sweep = begin_sweep(lowerer, load, layout, tile, vector);
-    /* An entry that starts early must not read what the pass before it writes as if it were
-     * constant. */
     const Param *tensor = load->transfer->tensor;
-    bool constant = (tensor->kind == PARAM_IN && !has_alias(lowerer->unit->kernel, tensor)) ||
-                    (!load->pinned && !lowerer->unit->entry->dependent);
+    bool is_input = tensor->kind == PARAM_IN && !has_alias(lowerer->unit->kernel, tensor);
+    bool constant = (is_input || !load->pinned) && !is_written_meanwhile(lowerer->unit, tensor);
     const char *space = space_of(load->operands[AT_START]) == SPACE_SHARED ? "shared"
                         : constant                                         ? "global.nc"
                                                                            : "global";

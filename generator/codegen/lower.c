@@ -89,16 +89,18 @@ void lower_region(Lowerer *lowerer, const Region *region) {
     }
 }
 
-/* Each pass lets the next start early, and that one waits for it before it touches memory. */
+/* Each pass lets the next start early, and that one waits for it before it touches memory. Under
+ * `dependent_launch` the same holds between one launch and the next. */
 static void overlap_passes(Lowerer *lowerer) {
     Unit *unit = lowerer->unit;
     const Program *program = &unit->schedule->program;
-    if (program->passes.count < 2 || unit->plan->general || !unit_has(unit, HAS_DEPENDENT_LAUNCH))
+    if ((program->passes.count < 2 && !unit->dependent_launch) || unit->plan->general ||
+        !unit_has(unit, HAS_DEPENDENT_LAUNCH))
         return;
-    unit->entry->dependent = unit->plan->entries.count > 0;
+    unit->entry->dependent = unit->dependent_launch || unit->plan->entries.count > 0;
     if (unit->entry->dependent)
         emit_effect(lowerer, "griddepcontrol.wait;");
-    if (unit->plan->entries.count + 1 < program->passes.count)
+    if (unit->dependent_launch || unit->plan->entries.count + 1 < program->passes.count)
         emit_effect(lowerer, "griddepcontrol.launch_dependents;");
 }
 

@@ -15,7 +15,8 @@ typedef struct CompileOptions {
     VEC(const Target *) targets;
     const char *dump_after; /* the name of a pass, or "all": its IR is appended to `dump` */
     Text *dump;
-    bool verify; /* check the IR after each pass, as debug builds always do */
+    bool dependent_launch; /* a launch may start before the kernel ahead of it in its stream ends */
+    bool verify;           /* check the IR after each pass, as debug builds always do */
 } CompileOptions;
 
 /* NULL after reporting an error, such as a schedule that does not fit in shared memory. */

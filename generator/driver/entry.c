@@ -92,6 +92,7 @@ bool compile_entry(Unit *unit, const CompileOptions *options) {
     Arena graphs = {0};
     unit->graph = new_graph(&graphs);
     unit->host_exprs.arena = &graphs;
+    unit->dependent_launch = options->dependent_launch;
     bool compiled = try_passes(unit, options);
     arena_release(&graphs);
     unit->graph = unit->threads = NULL;

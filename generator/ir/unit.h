@@ -57,6 +57,7 @@ typedef struct Unit {
     Entry *entry;
     Variant variant;
     int shared_limit;
+    bool dependent_launch; /* as in CompileOptions */
     Refusal refusal;
     Outlook outlook;
     Graph *graph;

@@ -37,7 +37,7 @@ static Spec *load_spec(Work *work, const FileSystem *files) {
 static const ptxloom_kernel *build_table(Work *work, const FileSystem *files) {
     Arena *arena = work->arena;
     const ptxloom_request *request = work->request;
-    CompileOptions options = {0};
+    CompileOptions options = {.dependent_launch = request->dependent_launch};
     for (size_t i = 0; i < request->target_count && !work->request_error; i++)
         work->request_error = add_target(arena, &options, request->targets[i]);
     Spec *spec = work->request_error ? NULL : load_spec(work, files);

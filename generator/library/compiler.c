@@ -140,6 +140,7 @@ static Text key_of(Arena *arena, const ptxloom_request *request) {
     for (size_t i = 0; i < request->target_count; i++)
         add_to_key(&key, 't', request->targets[i]);
     add_to_key(&key, 'g', request->debug ? "" : NULL);
+    add_to_key(&key, 'd', request->dependent_launch ? "" : NULL);
     add_to_key(&key, 'p', request->path);
     add_to_key(&key, 'x', request->text);
     return key;

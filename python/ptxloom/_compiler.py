@@ -114,6 +114,7 @@ def load(
     defines: Defines | None = None,
     targets: str | Sequence[str] = (),
     debug: bool = False,
+    dependent_launch: bool = False,
     include_folders: AnyPath | Sequence[AnyPath] = (),
     file_includes: bool = True,
     memory_limit: int = 0,
@@ -125,7 +126,7 @@ def load(
     `memory_limit` in bytes.
     """
     compiler = _compiler(_sequence(include_folders), file_includes, memory_limit)
-    request = _library.RequestStruct(path=_c_string(path), debug=debug)
+    request = _library.RequestStruct(path=_c_string(path), debug=debug, dependent_launch=dependent_launch)
     return _compile(compiler, request, variant, defines, targets)
 
 
@@ -136,6 +137,7 @@ def loads(
     defines: Defines | None = None,
     targets: str | Sequence[str] = (),
     debug: bool = False,
+    dependent_launch: bool = False,
     include_folders: AnyPath | Sequence[AnyPath] = (),
     file_includes: bool = True,
     memory_limit: int = 0,
@@ -144,5 +146,5 @@ def loads(
     if "\0" in text:
         raise ValueError("embedded null character")
     compiler = _compiler(_sequence(include_folders), file_includes, memory_limit)
-    request = _library.RequestStruct(text=text.encode(), debug=debug)
+    request = _library.RequestStruct(text=text.encode(), debug=debug, dependent_launch=dependent_launch)
     return _compile(compiler, request, variant, defines, targets)

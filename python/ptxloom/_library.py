@@ -96,6 +96,7 @@ class RequestStruct(Structure):
         ("targets", POINTER(c_char_p)),
         ("target_count", c_size_t),
         ("debug", c_bool),
+        ("dependent_launch", c_bool),
     ]
 
 

@@ -8,6 +8,7 @@ endfunction()
 
 add_script(command_line)
 add_script(outputs)
+add_script(dependent_launch)
 
 # These link the build's libraries by hand, or build their own, and so know nothing of sanitizers.
 if(PTXLOOM_INSTALL AND NOT PTXLOOM_SANITIZE)

@@ -56,7 +56,8 @@ typedef struct ptxloom_request {
     size_t define_count;
     const char *const *targets; /* such as "sm_90a"; with none, those of `ptxloom build` */
     size_t target_count;
-    bool debug; /* keeps the spec's `assert` and `print` */
+    bool debug;            /* keeps the spec's `assert` and `print` */
+    bool dependent_launch; /* as `--dependent-launch` */
 } ptxloom_request;
 
 typedef struct ptxloom_diagnostic {
