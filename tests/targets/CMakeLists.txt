@@ -21,8 +21,7 @@ add_assembly_test(ptxas.tensor_memory sm_100f
   "${CMAKE_CURRENT_SOURCE_DIR}/tensor_memory_attention.yaml")
 
 foreach(stem IN ITEMS every_cast histogram product_types)
-  add_target_test(targets.${stem}.sm_75 sm_75 "${PROJECT_SOURCE_DIR}/tests/kernels/${stem}.yaml"
-    --written)
+  add_target_test(targets.${stem}.sm_75 sm_75 "${PROJECT_SOURCE_DIR}/tests/kernels/${stem}.yaml")
 endforeach()
 foreach(target IN ITEMS sm_75 sm_120f)
   add_target_test(targets.gemm.${target} ${target} "${PROJECT_SOURCE_DIR}/tests/spellings/gemm.yaml")

@@ -2,12 +2,12 @@
 kernel: product
 define:
   T: f16
-  A: a[m, k]
-  B: b[n, k]
+  A(k): a[m, k]
+  B(k): b[n, k]
   FIRST: 0
   END: K
   operand(x): x
-  product: sum[k in FIRST..END by BK](operand(A) * operand(B))
+  product: sum[k in FIRST..END by BK](operand(A(k)) * operand(B(k)))
   result: product
 tiles: {BM: 128, BN: 64, BK: 64}
 params:
@@ -22,7 +22,7 @@ body:
   - c[m, n] = result
 variants:
   pair: {BN: 256}
-  transposed: {T: bf16, A: "at[k, m]", B: "bt[k, n]", BN: 128}
+  transposed: {T: bf16, A(k): "at[k, m]", B(k): "bt[k, n]", BN: 128}
   tall: {BM: 256, BK: 128}
   tf32: {T: f32, operand: tf32, BK: 32}
   fp8: {T: e4m3, BK: 128}
@@ -30,8 +30,8 @@ variants:
   two_products: {result: "product * sum[k in K by BK](at[k, m] * bt[k, n])"}
   short_range: {END: K - 24}
   may_not_run: {FIRST: first(n) * 2}
-  computed: {A: "T(abs(a[m, k]))"}
-  gathered: {A: "a[M - 1 - m, k]"}
+  computed: {A(k): "T(abs(a[m, k]))"}
+  gathered: {A(k): "a[M - 1 - m, k]"}
 schedules: [{target: sm_100f, warps: 8}, {BM: 64, BN: 64}]
 tests:
   - {M: 512, N: 272, K: 208}
