@@ -4,7 +4,7 @@
 
 enum { LONGEST_SIDE_BITS = 8 };
 
-static const char *const UNALIGNED = "its rows are not known to start on 16-byte boundaries";
+static const char *const NOT_ALIGNED = "its rows are not known to start on 16-byte boundaries";
 static const char *const GATHERED =
     "it is gathered: each tile axis must walk one subscript, an element at a time";
 
@@ -40,7 +40,7 @@ static const char *add_dimension(Graph *graph, BoxAccess *found, int dimension, 
         with_integer(graph, OP_MOD, stride, VECTOR_BYTES / type_bytes(found->access->type));
     bool aligned = need_positive(graph, found, stride) &&
                    need(graph, found, with_integer(graph, OP_EQ, rest, 0));
-    return aligned ? NULL : UNALIGNED;
+    return aligned ? NULL : NOT_ALIGNED;
 }
 
 /* False unless it is made of ranges' ends, which fall inside few tiles. */
@@ -93,7 +93,7 @@ const char *find_box_access(Graph *graph, const Value *access, BoxAccess *found)
         return GATHERED;
     if (!find_rest_of_mask(graph, found))
         return "it is masked by more than the ends of its ranges";
-    return need(graph, found, access->operands[AT_WIDE]) ? NULL : UNALIGNED;
+    return need(graph, found, access->operands[AT_WIDE]) ? NULL : NOT_ALIGNED;
 }
 
 Swizzle box_swizzle(const Graph *graph, const BoxAccess *found, int *width) {

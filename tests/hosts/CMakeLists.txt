@@ -10,7 +10,7 @@ project(hosts C)
 file(REAL_PATH ../.. root)
 
 set(BUILD_TESTING OFF CACHE BOOL "" FORCE)
-add_subdirectory("${YAML_SOURCE}" yaml EXCLUDE_FROM_ALL)
+add_subdirectory("${YAML_SOURCE}" libyaml EXCLUDE_FROM_ALL)
 set(YAML_INCLUDE_DIR "${YAML_SOURCE}/include" CACHE PATH "")
 set(YAML_LIBRARY yaml)
 add_subdirectory("${root}" ptxloom)
