@@ -35,7 +35,8 @@ static const char *add_dimension(Graph *graph, BoxAccess *found, int dimension, 
     if (!need_positive(graph, found, transfer->shape.items[dimension]))
         return "the tensor is empty, or too long";
     if (found->corner.count == 1)
-        return is_number(stride, 1) ? NULL : "its stride along the tile is not the constant 1";
+        return known_within(stride, 1, 1) ? NULL
+                                          : "its stride along the tile is not the constant 1";
     Value *rest =
         with_integer(graph, OP_MOD, stride, VECTOR_BYTES / type_bytes(found->access->type));
     bool aligned = need_positive(graph, found, stride) &&

@@ -1,6 +1,7 @@
 /* These are heuristics, on estimated strides: any layout gives the right result. */
 #include "generator/analysis/coalesce.h"
 
+#include "generator/analysis/compact.h"
 #include "generator/analysis/vector.h"
 
 #include <math.h>
@@ -28,23 +29,26 @@ static bool has_remainder_of(const Value *value, const Value *dividend, int *fue
 }
 
 /* About how much a part of an offset changes with one step along an axis. */
-static double stride_along(const Value *offset, const Value *value, AxisSet axis, int *fuel) {
+static double stride_along(const Value *access, const Value *value, AxisSet axis, int *fuel) {
     if (!(value->axes & axis) || value->kind == VALUE_IOTA)
         return value->axes & axis ? 1 : 0;
     if (value->kind != VALUE_OPERATION || !type_is_integer(value->type) || --*fuel < 0)
         return SCATTERED;
     const Value *a = value->operands[value->operation == OP_WHERE],
                 *b = value->operands[value->count - 1];
-    double first = stride_along(offset, a, axis, fuel),
-           second = value->count > 1 ? stride_along(offset, b, axis, fuel) : 0;
+    double first = stride_along(access, a, axis, fuel),
+           second = value->count > 1 ? stride_along(access, b, axis, fuel) : 0;
     switch (value->operation) {
     case OP_ADD:
     case OP_SUB: return first + second;
-    case OP_MUL: return first * typical_size(b, fuel) + second * typical_size(a, fuel);
+    case OP_MUL:
+        if (a == likely_unit_stride(access) || b == likely_unit_stride(access))
+            return first + second;
+        return first * typical_size(b, fuel) + second * typical_size(a, fuel);
     case OP_DIV: /* of a flat index that is taken apart, only the last remainder moves */
         if (is_constant(b))
             return first / fmax(typical_size(b, fuel), 1);
-        return has_remainder_of(offset, a, &(int){FUEL}) ? 0 : first;
+        return has_remainder_of(access->operands[AT_OFFSET], a, &(int){FUEL}) ? 0 : first;
     case OP_SHR: return ldexp(first, is_constant(b) ? -(int)(b->constant.integer & 63) : 0);
     default: return fmax(first, second);
     }
@@ -53,7 +57,7 @@ static double stride_along(const Value *offset, const Value *value, AxisSet axis
 /* In elements. An axis that only the mask mentions comes last. */
 static double stride_of_bit(const Value *access, Bit bit) {
     const Value *offset = access->operands[AT_OFFSET];
-    double stride = stride_along(offset, offset, only_axis(bit_axis(bit)), &(int){FUEL});
+    double stride = stride_along(access, offset, only_axis(bit_axis(bit)), &(int){FUEL});
     return stride > 0 ? ldexp(stride, bit_index(bit)) : INFINITY;
 }
 
@@ -79,6 +83,22 @@ static Vector vector_in(Unit *unit, const Value *access, const Layout *layout, i
     return vector.of_divisor && count_ones(access->axes) > 1 ? (Vector){0} : vector;
 }
 
+/* The bits that a subscript loaded from a table drops, as in pages[table[n / 16], n % 16]. A thread
+ * that has all of those needs only one entry. */
+static Bits bits_within_pages(Graph *graph, const Value *access) {
+    Bits bits = {0};
+    ValueList parts = reachable_values(graph, access->operands, 1);
+    FOR_EACH (Value *, part, parts) {
+        if ((*part)->kind != VALUE_LOAD || (*part)->pinned || count_ones((*part)->axes) != 1)
+            continue;
+        Compact compact = compact_load(graph, *part);
+        Bits all = axis_bits(&graph->axes, (*part)->axes);
+        if (compact.renamed.count)
+            bits = bits_without(&all, &compact.renamed);
+    }
+    return bits;
+}
+
 static Layout lay_out(Unit *unit, const Value *access, bool keep_wide, int most_bits) {
     if (access->transfer->preferred)
         return *access->transfer->preferred;
@@ -91,6 +111,11 @@ static Layout lay_out(Unit *unit, const Value *access, bool keep_wide, int most_
                         ? widest_vector(unit, access, &layout, ANY_WIDTH)
                         : vector_in(unit, access, &layout, busy < most_bits ? busy : most_bits);
     Bits rest = bits_without(&bits, &vector.bits), outer = {0};
+    Bits paged = count_ones(access->axes) > 1 ? bits_within_pages(unit->graph, access) : (Bits){0};
+    if (paged.count && bit_axis(paged.items[0]) != bit_axis(bits.items[0])) {
+        Bits others = bits_without(&rest, &paged);
+        layout_fill(&layout, unit->graph->thread_bits, &others);
+    }
     layout_fill(&layout, LANE_BITS, &rest);
     /* Warps go to other rows before they go along one, so that a row's reduction stays in a warp.
      */

@@ -73,6 +73,24 @@ static int operation_degree(const Analysis *analysis, const Value *value, const 
     return NO_RULE;
 }
 
+/* Whether each iteration first scales it by exp(earlier peak - peak). What it starts from, as a
+ * sink's weight does, is then off only as if the first peak had been rounded. */
+static bool is_faded(const Analysis *analysis, const Value *carried) {
+    const Value *next = carried->operands[1];
+    while (next->kind == VALUE_REDUCE || next->kind == VALUE_DOT)
+        next = next->operands[0];
+    if (!is_operation(next, OP_MUL) && !is_operation(next, OP_FMA))
+        return false;
+    const Value *fade = next->operands[next->operands[0] == carried];
+    if (next->operands[next->operands[0] != carried] != carried ||
+        !(is_operation(fade, OP_EXP) || is_operation(fade, OP_EXP2)))
+        return false;
+    const Value *difference = fade->operands[0];
+    return is_operation(difference, OP_SUB) && difference->operands[1] == analysis->peak &&
+           difference->operands[0]->kind == VALUE_CARRIED &&
+           difference->operands[0]->operands[1] == analysis->peak;
+}
+
 static int degree_of(const Analysis *analysis, const Value *value) {
     int of[3] = {0}, all = 0;
     for (int i = 0; i < value->count; i++) {
@@ -86,7 +104,7 @@ static int degree_of(const Analysis *analysis, const Value *value) {
     case VALUE_CONSTANT: return is_number(value, 0) ? ANY : 0;
     case VALUE_OPERATION: degree = operation_degree(analysis, value, of); break;
     case VALUE_FINAL: return of[0];
-    case VALUE_CARRIED:
+    case VALUE_CARRIED: return either(of[0] == 0 && is_faded(analysis, value) ? ANY : of[0], of[1]);
     case VALUE_JOIN: return either(of[0], of[1]);
     case VALUE_DOT:
         degree = product(of[1], of[2], 1);

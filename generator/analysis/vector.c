@@ -14,6 +14,7 @@ typedef struct Group {
     Bits bits;
     AxisSet axes;
     bool may_need, of_divisor;
+    Value *last_stride; /* of the tensor, if that is not known and may well be 1 */
     ValueList needs;
     int fuel; /* values form a DAG, and these walks keep no memo */
 } Group;
@@ -196,6 +197,12 @@ static bool find_steps(Group *group, Value *value, Steps *steps) {
         return level;
     const Value *last = value->operands[value->count - 1];
     int64_t first_factor = 1, second_factor = value->operation == OP_SUB ? -1 : 1;
+    for (int side = 0; side < 2 && value->operation == OP_MUL; side++) {
+        if (value->operands[side] != group->last_stride)
+            continue;
+        *steps = operand[!side];
+        return need(group, with_integer(group->graph, OP_EQ, group->last_stride, 1));
+    }
     if (value->operation == OP_MUL && is_constant(last) && known_within(last, -64, 64))
         first_factor = last->constant.integer;
     else if (value->operation != OP_ADD && value->operation != OP_SUB)
@@ -210,6 +217,15 @@ static bool find_steps(Group *group, Value *value, Steps *steps) {
 }
 
 /* ---- Vectors ---- */
+
+Value *likely_unit_stride(const Value *access) {
+    const ValueList *strides = &access->transfer->strides;
+    FOR_EACH (Value *const, stride, *strides) {
+        if (is_number(*stride, 1))
+            return NULL;
+    }
+    return strides->count && !is_constant(VEC_LAST(*strides)) ? VEC_LAST(*strides) : NULL;
+}
 
 static bool is_vector(Group *group, const Value *access, bool unaligned) {
     Steps steps;
@@ -234,7 +250,8 @@ static bool grow_vector(Unit *unit, const Value *access, const Layout *layout, V
         bool next = bit_index(bit) == 0 || bits_find(&vector->bits, (Bit)(bit - 1)) >= 0;
         if (!next || bits_find(&vector->bits, bit) >= 0 || layout_find(layout, bit) >= 0)
             continue;
-        Group group = {unit->graph, vector->bits, .may_need = !unit->plan->general, .fuel = FUEL};
+        Group group = {unit->graph, vector->bits, .may_need = !unit->plan->general,
+                       .last_stride = likely_unit_stride(access), .fuel = FUEL};
         bits_push(&group.bits, bit);
         for (int j = 0; j < group.bits.count; j++)
             group.axes |= only_axis(bit_axis(group.bits.items[j]));

@@ -15,4 +15,7 @@ typedef struct Vector {
  * entry gets one that needs nothing. */
 Vector widest_vector(Unit *unit, const Value *access, const Layout *layout, int most_bits);
 
+/* The last stride of a tensor that has none of 1 written, or NULL. It is 1 in most launches. */
+Value *likely_unit_stride(const Value *access);
+
 #endif

@@ -4,14 +4,14 @@
 
 enum { LARGEST_IMMEDIATE = 1 << 22 };
 
-Value *global_address(Lowerer *lowerer, const Value *access, Value *offset, int64_t *immediate) {
+Value *global_address(Lowerer *lowerer, const Value *access, Value *start, Value *offset,
+                      int64_t *immediate) {
     Graph *graph = lowerer->graph;
     int64_t size = type_bytes(access->type), constant;
     Value *variable = split_constant(graph, offset, &constant);
     if (constant < -LARGEST_IMMEDIATE / size || constant > LARGEST_IMMEDIATE / size)
         variable = offset, constant = 0;
     *immediate = constant * size;
-    Value *start = lower_scalar(lowerer, access->operands[AT_START]);
     if (space_of(access->operands[AT_START]) == SPACE_SHARED)
         return binary(graph, OP_ADD, start,
                       with_integer(graph, OP_MUL, cast(graph, TYPE_I32, variable), size));
@@ -26,13 +26,14 @@ Value *global_address(Lowerer *lowerer, const Value *access, Value *offset, int6
 typedef struct Sweep {
     Runs runs;
     Words words;
-    Value **offsets, **masks;
+    Value **starts, **offsets, **masks;
 } Sweep;
 
 static Sweep begin_sweep(Lowerer *lowerer, const Value *access, const Layout *layout,
                          const Tile *tile, const Bits *vector) {
     Sweep sweep = {runs_along(&tile->registers, vector),
-                   words_for(access->type, 1 << vector->count), NULL, NULL};
+                   .words = words_for(access->type, 1 << vector->count)};
+    sweep.starts = lower_over(lowerer, access->operands[AT_START], layout, &sweep.runs.others);
     sweep.offsets = lower_over(lowerer, access->operands[AT_OFFSET], layout, &sweep.runs.others);
     sweep.masks = lower_over(lowerer, access->operands[AT_MASK], layout, &sweep.runs.others);
     return sweep;
@@ -123,8 +124,8 @@ static void load_run(Lowerer *lowerer, const Loading *loading, uint32_t run, Pla
     } else {
         Call call = {giving(loading->text, sweep->words.count, sweep->words.type),
                      .guard = sweep->masks[run]};
-        add_operand(&call,
-                    global_address(lowerer, loading->load, sweep->offsets[run], &call.offset));
+        add_operand(&call, global_address(lowerer, loading->load, sweep->starts[run],
+                                          sweep->offsets[run], &call.offset));
         if (placement == PLACE_ANYWHERE &&
             must_stay(lowerer->graph, loading->load, call.operands[0]))
             placement = PLACE_HERE;
@@ -246,7 +247,8 @@ static void store_runs(Lowerer *lowerer, const Value *store, const Tile *tile, c
     graph->location = store->location;
     for (uint32_t run = 0; run < sweep.runs.count; run++) {
         Call call = {effect(text), .guard = binary(graph, OP_AND, owns, sweep.masks[run])};
-        add_operand(&call, global_address(lowerer, store, sweep.offsets[run], &call.offset));
+        add_operand(&call, global_address(lowerer, store, sweep.starts[run], sweep.offsets[run],
+                                          &call.offset));
         pack_words(graph, sweep.words, tile->elements, renumber(&sweep.runs.starts, run),
                    &sweep.runs.within, &call);
         emit_call(lowerer, call, PLACE_HERE, NULL);
@@ -258,8 +260,8 @@ static void store_runs(Lowerer *lowerer, const Value *store, const Tile *tile, c
 static const Tile *make_words(Lowerer *lowerer, const Value *store, const Tile *tile) {
     Graph *graph = lowerer->graph;
     const Bits *vector = &store->transfer->vector;
-    Sweep sweep = {runs_along(&tile->registers, vector), words_for(store->type, 1 << vector->count),
-                   NULL, NULL};
+    Sweep sweep = {runs_along(&tile->registers, vector),
+                   .words = words_for(store->type, 1 << vector->count)};
     Tile *packed = new_tile(lowerer, store, store->layout, store->axes);
     for (uint32_t run = 0; run < sweep.runs.count; run++) {
         Call words = {.count = 0};

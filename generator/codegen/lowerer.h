@@ -151,7 +151,8 @@ void pair_up(Lowerer *lowerer, Value **first, Value **second);
 /* ---- global.c ---- */
 
 /* The address of an element, less the constant that goes into the instruction. */
-Value *global_address(Lowerer *lowerer, const Value *access, Value *offset, int64_t *immediate);
+Value *global_address(Lowerer *lowerer, const Value *access, Value *start, Value *offset,
+                      int64_t *immediate);
 
 /* Whether a load would take too many registers to choose its own width at run time. */
 bool is_too_large_to_join(const Lowerer *lowerer, const Value *load, const Layout *layout);

@@ -56,7 +56,7 @@ static const Forms forms[OP_COUNT] = {
     [OP_WHERE] = {.integer = "selp.$B #0, $1, $2, $0;"},
     [OP_MIN] = {"min.$T #0, $0, $1;", "min.NaN.f32 #0, $0, $1;", KEEPING_F64_NAN("min")},
     [OP_MAX] = {"max.$T #0, $0, $1;", "max.NaN.f32 #0, $0, $1;", KEEPING_F64_NAN("max")},
-    [OP_SQRT] = {NULL, FOR_FLOATS("sqrt.rn.$T #0, $0;")},
+    [OP_SQRT] = {NULL, "sqrt.approx.f32 #0, $0;", "sqrt.rn.f64 #0, $0;"},
     [OP_RSQRT] = {.f32 = "rsqrt.approx.ftz.f32 #0, $0;"},
     [OP_FLOOR] = {NULL, FOR_FLOATS("cvt.rmi.$T.$T #0, $0;")},
     [OP_CEIL] = {NULL, FOR_FLOATS("cvt.rpi.$T.$T #0, $0;")},
@@ -67,6 +67,10 @@ static const Forms forms[OP_COUNT] = {
     [OP_MUL_WIDE] = {.integer = "mul.wide.$S #0, $0, $1;"},
     [OP_DOT4] = {.integer = "dp4a.$S.$U #0, $0, $1, 0;"},
     [OP_DOT4_ADD] = {.integer = "dp4a.$S.$U #0, $0, $1, $2;"},
+    [OP_PERMUTE] = {.integer = "prmt.b32 #0, $0, $1, $2;"},
+    [OP_AND_XOR] = {.integer = "lop3.b32 #0, $0, $1, $2, 0x6a;"},
+    [OP_FMA_F16X2] = {.integer = "fma.rn.f16x2 #0, $0, $1, $2;"},
+    [OP_FMA_BF16X2] = {.integer = "fma.rn.bf16x2 #0, $0, $1, $2;"},
     [OP_EXP2_APPROX] = {.f32 = "ex2.approx.ftz.f32 #0, $0;"},
     [OP_RECIPROCAL_APPROX] = {.f32 = "rcp.approx.ftz.f32 #0, $0;"},
     [OP_CAST_TOWARD_ZERO] = FOR_ALL("cvt.rz.f32.$S #0, $0;"),
@@ -92,14 +96,37 @@ static const char *integer_cast(ScalarType to, const Value *operand) {
     return extension(to);
 }
 
-static const char *select_cast(ScalarType to, const Value *operand) {
+/* The two fp8 in the low bytes of $0, as f16 in ~r0, and then `finish`. An e5m2 is the top of an
+ * f16. An e4m3 moves down a bit and is scaled; adding 1 to its magnitude carries only if it is NaN,
+ * and that completes the exponent. */
+#define WIDEN_FP8(type, finish) "cvt.u16.u32 ~h0, $0;\ncvt.rn.f16x2." type "x2 ~r0, ~h0;\n" finish
+#define WIDEN_E5M2_BY_BITS(finish) "prmt.b32 ~r0, $0, 0, 0x1404;\n" finish
+#define WIDEN_E4M3_BY_BITS(finish)                                                         \
+    WIDEN_E5M2_BY_BITS("and.b32 ~r1, ~r0, 0x7f007f00;\nadd.u32 ~r2, ~r1, 0x01000100;\n"    \
+                       "lop3.b32 ~r1, ~r2, 0x80008000, ~r1, 0xea;\nshr.u32 ~r1, ~r1, 1;\n" \
+                       "lop3.b32 ~r0, ~r0, 0x80008000, ~r1, 0xea;\nmov.b32 ~r1, "          \
+                       "0x5c005c00;\nmul.rn.f16x2 ~r0, ~r0, ~r1;\n" finish)
+#define WIDENINGS(finish)                                           \
+    {                                                               \
+        {WIDEN_E4M3_BY_BITS(finish), WIDEN_E5M2_BY_BITS(finish)}, { \
+            WIDEN_FP8("e4m3", finish), WIDEN_FP8("e5m2", finish)    \
+        }                                                           \
+    }
+
+static const char *select_widening(Unit *unit, bool is_e5m2, bool both) {
+    static const char *const texts[2][2][2] = {WIDENINGS("cvt.u16.u32 #0, ~r0;"),
+                                               WIDENINGS("mov.b32 #0, ~r0;")};
+    return texts[both][unit_has(unit, HAS_FP8)][is_e5m2];
+}
+
+static const char *select_cast(Unit *unit, ScalarType to, const Value *operand) {
     ScalarType from = operand->type;
     if (type_is_integer(to))
         return type_is_integer(from) ? integer_cast(to, operand) : "cvt.rzi.$T.$S #0, $0;";
     if (type_is_fp8(to))
         return "cvt.rn.satfinite.$Tx2.f32 ~h0, 0f00000000, $0;\ncvt.u32.u16 #0, ~h0;";
     if (type_is_fp8(from))
-        return "cvt.u16.u32 ~h0, $0;\ncvt.rn.f16x2.$Sx2 ~r0, ~h0;\ncvt.u16.u32 #0, ~r0;";
+        return select_widening(unit, from == TYPE_E5M2, false);
     return type_is_float(from) && type_holds(to, from) ? "cvt.$T.$S #0, $0;"
                                                        : "cvt.rn.$T.$S #0, $0;";
 }
@@ -178,9 +205,13 @@ Selection select_operation(Unit *unit, const Value *value) {
     ScalarType from = value->operands[0]->type;
     const Forms *form = &forms[value->operation];
     switch (value->operation) {
-    case OP_CAST: selection.text = select_cast(value->type, value->operands[0]); break;
+    case OP_CAST: selection.text = select_cast(unit, value->type, value->operands[0]); break;
     case OP_BITS: selection.text = select_bits(value->type, from); break;
     case OP_EXTRACT: selection.text = select_extract(value); break;
+    case OP_WIDEN_E4M3X2:
+    case OP_WIDEN_E5M2X2:
+        selection.text = select_widening(unit, value->operation == OP_WIDEN_E5M2X2, true);
+        break;
     case OP_PACK2:
     case OP_PACK4: selection.text = select_pack(unit, &selection); break;
     default:
@@ -191,7 +222,8 @@ Selection select_operation(Unit *unit, const Value *value) {
             !unit_has(unit, HAS_MAX_NAN))
             selection.text =
                 value->operation == OP_MIN ? KEEPING_F32_NAN("min") : KEEPING_F32_NAN("max");
-        selection.takes_immediates = value->count > 1;
+        selection.takes_immediates = value->count > 1 && value->operation != OP_FMA_F16X2 &&
+                                     value->operation != OP_FMA_BF16X2;
         assert(selection.text);
     }
     return selection;

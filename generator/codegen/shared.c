@@ -164,7 +164,10 @@ void write_tile(Lowerer *lowerer, const Value *op, const Tile *tile, Round round
 
 void read_tile(Lowerer *lowerer, const Value *op, const Buffer *buffer, Tile *tile, uint32_t first,
                Value *stage) {
-    SharedAccess access = plan_shared_read(&buffer->swizzle, &buffer->reader, &buffer->fragment);
+    SharedAccess access =
+        op->kind == VALUE_SHARED_LOAD
+            ? plan_shared_read(&buffer->swizzle, &op->reader->layout, &op->reader->fragment)
+            : plan_shared_read(&buffer->swizzle, &buffer->reader, &buffer->fragment);
     Traffic traffic = plan_traffic(lowerer, op, buffer, tile, &access, stage, false);
     for (uint32_t run = 0; run < traffic.runs.count; run++) {
         Call call = {.instruction = giving(traffic.text, traffic.words.count, traffic.words.type)};
@@ -189,8 +192,18 @@ void lower_shared_store(Lowerer *lowerer, Value *store) {
 
 void lower_shared_load(Lowerer *lowerer, Value *load) {
     const Value *contents = load->operands[0];
+    const Reader *reader = load->reader;
+    Tile *held = new_tile(lowerer, load, &reader->layout, contents->axes);
+    read_tile(lowerer, load, contents->buffer, held, 0, stage_of(lowerer, contents));
     Tile *tile = new_tile(lowerer, load, load->layout, load->axes);
-    read_tile(lowerer, load, contents->buffer, tile, 0, stage_of(lowerer, contents));
+    Bits registers = tile->registers;
+    FOR_EACH (Bit, bit, registers) {
+        int at = bits_find(&reader->renamed, *bit);
+        *bit = at < 0 ? *bit : reader->names.items[at];
+    }
+    Renumbering source = renumbering(&registers, &held->registers);
+    for (uint32_t i = 0; i < tile_size(tile); i++)
+        tile->elements[i] = held->elements[renumber(&source, i)];
     define_tile(lowerer, load, tile);
 }
 
@@ -218,6 +231,7 @@ void lower_async_copy(Lowerer *lowerer, Value *copy) {
     Graph *graph = lowerer->graph;
     const Bits *vector = &copy->transfer->vector;
     Runs runs = runs_along(&new_tile(lowerer, copy, copy->layout, copy->axes)->registers, vector);
+    Value **starts = lower_over(lowerer, copy->operands[AT_START], copy->layout, &runs.others);
     Value **offsets = lower_over(lowerer, copy->operands[AT_OFFSET], copy->layout, &runs.others);
     Value **masks = lower_over(lowerer, copy->operands[AT_MASK], copy->layout, &runs.others);
     Addresses addresses = find_addresses(lowerer, copy->buffer, copy->layout, &runs.others,
@@ -233,7 +247,7 @@ void lower_async_copy(Lowerer *lowerer, Value *copy) {
         bool always = is_number(masks[run], 1) && !end;
         Call call = {effect(always ? whole : masked), .guard = is_writer(lowerer, &addresses, run)};
         int64_t immediate;
-        Value *source = global_address(lowerer, copy, offsets[run], &immediate);
+        Value *source = global_address(lowerer, copy, starts[run], offsets[run], &immediate);
         add_operand(&call, address_of_run(lowerer, &addresses, run, &call.offset));
         add_operand(&call, with_integer(graph, OP_ADD, source, immediate));
         if (end)

@@ -55,10 +55,11 @@ typedef struct Transfer {
     const Param *tensor;
     ValueList shape, strides; /* the tensor's, or those of the view that a flat subscript spells */
     bool reshaped;
-    uint32_t sliced; /* the dimensions whose subscripts went into `start` */
-    Bits vector;     /* register bits that count consecutive, aligned elements */
-    bool unaligned;  /* its vector, in shared memory, is cut from the words that it overlaps */
-    Value *end;      /* the offset at which the tensor ends, if that may be within a vector */
+    uint32_t sliced;   /* the dimensions whose subscripts went into `start` */
+    uint32_t gathered; /* the first other one, but for the last, whose subscript is a load */
+    Bits vector;       /* register bits that count consecutive, aligned elements */
+    bool unaligned;    /* its vector, in shared memory, is cut from the words that it overlaps */
+    Value *end;        /* the offset at which the tensor ends, if that may be within a vector */
     const Layout *preferred;       /* or NULL for whichever coalesces it */
     Owner owners[MAX_THREAD_BITS]; /* of a pinned access */
 
@@ -118,7 +119,7 @@ struct Buffer {
     const CopyEngine *copy; /* what fills it, if it holds an operand */
     Layout writer, reader;
     Bits vector;        /* what its asynchronous copies need to be consecutive */
-    Bits fragment;      /* the register bits that a reader wants side by side */
+    Bits fragment;      /* of its first reader, like `reader` */
     Bits across_blocks; /* the bits that number a pair's blocks, each of which holds its own part */
     bool arranged;      /* its swizzle is not the allocator's to choose */
     int swizzle_width;  /* the bytes of a row, where an instruction dictates the swizzle; else 0 */
@@ -135,6 +136,15 @@ static inline int64_t buffer_bytes(const Buffer *buffer) {
 }
 
 typedef VEC(Buffer *) BufferList;
+
+/* How a shared load reads its buffer. That may hold a compact form of the tile, as that of the
+ * words in which a tile's elements are packed: then some bits of the tile go by other names there,
+ * and those that have none only repeat an element. */
+typedef struct Reader {
+    Layout layout; /* in the buffer's terms, as `fragment` is */
+    Bits fragment; /* the register bits that it wants side by side */
+    Bits renamed, names;
+} Reader;
 
 /* Buffers that are filled together, a stage at a time. Where TMA or the MMA role fills them, each
  * stage has two mbarriers. */

@@ -31,6 +31,10 @@ static CLASS(buffer_class, Buffer,
     MEMBER(Buffer, swizzle, STRUCT, .class = &swizzle_class),
     INTEGER(Buffer, offset), INTEGER(Buffer, group_stride));
 
+static CLASS(reader_class, Reader,
+    PLAIN(Reader, layout, LAYOUT), PLAIN(Reader, fragment, BITS), PLAIN(Reader, renamed, BITS),
+    PLAIN(Reader, names, BITS));
+
 static CLASS(pipeline_class, Pipeline,
     MEMBER(Pipeline, buffers, OBJECTS, .class = &buffer_class), INTEGER(Pipeline, stages),
     MEMBER(Pipeline, barriers, OBJECT, .class = &buffer_class));
@@ -42,7 +46,8 @@ static CLASS(box_class, Box,
 
 static CLASS(transfer_class, Transfer,
     PLAIN(Transfer, tensor, PARAM), PLAIN(Transfer, shape, VALUES), PLAIN(Transfer, strides, VALUES),
-    PLAIN(Transfer, reshaped, BOOL), INTEGER(Transfer, sliced), PLAIN(Transfer, vector, BITS),
+    PLAIN(Transfer, reshaped, BOOL), INTEGER(Transfer, sliced), INTEGER(Transfer, gathered),
+    PLAIN(Transfer, vector, BITS),
     PLAIN(Transfer, unaligned, BOOL), PLAIN(Transfer, end, VALUE),
     PLAIN(Transfer, preferred, LAYOUT_POINTER),
     MEMBER(Transfer, owners, INTEGERS, .width = sizeof(int)),
@@ -96,6 +101,7 @@ const Member *attribute_member(ValueKind kind) {
         [WITH_DOT] = MEMBER(Value, dot, OBJECT, .class = &dot_class),
         [WITH_PIPELINE] = MEMBER(Value, pipeline, OBJECT, .class = &pipeline_class),
         [WITH_BOX] = MEMBER(Value, box, OBJECT, .class = &box_class),
+        [WITH_READER] = MEMBER(Value, reader, OBJECT, .class = &reader_class),
         [WITH_SOURCE] = PLAIN(Value, source, LAYOUT_POINTER)};
     return &members[op_table[kind].attribute];
 }

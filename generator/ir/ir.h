@@ -48,6 +48,7 @@ struct Value {
         Dot *dot;
         Pipeline *pipeline;
         const Box *box;
+        const Reader *reader;
         const Layout *source; /* the layout that a conversion starts from */
     };
     Buffer *buffer; /* that it fills, or works in */

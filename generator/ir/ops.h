@@ -41,6 +41,7 @@ typedef enum Attribute {
     WITH_DOT,
     WITH_PIPELINE,
     WITH_BOX,
+    WITH_READER,
     WITH_SOURCE
 } Attribute;
 
@@ -112,7 +113,7 @@ typedef enum Attribute {
       PINNED | HAS_LAYOUT | READS_SHARED | WRITES_SHARED) \
     X(SHARED_STORE, "shared_store", "T", NOTHING, \
       PINNED | HAS_LAYOUT | WRITES_SHARED | GIVES_CONTENTS) \
-    X(SHARED_LOAD, "shared_load", "m", NOTHING, PINNED | HAS_LAYOUT | READS_SHARED) \
+    X(SHARED_LOAD, "shared_load", "m", READER, PINNED | HAS_LAYOUT | READS_SHARED) \
     /* (stage): what that stage of its buffer holds by now. */ \
     X(VIEW, "view", "w", NOTHING, PINNED | GIVES_CONTENTS) \
     /* Where the contents start, for plain loads. */ \

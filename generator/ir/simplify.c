@@ -4,7 +4,7 @@
  * forms that the rest of the compiler relies on are: a constant is the second operand; the constant
  * of an integer sum is outermost, so that neighbouring registers share all but an immediate offset;
  * a left shift by a constant is a product; and division by a power of two is a shift. */
-#include "generator/ir/ir.h"
+#include "generator/ir/packed.h"
 
 #include <assert.h>
 #include <math.h>
@@ -39,14 +39,12 @@ static bool is_disjoint_sum(const Value *value) {
            !(value->operands[0]->known.ones & value->operands[1]->known.ones);
 }
 
-/* The same, if the operation leaves the tile as it is or leaves nothing of it; else NULL. */
+/* The operation on each part of such a sum; NULL if it is none. */
 static Value *distributed(Graph *graph, Operation operation, Value *sum, Value *constant) {
     if (!is_disjoint_sum(sum))
         return NULL;
     int side = sum->operands[1]->axes != 0;
     Value *tile = binary(graph, operation, sum->operands[side], constant);
-    if (tile != sum->operands[side] && !is_number(tile, 0))
-        return NULL;
     return binary(graph, OP_ADD, binary(graph, operation, sum->operands[!side], constant), tile);
 }
 
@@ -279,6 +277,9 @@ static Value *simplify_cast(Graph *graph, ScalarType type, Value *a) {
                           (undone || (type_is_integer(source->type) && type_is_integer(type)))))
             return cast(graph, type, source);
     }
+    if (type == TYPE_F16 && (a->type == TYPE_E4M3 || a->type == TYPE_E5M2) &&
+        is_operation(a, OP_EXTRACT))
+        return widened_in_pair(graph, a);
     if (type == TYPE_F32 && a->type == TYPE_BF16 && is_operation(a, OP_EXTRACT)) {
         Value *word = a->operands[0];
         return reinterpret(graph, type,
@@ -329,9 +330,10 @@ static Value *simplify_pack(Graph *graph, Value *const *elements, int count) {
                    is_number(element->operands[1], i) &&
                    element->operands[0] == elements[0]->operands[0];
     }
-    return constant   ? integer(graph, TYPE_U32, (int64_t)bits)
-           : unpacked ? elements[0]->operands[0]
-                      : NULL;
+    if (constant || unpacked)
+        return constant ? integer(graph, TYPE_U32, (int64_t)bits) : elements[0]->operands[0];
+    return count == 2 ? packed_halves(graph, elements[0], elements[1])
+                      : packed_bytes(graph, elements);
 }
 
 static Value *simplify(Graph *graph, Operation operation, ScalarType type, Value *const *operands) {

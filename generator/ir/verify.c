@@ -157,7 +157,8 @@ static void check_axes(Verifier *verifier, const Value *op) {
         covered |= op->reducer->axes;
     if (op->kind == VALUE_DOT)
         covered |= op->dot->summed;
-    for (int i = 0; i < op->count && op->kind != VALUE_ADDRESS; i++)
+    for (int i = 0; i < op->count && op->kind != VALUE_ADDRESS && op->kind != VALUE_SHARED_LOAD;
+         i++)
         require(verifier, !(op->operands[i]->axes & ~covered), op,
                 "has an operand that varies along another axis");
 }

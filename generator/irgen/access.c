@@ -152,6 +152,10 @@ static void add_subscript(Address *address, Dimension dimension, int bytes) {
         address->start = binary(graph, OP_ADD, address->start, moved);
         address->transfer.sliced |= 1U << subscripts->count;
     } else {
+        const Value *source = is_operation(subscript, OP_CAST) ? subscript->operands[0] : subscript;
+        if (bytes && subscripts->count < 32 && source->kind == VALUE_LOAD &&
+            !address->transfer.gathered)
+            address->transfer.gathered = 1U << subscripts->count;
         affine_add(graph, &address->terms, subscript, stride);
     }
     VEC_PUSH(graph->arena, subscripts, subscript);

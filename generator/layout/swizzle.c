@@ -205,7 +205,12 @@ static int64_t transfer_cost(const Swizzle *swizzle, const Layout *layout, bool 
         registers += layout_find(layout, swizzle->bits.items[i]) < 0;
     int words = (swizzle->element_bytes << access.moved.count) / BANK_BYTES;
     int64_t passes = (int64_t)(words ? words : 1) * access.conflicts;
-    return (1 + passes) << (registers - access.moved.count);
+    /* Narrow elements come and go in words of neighbours. Any other word is put together anew. */
+    int64_t repacking = 0;
+    for (int i = 0; i < access.moved.count && swizzle->element_bytes == 1 && 1 << i < BANK_BYTES;
+         i++)
+        repacking = bit_index(access.moved.items[i]) == i ? repacking : (int64_t)1 << registers;
+    return ((1 + passes) << (registers - access.moved.count)) + repacking;
 }
 
 static Swizzle swizzle_for(const Bits *bits, int element_bytes, const Layout *dense_side,

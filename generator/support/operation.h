@@ -70,7 +70,14 @@ typedef enum OperationTrait {
     X(RECIPROCAL_APPROX, "reciprocal_approx", 1, 1, 0)                                           \
     X(CAST_TOWARD_ZERO, "cast_toward_zero", 1, 1, 0) /* f64 or an integer to f32 */              \
     X(EXTRACT, "extract", 2, 1, 0) /* the narrow element of a u32 that a constant numbers */     \
-    X(PACK2, "pack2", 2, 1, 0)     /* narrow elements to a u32, the first lowest */              \
+    X(PERMUTE, "permute", 3, 1,                                                                  \
+      0) /* four of two words' bytes, as the nibbles of a third number them */                   \
+    X(AND_XOR, "and_xor", 3, 1, 0)     /* (a & b) ^ c */                                         \
+    X(FMA_F16X2, "fma_f16x2", 3, 1, 0) /* on the halves of words */                              \
+    X(FMA_BF16X2, "fma_bf16x2", 3, 1, 0)                                                         \
+    X(WIDEN_E4M3X2, "widen_e4m3x2", 1, 1, 0) /* a word's two low bytes, to two f16 */            \
+    X(WIDEN_E5M2X2, "widen_e5m2x2", 1, 1, 0)                                                     \
+    X(PACK2, "pack2", 2, 1, 0) /* narrow elements to a u32, the first lowest */                  \
     X(PACK4, "pack4", 4, 1, 0)
 
 typedef enum Operation {

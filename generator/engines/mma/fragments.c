@@ -36,6 +36,11 @@ Bits side_bits(const AxisTable *table, AxisSet axes, AxisSet first, int length) 
 void spread_warps(Unit *unit, Layout *layout, const Bits *lists[2], const int floor[2],
                   bool first_only) {
     int left[2] = {lists[0]->count, lists[1]->count};
+    for (int side = 0; side < 2; side++) {
+        while (left[side] && lists[side]->items[left[side] - 1] != NO_BIT &&
+               layout_find(layout, lists[side]->items[left[side] - 1]) >= 0)
+            left[side]--;
+    }
     for (int i = LANE_BITS; i < unit->graph->thread_bits; i++) {
         bool can[2] = {left[0] > floor[0], left[1] > floor[1]};
         int side = !can[0] || (can[1] && !first_only && left[1] > left[0]);

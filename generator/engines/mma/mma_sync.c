@@ -5,6 +5,10 @@
 
 /* ---- Planning ---- */
 
+static bool is_computed(const Value *operand) {
+    return !operand->pinned && operand->kind != VALUE_LOAD;
+}
+
 static const char *plan(Unit *unit, Value *value, DotContext *context, Layout *layout) {
     Dot *dot = value->dot;
     find_sides(unit, value, context, should_swap(&unit->graph->axes, value, context));
@@ -15,6 +19,12 @@ static const char *plan(Unit *unit, Value *value, DotContext *context, Layout *l
     bool keeps_rows = context->held[0] || context->held[1] ||
                       (value->operands[2]->axes & ~value->operands[1]->axes & context->summed);
     Layout warps = spread_batches(unit, value, LANE_BITS);
+    /* An operand that is worked out from its loads goes to one warp, if that leaves it enough. */
+    bool computed[] = {is_computed(value->operands[1]), is_computed(value->operands[2])};
+    const Bits *side = computed[0] ? &dot->m : &dot->n;
+    if (!keeps_rows && computed[0] != computed[1])
+        spread_warps(unit, &warps, (const Bits *[]){side, &(Bits){0}}, (int[]){shape->m_bits, 0},
+                     true);
     spread_warps(unit, &warps, (const Bits *[]){&dot->m, &dot->n},
                  (int[]){shape->m_bits, shape->n_bits}, keeps_rows);
     *layout = add_lanes(dot, warps);

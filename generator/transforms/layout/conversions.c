@@ -45,11 +45,11 @@ Value *remember_version(Converter *converter, ValueMap *map, const Value *value,
 /* ---- Accesses ---- */
 
 /* Callers align their pointers and dims, but not what comes of dividing those, such as a count of
- * chunks. */
-static bool is_likely(Graph *graph, Value *condition) {
+ * chunks. And one who passes every stride may well transpose. */
+static bool is_likely(Graph *graph, const Value *access, Value *condition) {
     ValueList values = reachable_values(graph, &condition, 1);
     FOR_EACH (Value *, value, values) {
-        if (is_operation(*value, OP_CEIL_DIV))
+        if (is_operation(*value, OP_CEIL_DIV) || likely_unit_stride(access))
             return false;
     }
     return true;
@@ -67,8 +67,8 @@ static Value *widen(Converter *converter, const Value *access, const Layout *lay
     bool slight =
         access->kind == VALUE_STORE && count_axis_bits(&graph->axes, access->axes) < LANE_BITS;
     FOR_EACH (Value *, condition, vector.needs) {
-        bool guards = converter->operand ||
-                      (!converter->has_contractions && !slight && is_likely(graph, *condition));
+        bool guards = converter->operand || (!converter->has_contractions && !slight &&
+                                             is_likely(graph, access, *condition));
         if (!guards || !unit_guard(converter->unit, *condition))
             wide = binary(graph, OP_AND, wide, *condition);
     }
@@ -90,7 +90,7 @@ static Value *widen(Converter *converter, const Value *access, const Layout *lay
     return wide;
 }
 
-static Value *load_in_layout(Converter *converter, Value *load, const Layout *layout) {
+Value *load_in_layout(Converter *converter, Value *load, const Layout *layout) {
     Value pattern = *load;
     pattern.transfer = arena_copy(converter->graph->arena, load->transfer, sizeof(Transfer));
     pattern.operands =
@@ -181,13 +181,16 @@ bool stays_in_registers(const Graph *graph, const Value *tile, const Layout *lay
            MOST_HOISTED_BYTES;
 }
 
-Value *load_from_shared(Converter *converter, Value *contents) {
+Value *load_from_shared(Converter *converter, Value *contents, AxisSet axes, const Layout *layout,
+                        Reader reader) {
     Graph *graph = converter->graph;
-    const Layout *layout = &contents->buffer->reader;
-    Value *load = detached_value(graph, (Value){VALUE_SHARED_LOAD, contents->type, .layout = layout,
-                                                .axes = contents->axes, OPERANDS(contents)});
+    Value *load =
+        detached_value(graph, (Value){VALUE_SHARED_LOAD, contents->type, .axes = axes,
+                                      .layout = keep_layout(graph, layout_restrict(layout, axes)),
+                                      .reader = arena_copy(graph->arena, &reader, sizeof reader),
+                                      OPERANDS(contents)});
     contents->buffer->is_loaded = true;
-    if (stays_in_registers(graph, contents, layout))
+    if (stays_in_registers(graph, load, layout))
         load->scope = contents->scope;
     return load;
 }
@@ -225,8 +228,9 @@ static Value *make_in_layout(Converter *converter, Value *value, const Layout *l
                    : move(converter, value, value->layout, layout);
     if (value->kind == VALUE_LOAD && is_worth_copying(converter, value)) {
         Layout best = coalesced_layout(unit, value, true);
-        Value *loaded =
-            load_from_shared(converter, store_to_shared(converter, value, &best, layout));
+        Value *contents = store_to_shared(converter, value, &best, layout);
+        Value *loaded = load_from_shared(converter, contents, value->axes, layout,
+                                         (Reader){.layout = contents->buffer->reader});
         append_op(converter->graph, loaded->scope, loaded);
         return loaded;
     }
@@ -371,6 +375,7 @@ void insert_conversions(Unit *unit) {
                            .versions = empty,
                            .operands = empty,
                            .placed = empty,
+                           .staged = empty,
                            .steady = empty};
     ValueList values = pinned_values(graph, graph->body);
     converter.budget = new_budget(unit);

@@ -9,6 +9,7 @@ typedef struct Converter {
     Graph *graph;
     ValueMap origins;
     ValueMap versions, operands, placed; /* Version lists: any tile, loaded operands, wgmma's */
+    ValueMap staged;                     /* the latest shared store of each tile */
     ValueList loads; /* shared loads, held back so that one barrier serves all a dot's operands */
     Bits fragment;   /* of the dot's operand at hand */
     bool has_contractions;
@@ -34,9 +35,14 @@ Value *in_layout(Converter *converter, Value *value, const Layout *layout);
 typedef Value *Maker(Converter *converter, Value *value, const Layout *layout);
 Value *remake(Converter *converter, Value *value, const Layout *layout, Maker *make);
 
-/* A SHARED_STORE to a new buffer, and a SHARED_LOAD from it that is not yet in any region. */
+/* The load itself, made by each thread for its own elements. */
+Value *load_in_layout(Converter *converter, Value *load, const Layout *layout);
+
+/* A SHARED_STORE to a new buffer; and a SHARED_LOAD of a tile over `axes`, not yet in any region.
+ */
 Value *store_to_shared(Converter *converter, Value *value, const Layout *from, const Layout *to);
-Value *load_from_shared(Converter *converter, Value *contents);
+Value *load_from_shared(Converter *converter, Value *contents, AxisSet axes, const Layout *layout,
+                        Reader reader);
 
 /* Whether a tile in this layout is small enough to be kept in registers for a whole loop. */
 bool stays_in_registers(const Graph *graph, const Value *tile, const Layout *layout);

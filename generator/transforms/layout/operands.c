@@ -2,12 +2,13 @@
  * otherwise through shared memory, from which they are loaded or which the engine reads in place.
  */
 #include "generator/analysis/coalesce.h"
+#include "generator/analysis/compact.h"
 #include "generator/analysis/origin.h"
 #include "generator/engines/mma/mma.h"
 #include "generator/layout/conversion.h"
 #include "generator/transforms/layout/converter.h"
 
-enum { ROW_PADDING = 16 };
+enum { ROW_PADDING = 16, NARROWEST_COPY = 4 };
 
 static Value *hold_back(Converter *converter, Value *load) {
     VEC_PUSH(converter->graph->arena, &converter->loads, load);
@@ -67,6 +68,83 @@ static bool can_stage(Converter *converter, const Value *value, const Layout *la
     return false;
 }
 
+/* Through shared memory, where it is staged once for all its readers. NULL if it does not fit. */
+static Value *by_way_of_shared(Converter *converter, Value *value, const Compact *compact,
+                               const Layout *layout) {
+    Graph *graph = converter->graph;
+    Reader reader = compact_reader(compact, layout, &converter->fragment);
+    Value *contents = value_map_get(&converter->staged, compact->load);
+    if (!contents || !region_contains(contents->scope, graph->current) ||
+        contents->axes != compact->load->axes) {
+        if (!can_stage(converter, compact->load, &reader.layout))
+            return NULL;
+        Layout from = layout_to_store(converter, compact->load);
+        contents = store_to_shared(converter, compact->load, &from, &reader.layout);
+        contents->buffer->fragment = reader.fragment;
+        value_map_set(&converter->staged, compact->load, contents);
+    }
+    return hold_back(converter, load_from_shared(converter, contents, value->axes, layout, reader));
+}
+
+/* ---- Operands that are worked out from loads, as dequantised weights are ---- */
+
+static bool is_copyable(Converter *converter, const Value *load) {
+    Layout layout = coalesced_layout(converter->unit, load, true);
+    return count_ones(load->axes) > 1 && space_of(load->operands[AT_START]) != SPACE_SHARED &&
+           vector_bytes(converter->unit, load, &layout) >= NARROWEST_COPY;
+}
+
+static void find_leaves(Graph *graph, Value *value, ValueMap *seen, ValueList *leaves) {
+    if (!value->axes || value_map_get(seen, value))
+        return;
+    value_map_set(seen, value, value);
+    if (value->pinned || value->kind == VALUE_LOAD)
+        VEC_PUSH(graph->arena, leaves, value);
+    for (int i = 0; !value->pinned && value->kind != VALUE_LOAD && i < value->count; i++)
+        find_leaves(graph, value->operands[i], seen, leaves);
+}
+
+/* Whether to stage its loads instead, and work it out in the fragments' own layout. That needs no
+ * barrier, and the loads join the pipeline; but each warp that takes an element works it out. */
+static bool suits_fragments(Converter *converter, Value *value, const Layout *layout) {
+    enum { SMALL_SHARE_BITS = 4 }; /* a load of so few of the elements need not be copied */
+    Graph *graph = converter->graph;
+    if (value->pinned || value->kind == VALUE_LOAD ||
+        count_ones(layout_thread_mask(layout, value->axes)) + 1 < graph->thread_bits)
+        return false;
+    ValueList leaves = {0};
+    find_leaves(graph, value, &(ValueMap){.arena = graph->arena}, &leaves);
+    FOR_EACH (Value *, leaf, leaves) {
+        if ((*leaf)->pinned)
+            return false;
+        const Value *load = compact_load(graph, *leaf).load;
+        if (count_axis_bits(&graph->axes, load->axes) + SMALL_SHARE_BITS >
+                count_axis_bits(&graph->axes, value->axes) &&
+            !is_copyable(converter, load))
+            return false;
+    }
+    return true;
+}
+
+static Value *from_leaves(Converter *converter, Value *value, const Layout *layout) {
+    Value *result =
+        value->axes ? recall_version(converter, &converter->operands, value, layout) : value;
+    if (result)
+        return result;
+    if (value->kind == VALUE_LOAD) {
+        Compact compact = compact_load(converter->graph, value);
+        result = is_copyable(converter, compact.load)
+                     ? by_way_of_shared(converter, value, &compact, layout)
+                     : NULL;
+        result = result ? result : load_in_layout(converter, value, layout);
+    } else {
+        result = remake(converter, value, layout, from_leaves);
+    }
+    return remember_version(converter, &converter->operands, value, layout, result);
+}
+
+/* ---- Any operand ---- */
+
 static Value *as_operand(Converter *converter, Value *value, const Layout *layout) {
     Origin origin = find_origin(converter->graph, &converter->origins, value);
     bool is_there = is_held(origin, value->axes) &&
@@ -77,15 +155,16 @@ static Value *as_operand(Converter *converter, Value *value, const Layout *layou
     Value *result = recall_version(converter, &converter->operands, value, layout);
     if (result)
         return result;
+    bool is_plain = value->kind == VALUE_LOAD && !value->pinned;
     if (is_light(value) && is_light_load(value)) {
         result = remake(converter, value, layout, as_operand);
-    } else if (can_stage(converter, value, layout)) {
-        Layout from = layout_to_store(converter, value);
-        Value *contents = store_to_shared(converter, value, &from, layout);
-        contents->buffer->fragment = converter->fragment;
-        result = hold_back(converter, load_from_shared(converter, contents));
+    } else if (suits_fragments(converter, value, layout)) {
+        return from_leaves(converter, value, layout);
     } else {
-        result = in_layout(converter, value, layout);
+        Compact compact =
+            is_plain ? compact_load(converter->graph, value) : (Compact){.load = value};
+        result = by_way_of_shared(converter, value, &compact, layout);
+        result = result ? result : in_layout(converter, value, layout);
     }
     return remember_version(converter, &converter->operands, value, layout, result);
 }
@@ -128,6 +207,8 @@ static Value *in_place(Converter *converter, const Dot *dot, Value *value, int s
         stored->buffer->async_proxy = dot->engine->reads_async_proxy;
         stored->buffer->swizzle = swizzle;
         stored->buffer->arranged = true;
+        if (dot->engine->reads_async_proxy)
+            value_map_set(&converter->staged, value, stored);
     }
     return stored;
 }

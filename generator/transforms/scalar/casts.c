@@ -10,25 +10,6 @@ static int bias_of(NarrowFormat format) {
 
 /* ---- fp8 where there are no instructions for it ---- */
 
-/* With its fields moved into an f32's, the value is wrong only by the difference in bias. */
-static Value *decode_fp8(Graph *graph, Value *value) {
-    NarrowFormat format = type_narrow_format(value->type);
-    Value *bits = cast(graph, TYPE_U32, reinterpret(graph, TYPE_U8, value));
-    if (format.has_infinity) /* it is the top half of an f16 */
-        return cast(graph, TYPE_F32,
-                    reinterpret(graph, TYPE_F16,
-                                cast(graph, TYPE_U16, with_integer(graph, OP_SHL, bits, 8))));
-    Value *magnitude = with_integer(graph, OP_AND, bits, 0x7f);
-    Value *moved =
-        binary(graph, OP_OR,
-               with_integer(graph, OP_SHL, magnitude, F32_FRACTION_BITS - format.fraction_bits),
-               with_integer(graph, OP_SHL, with_integer(graph, OP_AND, bits, 0x80), 24));
-    Value *number = with_real(graph, OP_MUL, reinterpret(graph, TYPE_F32, moved),
-                              ldexp(1, F32_BIAS - bias_of(format)));
-    return where(graph, with_integer(graph, OP_EQ, magnitude, 0x7f), real(graph, TYPE_F32, NAN),
-                 number);
-}
-
 static Value *encode_fp8(Graph *graph, ScalarType type, Value *value) {
     NarrowFormat format = type_narrow_format(type);
     int dropped = F32_FRACTION_BITS - format.fraction_bits, bias = bias_of(format);
@@ -76,8 +57,7 @@ static Value *widen_narrow_float(Unit *unit, Value *value) {
         return decode_bf16(graph, value);
     if (!type_is_fp8(value->type))
         return cast(graph, TYPE_F32, value);
-    return unit_has(unit, HAS_FP8) ? cast(graph, TYPE_F32, cast(graph, TYPE_F16, value))
-                                   : decode_fp8(graph, value);
+    return cast(graph, TYPE_F32, cast(graph, TYPE_F16, value));
 }
 
 /* An f32 that rounds to a narrower type just as the value would. Rounding to nearest twice would
@@ -124,7 +104,7 @@ Value *expand_cast(Unit *unit, ScalarType type, Value *value) {
         return cast(graph, type, value);
     if (value->type == TYPE_BOOL)
         return where(graph, value, integer(graph, type, 1), integer(graph, type, 0));
-    if (type_is_fp8(value->type) && type == TYPE_F16 && unit_has(unit, HAS_FP8))
+    if (type_is_fp8(value->type) && type == TYPE_F16)
         return cast(graph, type, value);
     if (type_bytes(value->type) < 4)
         value = type_is_float(value->type) ? widen_narrow_float(unit, value)

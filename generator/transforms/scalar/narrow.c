@@ -4,6 +4,7 @@
  * and an offset that passes its mask is below the tensor's size. Comparing and dividing need the
  * whole value. For those the pass works out a bound on its magnitude in terms of the dims, and the
  * launcher checks that: p * stride + r fits provided that P * stride + R does. */
+#include "generator/analysis/affine.h"
 #include "generator/transforms/passes.h"
 
 #include <math.h>
@@ -21,6 +22,7 @@ typedef struct Narrower {
     Unit *unit;
     Graph *graph;
     ValueMap whole, low, bounds;
+    ValueMap moves; /* for each gather, the bytes by which its pointer moves */
 } Narrower;
 
 static Value *narrowed(Narrower *narrower, Value *value);
@@ -212,14 +214,14 @@ static Value *low_half(Narrower *narrower, Value *value) {
 
 /* ---- Whole values ---- */
 
-/* The elements that an access's slice of its tensor spans. */
-static Value *span_of(Graph *graph, const Value *access) {
+/* The elements that an access's slice of its tensor spans, without some of its dimensions. */
+static Value *span_of(Graph *graph, const Value *access, uint32_t sliced) {
     const Transfer *transfer = access->transfer;
     Value *span = integer(graph, TYPE_I64, 1);
     bool dense = transfer->tensor->dense;
     for (int i = transfer->shape.count - 1; i >= 0; i--) {
         Value *extent = transfer->shape.items[i];
-        if (i < 32 && transfer->sliced >> i & 1)
+        if (i < 32 && sliced >> i & 1)
             dense = false;
         else if (dense)
             span = binary(graph, OP_MUL, span, extent);
@@ -342,28 +344,86 @@ static Value *reconsidered(Graph *graph, Value *value, int depth) {
     return operate(graph, value->operation, value->type, operands);
 }
 
+static bool is_loaded(Graph *graph, Value *value) {
+    ValueList parts = reachable_values(graph, &value, 1);
+    FOR_EACH (Value *, part, parts) {
+        if ((*part)->kind == VALUE_LOAD)
+            return true;
+    }
+    return false;
+}
+
+/* The term of an offset that picks one of the tensor's gathered slices, or NULL. It alone takes 64
+ * bits, and moves the pointer; so a cache of any size needs only its pages to be small. */
+static const AffineTerm *gathered_term(Graph *graph, const Value *access, Affine terms) {
+    const Transfer *transfer = access->transfer;
+    const AffineTerm *found = NULL;
+    if (!transfer->gathered)
+        return NULL;
+    Value *stride =
+        with_integer(graph, OP_MUL, transfer->strides.items[log2_of(transfer->gathered)],
+                     transfer->tensor->type.bytes / type_bytes(access->type));
+    FOR_EACH (const AffineTerm, term, terms) {
+        if (term->coefficient != stride || !is_loaded(graph, term->atom))
+            continue;
+        if (found)
+            return NULL;
+        found = term;
+    }
+    return found;
+}
+
+static bool span_fits(Narrower *narrower, const Value *access, uint32_t sliced) {
+    int64_t scalars = access->transfer->tensor->type.bytes / type_bytes(access->type);
+    Value *span = span_of(narrower->graph, access, sliced);
+    return span->launch_invariant &&
+           unit_guard(narrower->unit,
+                      with_integer(narrower->graph, OP_LE, span, INDEX_LIMIT / scalars));
+}
+
+static Value *narrowed_offset(Narrower *narrower, Value *access) {
+    Graph *graph = narrower->graph;
+    const Transfer *transfer = access->transfer;
+    Value *offset = access->operands[AT_OFFSET];
+    Affine terms = transfer->gathered ? affine_of(graph, offset) : (Affine){0}, rest = {0};
+    const AffineTerm *gathered = gathered_term(graph, access, terms);
+    if (!gathered || !span_fits(narrower, access, transfer->sliced | transfer->gathered))
+        return span_fits(narrower, access, transfer->sliced) ? low_half(narrower, offset)
+                                                             : narrowed(narrower, offset);
+    FOR_EACH (const AffineTerm, term, terms) {
+        if (term != gathered)
+            VEC_PUSH(graph->arena, &rest, *term);
+    }
+    Value *bytes = with_integer(graph, OP_MUL, gathered->coefficient, type_bytes(access->type));
+    bool is_short = known_within(gathered->atom, INT32_MIN, INT32_MAX) &&
+                    unit_guard_range(narrower->unit, bytes, 0, INT32_MAX);
+    value_map_set(&narrower->moves, access,
+                  is_short ? operate(graph, OP_MUL_WIDE, TYPE_I64,
+                                     (Value *[4]){cast(graph, TYPE_I32, gathered->atom),
+                                                  cast(graph, TYPE_I32, bytes)})
+                           : binary(graph, OP_MUL, gathered->atom, bytes));
+    return low_half(narrower, affine_value(graph, rest));
+}
+
 static Value *narrowed_operand(void *context, Value *user, int index) {
     Narrower *narrower = context;
     Value *operand = user->operands[index];
     if (user->kind == VALUE_COUNTER && user->type == TYPE_I32)
         return operand;
-    if (index == AT_WIDE && is_access(user))
+    if (index == AT_WIDE && is_access(user) && operand->launch_invariant)
         return reconsidered(narrower->graph, operand, 0);
-    if (index == AT_OFFSET && is_access(user)) {
-        int64_t scalars = user->transfer->tensor->type.bytes / type_bytes(user->type);
-        Value *span = span_of(narrower->graph, user);
-        if (span->launch_invariant &&
-            unit_guard(narrower->unit,
-                       with_integer(narrower->graph, OP_LE, span, INDEX_LIMIT / scalars)))
-            return low_half(narrower, operand);
-    }
+    if (index == AT_OFFSET && is_access(user))
+        return narrowed_offset(narrower, user);
+    Value *move = index == AT_START ? value_map_get(&narrower->moves, user) : NULL;
+    if (move)
+        operand = binary(narrower->graph, OP_ADD, operand, move);
     return narrowed(narrower, operand);
 }
 
 void narrow_integers(Unit *unit) {
     Graph *graph = unit->graph;
     ValueMap empty = {.arena = graph->arena};
-    Narrower narrower = {unit, graph, empty, empty, empty};
+    Narrower narrower = {unit, graph, empty, empty, empty, empty};
     ValueList values = pinned_values(graph, graph->body);
     FOR_EACH (Value *, value, values) {
         if ((*value)->kind == VALUE_LOOP)

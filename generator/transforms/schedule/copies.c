@@ -43,14 +43,20 @@ static int64_t bytes_needed(const Planner *planner, ValueList stores, int stages
            (stages - 1) * staged_bytes(planner, stores);
 }
 
-/* The schedule's, or as many as fit in `roomy` bytes, but two if they fit at all. */
+/* As many as fit in `roomy` bytes, but two if they fit at all. The schedule's own number gives way
+ * only to the operands that stay for the whole loop: it would cost more to load those again. */
 static int choose_stages(const Planner *planner, ValueList stores, int64_t roomy) {
     const Unit *unit = planner->unit;
-    int stages = MOST_DEFAULT_STAGES;
-    while (stages > 1 &&
+    int asked = unit->schedule->stages, stages = asked ? asked : MOST_DEFAULT_STAGES;
+    if (asked && asked * staged_bytes(planner, stores) > unit->shared_limit)
+        return asked;
+    while (asked && stages > 1 &&
+           bytes_needed(planner, stores, stages) - KEPT_FOR_CONVERSIONS > unit->shared_limit)
+        stages--;
+    while (!asked && stages > 1 &&
            bytes_needed(planner, stores, stages) > (stages > 2 ? roomy : unit->shared_limit))
         stages--;
-    return unit->schedule->stages ? unit->schedule->stages : stages;
+    return stages;
 }
 
 /* ---- TMA ---- */
@@ -203,8 +209,9 @@ static void plan_loop(Planner *planner, const Value *loop) {
     if (stages > 1 && others)
         unit_remark(unit, loop->location, "stages", "%d stages of cp.async for %d operand%s",
                     stages, others, others > 1 ? "s" : "");
-    if (stages == 1 && !unit->schedule->stages)
-        unit_remark(unit, loop->location, "stages", "one stage: two do not fit in shared memory");
+    if (stages < (unit->schedule->stages ? unit->schedule->stages : 2))
+        unit_remark(unit, loop->location, "stages", "%s: %d do not fit in shared memory",
+                    stages == 1 ? "one stage" : "no more stages", stages + 1);
 }
 
 /* From the innermost. */

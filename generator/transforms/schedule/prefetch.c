@@ -138,14 +138,10 @@ static void rewrite_loop(Fetcher *fetcher) {
     graph->current = fetcher->loop->scope;
 }
 
-/* An asynchronous dot hides the loads' latency itself, and has no registers to spare. */
 static bool suits(const Control *loop) {
     bool contracts = false;
-    FOR_EACH (Value *const, op, loop->body->ops) {
-        if ((*op)->kind == VALUE_DOT && (*op)->dot->engine->reads_async_proxy)
-            return false;
+    FOR_EACH (Value *const, op, loop->body->ops)
         contracts |= is_contraction(*op);
-    }
     return contracts && !loop->body->has_loops && !loop->over_grid && !filter_op(loop);
 }
 
@@ -153,7 +149,9 @@ static void prefetch_op(void *context, Value *op) {
     Unit *unit = context;
     Graph *graph = unit->graph;
     if (op->kind == VALUE_LOOP && suits(op->control)) {
-        int most = BLOCK_REGISTERS >> graph->thread_bits;
+        int most = graph->specialized
+                       ? share_registers(graph->thread_bits + graph->alternating, 1).consumer
+                       : BLOCK_REGISTERS >> graph->thread_bits;
         int spare =
             (most < MOST_REGISTERS ? most : MOST_REGISTERS) - registers_needed(unit, op->control);
         Fetcher fetcher = {unit, graph, op,
