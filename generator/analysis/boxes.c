@@ -69,6 +69,8 @@ const char *find_box_access(Graph *graph, const Value *access, BoxAccess *found)
     int rank = transfer->subscripts.count;
     if (transfer->tensor->type.record || access->type == TYPE_BOOL)
         return "a tensor map takes only numbers";
+    if (transfer->tensor->kind == PARAM_SHARED)
+        return "it lies in shared memory";
     if (transfer->tensor->table || transfer->tensor->optional)
         return "a tensor map needs an address that the launcher knows, and that is not NULL";
     if (rank > MOST_MAP_RANK)

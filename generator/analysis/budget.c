@@ -3,7 +3,10 @@
 enum { KEPT_FOR_CONVERSIONS = 1024 };
 
 Budget new_budget(const Unit *unit) {
-    return (Budget){.room = unit->shared_limit - KEPT_FOR_CONVERSIONS};
+    Budget budget = {.room = unit->shared_limit - KEPT_FOR_CONVERSIONS};
+    FOR_EACH (const Param *const, tensor, unit->pass->shared)
+        budget.room -= shared_tensor_bytes(*tensor);
+    return budget;
 }
 
 int64_t tile_bytes(const Graph *graph, const Value *tile) {

@@ -78,8 +78,7 @@ Bits bits_by_stride(Unit *unit, const Value *access) {
 /* No layout counts on a vector along the pixels of an image, whose width is seldom a multiple of
  * one. It would save little, as a thread's elements along another axis share the division. */
 static Vector vector_in(Unit *unit, const Value *access, const Layout *layout, int most_bits) {
-    Vector vector =
-        widest_vector(unit, access, layout, access->kind == VALUE_ATOMIC ? 0 : most_bits);
+    Vector vector = widest_vector(unit, access, layout, is_atomic(access) ? 0 : most_bits);
     return vector.of_divisor && count_ones(access->axes) > 1 ? (Vector){0} : vector;
 }
 
@@ -110,7 +109,9 @@ static Layout lay_out(Unit *unit, const Value *access, bool keep_wide, int most_
     Vector vector = keep_wide
                         ? widest_vector(unit, access, &layout, ANY_WIDTH)
                         : vector_in(unit, access, &layout, busy < most_bits ? busy : most_bits);
-    Bits rest = bits_without(&bits, &vector.bits), outer = {0};
+    Bits all = bits_without(&bits, &vector.bits), outer = {0};
+    Bits sliced = axis_bits(&unit->graph->axes, unit->graph->sliced),
+         rest = bits_without(&all, &sliced);
     Bits paged = count_ones(access->axes) > 1 ? bits_within_pages(unit->graph, access) : (Bits){0};
     if (paged.count && bit_axis(paged.items[0]) != bit_axis(bits.items[0])) {
         Bits others = bits_without(&rest, &paged);
@@ -124,6 +125,7 @@ static Layout lay_out(Unit *unit, const Value *access, bool keep_wide, int most_
             bits_push(&outer, rest.items[i]);
     }
     bits_merge(&outer, &rest);
+    bits_merge(&outer, &all);
     layout_fill(&layout, unit->graph->thread_bits, &outer);
     return layout;
 }

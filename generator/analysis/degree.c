@@ -143,7 +143,8 @@ bool factor_cancels(Graph *graph, ValueList weights, const Value *peak) {
             return false;
     }
     FOR_EACH (Value *, op, ops) {
-        if ((op_has(*op, NO_RESULT) || (*op)->kind == VALUE_COUNTER) && analysis.degrees[(*op)->id])
+        if ((op_has(*op, NO_RESULT | WRITES_GLOBAL) || (*op)->kind == VALUE_COUNTER) &&
+            analysis.degrees[(*op)->id])
             return false;
     }
     return true;

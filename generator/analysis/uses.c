@@ -88,7 +88,7 @@ ValueList accumulating_dots(Graph *graph, const Uses *uses, const Value *carried
 static void add_contents(Graph *graph, BufferList *buffers, Value *const *values, int count) {
     for (int i = 0; i < count; i++) {
         const Value *value = values[i]->kind == VALUE_ADDRESS ? values[i]->operands[0] : values[i];
-        if (op_has(value, GIVES_CONTENTS))
+        if (op_has(value, GIVES_CONTENTS) || value->kind == VALUE_SHARED_TENSOR)
             VEC_PUSH(graph->arena, buffers, value->buffer);
     }
 }

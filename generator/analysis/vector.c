@@ -10,6 +10,7 @@
 enum { MOST_BITS = 4, FUEL = 2000 };
 
 typedef struct Group {
+    Unit *unit;
     Graph *graph;
     Bits bits;
     AxisSet axes;
@@ -30,7 +31,8 @@ static bool need(Group *group, Value *condition) {
         if (*known == condition)
             return true;
     }
-    if (is_constant(condition) || !condition->launch_invariant || !group->may_need)
+    if (is_constant(condition) || !condition->launch_invariant || !group->may_need ||
+        varies_with_invariant_dim(group->unit, condition))
         return is_number(condition, 1);
     VEC_PUSH(group->graph->arena, &group->needs, condition);
     return true;
@@ -250,8 +252,12 @@ static bool grow_vector(Unit *unit, const Value *access, const Layout *layout, V
         bool next = bit_index(bit) == 0 || bits_find(&vector->bits, (Bit)(bit - 1)) >= 0;
         if (!next || bits_find(&vector->bits, bit) >= 0 || layout_find(layout, bit) >= 0)
             continue;
-        Group group = {unit->graph, vector->bits, .may_need = !unit->plan->general,
-                       .last_stride = likely_unit_stride(access), .fuel = FUEL};
+        Group group = {unit,
+                       unit->graph,
+                       vector->bits,
+                       .may_need = !unit->plan->general,
+                       .last_stride = likely_unit_stride(access),
+                       .fuel = FUEL};
         bits_push(&group.bits, bit);
         for (int j = 0; j < group.bits.count; j++)
             group.axes |= only_axis(bit_axis(group.bits.items[j]));
@@ -276,7 +282,7 @@ static Vector grown_vector(Unit *unit, const Value *access, const Layout *layout
 /* Two words, cut from three, take fewer instructions than their elements. */
 Vector widest_vector(Unit *unit, const Value *access, const Layout *layout, int most_bits) {
     Vector vector = grown_vector(unit, access, layout, most_bits, false);
-    if (space_of(access->operands[AT_START]) != SPACE_SHARED ||
+    if (space_of(access->operands[AT_START]) != SPACE_SHARED || access->pinned ||
         type_bytes(access->type) << vector.bits.count >= BANK_BYTES)
         return vector;
     Vector cut = grown_vector(unit, access, layout, most_bits, true);

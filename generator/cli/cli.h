@@ -23,13 +23,14 @@ typedef struct Option {
     bool repeats;
 } Option;
 
-extern const Option variant_option, target_option, include_option, set_option, dump_option;
+extern const Option variant_option, target_option, include_option, set_option, debug_option,
+    dump_option;
 extern const Option dependent_option, werror_option, for_option, json_option;
 
 /* What every command that reads a spec takes. */
 #define SPEC_OPTIONS                                                                  \
     &variant_option, &target_option, &include_option, &set_option, &dependent_option, \
-        &dump_option, &werror_option
+        &debug_option, &dump_option, &werror_option
 
 typedef struct Invocation Invocation;
 

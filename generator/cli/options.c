@@ -13,6 +13,7 @@ const Option dump_option = {"--dump", "PASS",
                             .help = "print the IR after a pass, or `all`, to standard error"};
 const Option dependent_option = {
     "--dependent-launch", .help = "let launches overlap the kernel before them, from sm_90 on"};
+const Option debug_option = {"--debug", .help = "keep the spec's `assert` and `print`"};
 const Option werror_option = {"--werror", .help = "treat warnings as errors"};
 const Option for_option = {"--for", "M=4096,...", "a launch with these dims and aligned pointers",
                            .repeats = true};
@@ -154,6 +155,7 @@ static ExitStatus accept_option(Invocation *invocation, const Option *option, co
         invocation->target = parse_target(invocation, value);
         return invocation->target ? STATUS_SUCCESS : STATUS_USAGE;
     }
+    invocation->spec_options.debug |= option == &debug_option;
     if (option == &include_option)
         VEC_PUSH(arena, &invocation->spec_options.include_folders, value);
     if (option == &set_option) {

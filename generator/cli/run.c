@@ -100,7 +100,7 @@ static ExitStatus check_nothing_is_missing(const Run *run) {
     FOR_EACH (const Param *const, item, run->kernel->params) {
         const Param *param = *item;
         const Given *given = &run->given[param->index];
-        if (!given->text && !given->from && param->kind <= PARAM_IN)
+        if (!given->text && !given->from && param->kind <= PARAM_IN && !param->optional)
             text_printf(&missing, " %s=%s", param->name,
                         param_is_tensor(param) ? "FILE.npy" : "VALUE");
     }
@@ -124,6 +124,18 @@ static ExitStatus read_arguments(Run *run) {
     return status ? status : check_nothing_is_missing(run);
 }
 
+/* A kernel that has stopped at an assertion cannot say where, but the host can work that out. */
+static bool report_assertion(const Run *run, const Launch *launch) {
+    enum { MOST_WORK = 1 << 28 };
+    const Evaluation *evaluation =
+        evaluate(launch->arena, run->kernel, &launch->plan->schedule->program, launch->arguments,
+                 &(EvaluationOptions){.work_limit = MOST_WORK});
+    const Assertion *assertion = &evaluation->assertion;
+    if (assertion->certain)
+        report_error(&run->invocation->diagnostics, assertion->location, "%s", assertion->text);
+    return assertion->certain;
+}
+
 static const char *fill_and_launch(const Run *run, Launch *launch) {
     for (int i = 0; i < launch->count; i++) {
         const Given *given = &run->given[i];
@@ -133,6 +145,9 @@ static const char *fill_and_launch(const Run *run, Launch *launch) {
                                 : NULL;
         if (error)
             return string_format(launch->arena, "%s %s", given->text, error);
+        if (tensor->param && tensor->param->optional && tensor->param->kind != PARAM_OUT &&
+            !given->text)
+            launch_leave_out(launch, tensor->param, false);
     }
     if (run->sharding.split[0].dim)
         return launch_shards(launch, run->sharding);
@@ -145,7 +160,7 @@ static ExitStatus write_results(const Run *run, const Launch *launch, const char
     VEC(OutputFile) files = {0};
     for (int i = 0; i < launch->count; i++) {
         Tensor tensor = launch->operands[i].tensor;
-        if (!tensor.param || tensor.param->kind == PARAM_IN)
+        if (!tensor.param || tensor.param->kind == PARAM_IN || launch->arguments[i].is_null)
             continue;
         tensor.bytes = launch->operands[i].result;
         Array array = tensor_to_array(arena, &tensor);
@@ -178,6 +193,8 @@ static ExitStatus launch_kernel(const Run *run, const Compiled *compiled, const 
     error = error ? error : fill_and_launch(run, &launch);
     launch_release(&launch);
     ptxloom_unload(runnable.table);
+    if (error && launch.plan && strstr(error, "ASSERT") && report_assertion(run, &launch))
+        return STATUS_FAILURE;
     return error ? command_error(invocation, "%s", error) : write_results(run, &launch, folder);
 }
 
@@ -188,6 +205,7 @@ static ExitStatus run_run(Invocation *invocation) {
     if (!folder)
         return usage_error(invocation, "run needs -o DIR, the folder for the outputs");
     LoadedSpec loaded;
+    invocation->spec_options.debug = true;
     ExitStatus status = load_spec(invocation, path, &loaded);
     if (status)
         return status;
@@ -205,7 +223,7 @@ static ExitStatus run_run(Invocation *invocation) {
         return STATUS_FAILURE;
     int count = compiled->kernel->params.count;
     Run run = {invocation, compiled->kernel, NEW_ARRAY(arena, Given, count),
-               .arguments = NEW_ARRAY(arena, Argument, count)};
+               .arguments = NEW_ARRAY(arena, Argument, argument_count(compiled->kernel))};
     status = read_splits(invocation, &run.sharding);
     status = status ? status : read_arguments(&run);
     return status ? status : launch_kernel(&run, compiled, folder);
@@ -216,11 +234,12 @@ const Command run_command = {
     .usage = "SPEC NAME=VALUE... -o DIR",
     .summary = "run a spec on .npy files",
     .details =
-        "A tensor's value is a .npy file that holds its logical array; bf16 and fp8 are float32\n"
-        "there, and records are uint8 with one more axis. Dims that stand alone in an input's "
-        "shape\n"
-        "may be left out. Outputs start as zeros, as does an inout tensor that is not given. Each\n"
-        "is written to DIR/NAME.npy. With no GPU it uses the emulator as a --target device.",
+        "A tensor's value is a .npy file that holds its logical array; floats that NumPy lacks "
+        "are\n"
+        "float32 there, and records are uint8 with one more axis. Dims that stand alone in an\n"
+        "input's shape may be left out, and an optional input that is left out is NULL. Outputs\n"
+        "start as zeros, as does any other inout tensor that is not given. Each is written to\n"
+        "DIR/NAME.npy. With no GPU it uses the emulator as a --target device.",
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
     .options = (const Option *const[]){&folder_option, &split_option, SPEC_OPTIONS, NULL},

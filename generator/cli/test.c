@@ -175,6 +175,8 @@ static ExitStatus run_test(Invocation *invocation) {
     if (!read_count(invocation, &seed_option, 0, &seed) ||
         !read_count(invocation, &case_option, 1, &session.options.only_case))
         return STATUS_USAGE;
+    invocation->spec_options.debug = true;
+    invocation->spec_options.silent = session.json;
     session.options.seed = (uint64_t)seed;
     if (invocation->target)
         VEC_PUSH(arena, &session.options.compile.targets, invocation->target);

@@ -91,7 +91,7 @@ static const char *check_results(const Tuner *tuner, Arena *arena, const Runnabl
     Cases cases = {0};
     add_cases(arena, runnable, &workload->written, true, &cases);
     FOR_EACH (const TestCase, source, workload->written)
-        VEC_PUSH(arena, &cases, written_case(arena, written, source));
+        VEC_PUSH(arena, &cases, written_case(arena, runnable, source));
     VEC_PUSH(arena, &cases, (Case){.purpose = "tuning", .arguments = workload->test.arguments});
     FOR_EACH (const Case, test, cases) {
         if (test->first_plan || runnable_plan(arena, runnable, test->arguments) != plan)

@@ -85,7 +85,7 @@ static void choose_arguments(Arena *arena, const ImaginedLaunch *asked, Workload
     const Runnable *runnable = &workload->runnable;
     const Kernel *kernel = runnable->compiled->kernel;
     const TestCase *source = largest_case(kernel, &workload->written);
-    Argument *arguments = NEW_ARRAY(arena, Argument, kernel->params.count);
+    Argument *arguments = NEW_ARRAY(arena, Argument, argument_count(kernel));
     bool *free = NEW_ARRAY(arena, bool, kernel->params.count);
     Text lent = {.arena = arena};
     for (int i = 0; i < kernel->params.count; i++) {

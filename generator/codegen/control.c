@@ -74,6 +74,7 @@ void lower_loop(Lowerer *lowerer, Value *op) {
         Packing packing = find_packing(merge, tiles[i]);
         for (uint32_t run = 0; run < packing.runs.count; run++) {
             Value *word = add_carried(graph, loop, word_of(graph, &packing, tiles[i], run), 0);
+            word->constant = merge->constant;
             if (word->type == merge->type)
                 refine_known(word, merge->known);
             set_word(graph, &packing, tiles[i], run, word);

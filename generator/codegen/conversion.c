@@ -26,27 +26,6 @@ static Value *select_element(Graph *graph, Value *condition, Value *a, Value *b)
 
 /* ---- Within a warp ---- */
 
-static Value *shuffle(Lowerer *lowerer, Value *value, Value *lane) {
-    static const char *const texts[] = {"shfl.sync.idx.b32 #0, $0, $1, 31, -1;",
-                                        "mov.b64 {~r0, ~r1}, $0;\n"
-                                        "shfl.sync.idx.b32 ~r2, ~r0, $1, 31, -1;\n"
-                                        "shfl.sync.idx.b32 ~r3, ~r1, $1, 31, -1;\n"
-                                        "mov.b64 #0, {~r2, ~r3};"};
-    Graph *graph = lowerer->graph;
-    ScalarType type = value->type, bits = type_bits(type) == 8 ? TYPE_U8 : TYPE_U16;
-    if (type == TYPE_BOOL)
-        value = where(graph, value, integer(graph, TYPE_U32, 1), integer(graph, TYPE_U32, 0));
-    else if (type_bits(type) < 32)
-        value = cast(graph, TYPE_U32, reinterpret(graph, bits, value));
-    emit_call(
-        lowerer,
-        (Call){giving(texts[type_bits(type) == 64], 1, value->type), {value, lane}, .count = 2},
-        PLACE_HERE, &value);
-    if (type == TYPE_BOOL)
-        return with_integer(graph, OP_NE, value, 0);
-    return type_bits(type) < 32 ? reinterpret(graph, type, cast(graph, bits, value)) : value;
-}
-
 /* The lane that holds what this thread wants in a register. */
 static Value *source_lane(Lowerer *lowerer, const Value *conversion, const Tile *to,
                           uint32_t index) {
@@ -73,7 +52,8 @@ static void convert_in_warp(Lowerer *lowerer, const Value *conversion, const Til
         for (uint32_t choice = 0; choice < 1U << spread.count; choice++) {
             Value *value = from->elements[renumber(&kept, i) | renumber(&chosen, choice)];
             if (shuffles)
-                value = shuffle(lowerer, value, source_lane(lowerer, conversion, to, i));
+                value = emit_shuffle(lowerer, SHUFFLE_INDEX, value,
+                                     source_lane(lowerer, conversion, to, i));
             to->elements[i] =
                 choice ? select_element(lowerer->graph, has_bits(lowerer, layout, &spread, choice),
                                         value, to->elements[i])

@@ -201,36 +201,15 @@ const Tile *lower_load(Lowerer *lowerer, Value *load, const Layout *layout) {
     return wide.tile;
 }
 
-static const char *atomic_text(Lowerer *lowerer, ScalarType type) {
-    switch (type) {
-    case TYPE_F16: return "red.global.add.noftz.f16 [$0$+], $1;";
-    case TYPE_F32: return "red.global.add.f32 [$0$+], $1;";
-    case TYPE_F64: return "red.global.add.f64 [$0$+], $1;";
-    case TYPE_BF16: break;
-    default:
-        return type_bytes(type) == 4 ? "red.global.add.u32 [$0$+], $1;"
-                                     : "red.global.add.u64 [$0$+], $1;";
+/* Threads may store to one element of a shared tensor at once. Plain stores would then race. */
+static const char *store_space(const Lowerer *lowerer, const Value *store) {
+    if (space_of(store->operands[AT_START]) != SPACE_SHARED)
+        return "global";
+    for (int i = 0; i < lowerer->unit->graph->thread_bits; i++) {
+        if (store->transfer->owners[i].kind == OWNER_UNKNOWN)
+            return "volatile.shared";
     }
-    if (unit_has(lowerer->unit, HAS_BF16_ATOMICS))
-        return "red.global.add.noftz.bf16 [$0$+], $1;";
-    if (!unit_has(lowerer->unit, HAS_BF16)) /* it adds in f32, and rounds to nearest even */
-        return "mov.b16 ~h0, 0;\nmov.b16 ~h1, 0;\nmov.b32 ~r1, {~h1, $1};\n"
-               "~L0:\n"
-               "mov.b16 ~h2, ~h0;\nmov.b32 ~r0, {~h1, ~h2};\nadd.rn.f32 ~r0, ~r0, ~r1;\n"
-               "setp.nan.f32 ~p1, ~r0, ~r0;\n"
-               "bfe.u32 ~r2, ~r0, 16, 1;\nadd.u32 ~r0, ~r0, ~r2;\nadd.u32 ~r0, ~r0, 0x7fff;\n"
-               "selp.b32 ~r0, 0x7fff0000, ~r0, ~p1;\nshr.u32 ~r0, ~r0, 16;\ncvt.u16.u32 ~h3, ~r0;\n"
-               "atom.global.cas.b16 ~h0, [$0$+], ~h2, ~h3;\n"
-               "setp.ne.b16 ~p0, ~h0, ~h2;\n"
-               "@~p0 bra ~L0;";
-    return "mov.b16 ~h0, 0;\n"
-           "mov.b16 ~h1, 0x3f80;\n"
-           "~L0:\n"
-           "mov.b16 ~h2, ~h0;\n"
-           "fma.rn.bf16 ~h3, ~h2, ~h1, $1;\n"
-           "atom.global.cas.b16 ~h0, [$0$+], ~h2, ~h3;\n"
-           "setp.ne.b16 ~p0, ~h0, ~h2;\n"
-           "@~p0 bra ~L0;";
+    return "shared";
 }
 
 static void store_runs(Lowerer *lowerer, const Value *store, const Tile *tile, const Bits *vector) {
@@ -239,8 +218,9 @@ static void store_runs(Lowerer *lowerer, const Value *store, const Tile *tile, c
     Value *owns = is_first_copy(lowerer, store->layout, store->axes);
     const char *text =
         store->kind == VALUE_ATOMIC
-            ? atomic_text(lowerer, store->type)
-            : string_format(graph->arena, "st.global.%s [$0$+], %s;", sweep.words.suffix,
+            ? atomic_text(lowerer, store)
+            : string_format(graph->arena, "st.%s.%s [$0$+], %s;", store_space(lowerer, store),
+                            sweep.words.suffix,
                             sweep.words.count > 1
                                 ? register_list(graph->arena, '$', 1, sweep.words.count)
                                 : "$1");

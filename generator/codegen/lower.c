@@ -15,6 +15,10 @@ static void lower_grid_index(Lowerer *lowerer, Value *index) {
     define_scalar(lowerer, index, lower_scalar(lowerer, index->operands[1]));
 }
 
+static void lower_shared_tensor(Lowerer *lowerer, Value *tensor) {
+    define_scalar(lowerer, tensor, buffer_address(lowerer, tensor->buffer));
+}
+
 static void lower_by_engine(Lowerer *lowerer, Value *op) {
     const MmaEngine *engine = op->kind == VALUE_FOLD ? op->reducer->engine : op->dot->engine;
     (engine ? engine->lower : lower_fold)(lowerer, op);
@@ -34,6 +38,13 @@ static void (*const lowerings[VALUE_KIND_COUNT])(Lowerer *, Value *) = {
     [VALUE_LOAD] = lower_pinned_load,
     [VALUE_STORE] = lower_store,
     [VALUE_ATOMIC] = lower_store,
+    [VALUE_ATOMIC_FETCH] = lower_atomic_fetch,
+    [VALUE_SHARED_TENSOR] = lower_shared_tensor,
+    [VALUE_PRINT] = lower_print,
+    [VALUE_ASSERT] = lower_print,
+    [VALUE_SCAN] = lower_scan,
+    [VALUE_SORT] = lower_sort,
+    [VALUE_RESHAPE] = lower_reshape,
     [VALUE_LOOP] = lower_loop,
     [VALUE_FILTER] = lower_filter,
     [VALUE_BRANCH] = lower_branch,
@@ -113,6 +124,7 @@ void lower_tiles(Unit *unit) {
                        graph,
                        .lowered.arena = arena,
                        .instructions.arena = arena,
+                       .arrays.arena = arena,
                        .thread = special(graph, "%tid.x", (1 << tiles->thread_bits) - 1),
                        .group = integer(graph, TYPE_I32, 0)};
     overlap_passes(&lowerer);

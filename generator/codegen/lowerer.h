@@ -22,6 +22,7 @@ typedef struct Lowerer {
     Graph *graph; /* the thread graph */
     ValueMap lowered;
     Map instructions;
+    Map arrays;           /* the name of each in the unit's data, by its contents */
     Value *thread;        /* its number among those that tiles are spread over */
     Value *first_of_warp; /* lane 0's number, which ptxas knows to be the same across the warp */
     const Control *role;  /* that is being lowered, or NULL */
@@ -195,6 +196,36 @@ void lower_zero_tail(Lowerer *lowerer, Value *op);
 /* ---- conversion.c ---- */
 
 void lower_conversion(Lowerer *lowerer, Value *conversion);
+
+/* ---- exchange.c ---- */
+
+/* What the second operand of a shuffle is: a lane, how far down one is, or the bits that differ. */
+typedef enum Shuffle { SHUFFLE_INDEX, SHUFFLE_UP, SHUFFLE_XOR } Shuffle;
+
+Value *emit_shuffle(Lowerer *lowerer, Shuffle mode, Value *value, Value *lane);
+
+/* Of 32 or 64 bits each. `guard` may be NULL, and the loads are of a power of two, aligned. */
+void emit_shared_store(Lowerer *lowerer, Value *address, int64_t offset, Value *value,
+                       Value *guard);
+void emit_shared_loads(Lowerer *lowerer, Value *address, int64_t offset, ScalarType type, int count,
+                       Value **values);
+void lower_reshape(Lowerer *lowerer, Value *op);
+
+/* ---- scan.c and sort.c ---- */
+
+void lower_scan(Lowerer *lowerer, Value *op);
+void lower_sort(Lowerer *lowerer, Value *op);
+
+/* ---- atomic.c ---- */
+
+/* For one element, whose address is $0 and whose operand is $1. */
+const char *atomic_text(Lowerer *lowerer, const Value *op);
+void lower_atomic_fetch(Lowerer *lowerer, Value *op);
+
+/* ---- data.c ---- */
+
+void lower_lookup(Lowerer *lowerer, const Value *lookup, const Layout *layout, Tile *tile);
+void lower_print(Lowerer *lowerer, Value *op);
 
 /* ---- reduce.c ---- */
 

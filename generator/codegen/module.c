@@ -6,13 +6,14 @@
 const char *module_text(Arena *arena, const Plan *const *plans, int count) {
     VEC(const Source *) sources = {0};
     int version = 0;
-    bool dynamic = false;
+    bool dynamic = false, prints = false;
     VEC(const char *) parts = {0};
     VEC_PUSH(arena, &parts, NULL); /* for the header */
     for (int i = 0; i < count; i++) {
         version = plans[i]->ptx_version > version ? plans[i]->ptx_version : version;
         FOR_EACH (const Entry, entry, plans[i]->entries) {
             dynamic |= entry->dynamic_shared_bytes > 0;
+            prints |= entry->prints;
             VEC_PUSH(arena, &parts, "\n");
             VEC_PUSH(arena, &parts, entry->ptx);
         }
@@ -32,6 +33,12 @@ const char *module_text(Arena *arena, const Plan *const *plans, int count) {
     if (dynamic)
         text_printf(&head, ".extern .shared .align %d .b8 " DYNAMIC_SHARED_NAME "[];\n",
                     shared_alignment(plans[0]->target));
+    if (prints)
+        text_append(
+            &head,
+            ".extern .func (.param .b32 status) vprintf(.param .b64 format, .param .b64 values);\n"
+            ".extern .func __assertfail(.param .b64 message, .param .b64 file, .param .b32 line,\n"
+            "\t.param .b64 function, .param .b64 size);\n");
     parts.items[0] = text_string(&head);
     return string_join(arena, parts.items, parts.count);
 }

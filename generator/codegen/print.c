@@ -246,6 +246,11 @@ static void print_loop(Printer *printer, const Control *control, Region *region)
     text_printf(text_of(printer, region), "%s:\n%s", label,
                 control->keep_rolled ? "\t.pragma \"nounroll\";\n" : "");
     text_append(text_of(printer, region), body);
+    FOR_EACH (Value *const, merge, control->merges) {
+        if ((*merge)->constant.integer)
+            text_printf(text_of(printer, region), "\t@!%%p%d bra.uni end_%s;\n",
+                        variable_of(printer, *merge).number, label);
+    }
     if (control->first_only)
         text_printf(text_of(printer, region), "\tbra.uni end_%s;\n", label);
     if (filter_op(control))
@@ -324,7 +329,7 @@ void print_entry(Unit *unit) {
                        .printed = NEW_ARRAY(graph->arena, Printed, graph->value_count)};
     const char *body = print_region(&printer, graph->body, &(ValueList){0}, 0);
     Text text = {.arena = graph->arena};
-    text_printf(&text, ".visible .entry %s(\n", entry->name);
+    text_printf(&text, "%s.visible .entry %s(\n", text_string(&unit->data), entry->name);
     print_parameters(&printer, &text);
     text_printf(&text, ")\n.reqntid %d\n", entry->threads);
     text_append(&text, register_directive(unit));

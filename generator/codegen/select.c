@@ -61,6 +61,10 @@ static const Forms forms[OP_COUNT] = {
     [OP_FLOOR] = {NULL, FOR_FLOATS("cvt.rmi.$T.$T #0, $0;")},
     [OP_CEIL] = {NULL, FOR_FLOATS("cvt.rpi.$T.$T #0, $0;")},
     [OP_ROUND] = {NULL, FOR_FLOATS("cvt.rni.$T.$T #0, $0;")},
+    [OP_TRUNC] = {NULL, FOR_FLOATS("cvt.rzi.$T.$T #0, $0;")},
+    [OP_COPYSIGN] = {NULL, FOR_FLOATS("copysign.$T #0, $1, $0;")},
+    [OP_FAST_TANH] = {.f32 = "tanh.approx.f32 #0, $0;"},
+    [OP_MULHI] = {.integer = "mul.hi.$T #0, $0, $1;"},
     [OP_FMA] = {NULL, FOR_FLOATS("fma.rn.$T #0, $0, $1, $2;")},
     [OP_QUOTIENT] = {.integer = "div.$T #0, $0, $1;"},
     [OP_REMAINDER] = {NULL, REMAINDER("~r", "0x7f800000"), REMAINDER("~d", "0x7ff0000000000000")},
@@ -139,6 +143,17 @@ static const char *select_bits(ScalarType to, ScalarType from) {
                : NULL;
 }
 
+/* These give 32 bits, whatever they count in. */
+static const char *select_count(Operation operation, ScalarType type) {
+    bool wide = type_bytes(type) == 8;
+    if (operation == OP_POPCOUNT)
+        return wide ? "popc.b64 ~r0, $0;\ncvt.u64.u32 #0, ~r0;" : "popc.b32 #0, $0;";
+    if (operation == OP_CLZ)
+        return wide ? "clz.b64 ~r0, $0;\ncvt.u64.u32 #0, ~r0;" : "clz.b32 #0, $0;";
+    return wide ? "brev.b64 ~d0, $0;\nclz.b64 ~r0, ~d0;\ncvt.u64.u32 #0, ~r0;"
+                : "brev.b32 ~r0, $0;\nclz.b32 #0, ~r0;";
+}
+
 static const char *select_extract(const Value *value) {
     static const char *const bytes[2][4] = {{"bfe.u32 #0, $0, 0, 8;", "bfe.u32 #0, $0, 8, 8;",
                                              "bfe.u32 #0, $0, 16, 8;", "shr.u32 #0, $0, 24;"},
@@ -212,6 +227,9 @@ Selection select_operation(Unit *unit, const Value *value) {
     case OP_WIDEN_E5M2X2:
         selection.text = select_widening(unit, value->operation == OP_WIDEN_E5M2X2, true);
         break;
+    case OP_POPCOUNT:
+    case OP_CLZ:
+    case OP_CTZ: selection.text = select_count(value->operation, from); break;
     case OP_PACK2:
     case OP_PACK4: selection.text = select_pack(unit, &selection); break;
     default:

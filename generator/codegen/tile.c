@@ -174,6 +174,8 @@ static const Tile *lower_pure(Lowerer *lowerer, Value *value, const Layout *layo
     } else if (value->kind == VALUE_SPECIAL) {
         tile->elements[0] = special(lowerer->graph, value->text, value->known.high);
         refine_known(tile->elements[0], value->known);
+    } else if (value->kind == VALUE_LOOKUP) {
+        lower_lookup(lowerer, value, layout, tile);
     } else if (value->kind == VALUE_IOTA) {
         lower_iota(lowerer, value, layout, tile);
     } else if (is_operation(value, OP_AND) && value->type == TYPE_BOOL && value->axes) {

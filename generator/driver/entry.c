@@ -15,6 +15,7 @@ const CompilerPass compiler_passes[] = {
     {"prune", prune, 0},
 
     /* The canonical form: one IR for every spelling. */
+    {"top_k", shorten_sorts, 0},
     {"contractions", find_contractions, 0},
     {"strips", strip_mine_reductions, 0},
     {"filters", find_filters, 0},

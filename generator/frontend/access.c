@@ -1,6 +1,6 @@
 /* Subscripts and fields. `w[b].qs[i]` narrows an Element step by step, and stays one until it is
- * used as a number or stored to, so a record can be a define's argument. A local is not memory: its
- * subscripts only repeat the axes that it was declared with. */
+ * used as a number or stored to, so a record can be a define's argument. A local is not memory: it
+ * is assigned along the axes that it was declared with, and any other subscripts gather from it. */
 #include "generator/frontend/typer.h"
 
 /* ---- Tensors and records ---- */
@@ -143,20 +143,21 @@ bool typer_bare_axes(Typer *typer, const Syntax *index, AxisList *axes) {
         Value value = typer_value(typer, *item);
         if (!value.kind)
             return false;
-        if (value.kind != VALUE_EXPR || value.expr->kind != EXPR_AXIS) {
+        const Axis *axis = value_axis(value);
+        if (!axis) {
             typer_fail(typer, value.location,
-                       "the local `%s` is subscripted by bare axes, and `%s` is not one",
+                       "the local `%s` is assigned along bare axes, and `%s` is not one",
                        syntax_text(typer->job.arena, index->base),
                        syntax_text(typer->job.arena, *item));
-            TYPER_HINT(typer, "only a tensor, such as one in `scratch`, takes any subscript");
+            TYPER_HINT(typer, "choose positions with `if`, or store to a tensor under `shared`");
             return false;
         }
-        if (axes_contain(axes, value.expr->axis)) {
+        if (axes_contain(axes, axis)) {
             typer_fail(typer, value.location, "the local `%s` has the axis `%s` twice",
-                       syntax_text(typer->job.arena, index->base), value.expr->axis->name);
+                       syntax_text(typer->job.arena, index->base), axis->name);
             return false;
         }
-        VEC_PUSH(typer->job.arena, axes, value.expr->axis);
+        VEC_PUSH(typer->job.arena, axes, axis);
     }
     return true;
 }
@@ -167,37 +168,79 @@ bool typer_check_subscripts(Typer *typer, const Binding *local, const AxisList *
     for (int i = 0; same && i < axes->count; i++)
         same = axes->items[i] == local->subscripts.items[i];
     if (!same) {
-        typer_fail(typer, location, "`%s` was declared as `%s`, and always has those same axes",
+        typer_fail(typer, location,
+                   "`%s` was declared as `%s`, and is assigned along those same axes",
                    local->name.text, syntax_text(typer->job.arena, local->declaration->target));
         TYPER_HINT(typer, "values broadcast by the names of their axes, so none needs reordering");
     }
     return same;
 }
 
+const Expr *typer_local(Typer *typer, const Local *local, Location location) {
+    TypedExpr *whole = typer_open(typer, EXPR_LOCAL, local->type, location);
+    whole->expr.local = local;
+    whole->expr.varies = local->axes;
+    return &whole->expr;
+}
+
 Value typer_read_local(Typer *typer, Binding *local, Location location) {
     local->declaration->read = true;
-    TypedExpr *whole = typer_open(typer, EXPR_LOCAL, local->local->type, location);
+    return (Value){VALUE_EXPR, location, local->fraction,
+                   .expr = typer_local(typer, local->local, location)};
+}
+
+/* Along a scalar axis, a local has only the position at which that axis stands. */
+static const Expr *gather(Typer *typer, const Binding *local, const ExprList *list,
+                          Location location) {
+    TypedExpr *whole = typer_open(typer, EXPR_GATHER, local->local->type, location);
     whole->expr.local = local->local;
-    whole->expr.varies = local->local->axes;
-    return (Value){VALUE_EXPR, location, local->fraction, .expr = &whole->expr};
+    const Expr *there = typer_constant(typer, TYPE_BOOL, (Constant){1}, location);
+    for (int i = 0; i < list->count; i++) {
+        const Axis *axis = local->subscripts.items[i];
+        if (axis->tile) {
+            VEC_PUSH(typer->job.arena, &whole->expr.subscripts, list->items[i]);
+            typer_absorb(typer, whole, list->items[i]);
+        } else if (value_axis(value_of(list->items[i])) != axis) {
+            const Expr *position = ((Binding *)map_get(&typer->names, axis->name))->value.expr;
+            there = typer_binary(typer, OP_AND, there,
+                                 typer_binary(typer, OP_EQ, list->items[i], position));
+        }
+    }
+    const Expr *value = local->local->axes.count ? typer_close(typer, whole)
+                                                 : typer_local(typer, local->local, location);
+    const Expr *zero = typer_constant(typer, local->local->type, (Constant){0}, location);
+    return typer_operation(typer, OP_WHERE, local->local->type, location,
+                           (const Expr *[]){there, value, zero});
 }
 
 static Value index_local(Typer *typer, const Syntax *syntax, Binding *local, Location location) {
-    AxisList axes = {0};
-    if (!typer_bare_axes(typer, syntax, &axes) ||
-        !typer_check_subscripts(typer, local, &axes, location))
-        return value_bad();
-    return typer_read_local(typer, local, location);
+    ExprList list = subscripts(typer, syntax, local->name.text, local->subscripts.count, location);
+    bool bare = true;
+    for (int i = 0; i < list.count; i++)
+        bare &= value_axis(value_of(list.items[i])) == local->subscripts.items[i];
+    Value whole = typer_read_local(typer, local, location);
+    return !list.count ? value_bad()
+           : bare      ? whole
+                       : value_of(gather(typer, local, &list, location));
+}
+
+static Value index_table(Typer *typer, const Syntax *syntax, const Table *table,
+                         Location location) {
+    ExprList list = subscripts(typer, syntax, table_name(table), table_rank(table), location);
+    return list.count ? typer_table_entry(typer, table, &list, location) : value_bad();
 }
 
 Value typer_index(Typer *typer, const Syntax *syntax, Location location) {
     const char *name = syntax->base->kind == SYNTAX_NAME ? syntax->base->name : NULL;
-    if (name && !typer_lookup(typer, name) && syntax_reduction(name) >= 0)
-        return typer_fail(typer, location, "`%s` needs a value to reduce, as in %s[k](x[k])", name,
+    if (name && !typer_lookup(typer, name) &&
+        (syntax_reduction(name) >= 0 || word_index(syntax_scans, name) >= 0))
+        return typer_fail(typer, location, "`%s` needs a value to work on, as in %s[k](x[k])", name,
                           name);
     Value base = typer_value(typer, syntax->base);
     if (base.kind == VALUE_TENSOR)
         return index_tensor(typer, syntax, base.binding, location);
+    if (base.kind == VALUE_TABLE)
+        return index_table(typer, syntax, base.table, location);
     if (base.kind == VALUE_LOCAL)
         return index_local(typer, syntax, base.binding, location);
     if (base.kind == VALUE_ELEMENT && base.element->array)

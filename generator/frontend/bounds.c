@@ -26,7 +26,9 @@ typedef struct Sum {
 static bool is_written_out(const Typer *typer, const Syntax *syntax) {
     if (syntax->kind == SYNTAX_NAME) {
         const Binding *binding = typer_lookup(typer, syntax->name);
-        return binding && (binding->kind == BINDING_DIM || binding->kind == BINDING_AXIS);
+        return binding &&
+               (binding->kind == BINDING_DIM ||
+                (binding->kind == BINDING_AXIS && !expr_is_constant(binding->value.expr)));
     }
     bool written = syntax->kind == SYNTAX_LITERAL || syntax->kind == SYNTAX_OPERATOR;
     for (int i = 0; written && i < syntax->items.count; i++)

@@ -146,6 +146,11 @@ static void read_tensor(CaseReader *reader, const Param *tensor, const Node *nod
     if (node->kind == NODE_LIST) {
         value->kind = TEST_VALUE_LITERAL;
         read_literal(reader, tensor, node, 0, value);
+    } else if (node->kind == NODE_TEXT && !expected && strcmp(node->text, "null") == 0) {
+        value->kind = TEST_VALUE_NULL;
+        if (!tensor->optional)
+            typer_fail(reader->typer, node->location,
+                       "`%s` is not `optional`, so it cannot be null", tensor->name);
     } else if (node->kind == NODE_TEXT && ends_with(node->text, ".npy")) {
         value->kind = TEST_VALUE_FILE;
         value->path = layers_path_beside(reader->arena, node);
@@ -211,7 +216,10 @@ static void read_tensors(CaseReader *reader, const Node *map, TestValue *given,
         if (pair)
             read_tensor(reader, tensor, pair->value, false, &given[index]);
         pair = expect ? node_find(expect, tensor->name) : NULL;
-        if (pair)
+        if (pair && given[index].kind == TEST_VALUE_NULL)
+            typer_fail(reader->typer, pair->key->location,
+                       "`%s` is null in this case, so nothing can be expected of it", tensor->name);
+        else if (pair)
             read_tensor(reader, tensor, pair->value, true, &expected[index]);
     }
 }

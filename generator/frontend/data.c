@@ -1,4 +1,4 @@
-/* Types what a kernel holds in memory: records, params and scratch. */
+/* Types what a kernel holds in memory: records, params, scratch and shared tensors. */
 #include "generator/frontend/typer.h"
 
 #include <inttypes.h>
@@ -98,6 +98,8 @@ static Record *lay_out(Typer *typer, const RecordSyntax *syntax) {
         record->bytes = field.offset + bytes;
         if (record->alignment < field.type.alignment)
             record->alignment = field.type.alignment;
+        record->has_halves |=
+            field.type.record ? field.type.record->has_halves : type_is_packed(field.type.scalar);
         int depth = nesting(field.type.record) + field.shape.count + 1;
         if (nested->depth < depth)
             nested->depth = depth;
@@ -239,10 +241,7 @@ static const char *describe_tensor(Arena *arena, const Param *tensor, const Name
 }
 
 static const Expr *with_number(Typer *typer, Operation operation, const Expr *a, int64_t b) {
-    const Expr *operands[] = {a, a ? typer_i64(typer, b, a->location) : NULL};
-    return a ? typer_operation(typer, operation, operation == OP_EQ ? TYPE_BOOL : TYPE_I64,
-                               a->location, operands)
-             : NULL;
+    return a ? typer_binary(typer, operation, a, typer_i64(typer, b, a->location)) : NULL;
 }
 
 /* ---- Tables of pointers ---- */
@@ -264,12 +263,10 @@ static const Param *pointer_table(Typer *typer, const Param *tensor) {
 /* The strides of a table's tensors, after one that would stack them with no overlap. */
 static ExprList stacked_strides(Typer *typer, const Param *tensor, ExprList written) {
     const Expr *span = typer_i64(typer, 0, tensor->location);
-    for (int i = 0; i < written.count; i++) {
-        const Expr *sides[] = {tensor->shape.items[i + 1], written.items[i]};
-        sides[0] = typer_operation(typer, OP_MUL, TYPE_I64, tensor->location, sides);
-        sides[1] = span;
-        span = typer_operation(typer, OP_ADD, TYPE_I64, tensor->location, sides);
-    }
+    for (int i = 0; i < written.count; i++)
+        span =
+            typer_binary(typer, OP_ADD, span,
+                         typer_binary(typer, OP_MUL, tensor->shape.items[i + 1], written.items[i]));
     ExprList strides = {0};
     VEC_PUSH(typer->job.arena, &strides, span);
     FOR_EACH (const Expr *const, stride, written)
@@ -292,11 +289,11 @@ static const Expr *half_of(Typer *typer, const Param *tensor, const Expr *size, 
 }
 
 /* NULL after a mistake. */
-static const Param *packed_bytes(Typer *typer, const Param *tensor) {
+static const Param *packed_bytes(Typer *typer, const Param *tensor, const SyntaxList *strides) {
     Arena *arena = typer->job.arena;
     int last = tensor->shape.count - 1, failures = typer->job.failures;
     if (!is_one(tensor->strides.items[last])) {
-        typer_fail(typer, tensor->strides.items[last]->location,
+        typer_fail(typer, VEC_LAST(*strides)->location,
                    "%s elements lie two to a byte, so the last stride of `%s` must be 1",
                    type_name(tensor->type.scalar), tensor->name);
         return NULL;
@@ -370,7 +367,7 @@ static void type_tensor(Typer *typer, Binding *binding, const Declaration *decla
     if (tensor->table)
         ((Param *)tensor->table)->declaration = tensor->declaration;
     if (type_is_packed(tensor->type.scalar))
-        tensor->packed = packed_bytes(typer, tensor);
+        tensor->packed = packed_bytes(typer, tensor, &declaration->strides);
     if (tensor->packed || !type_is_packed(tensor->type.scalar))
         binding->value = (Value){VALUE_TENSOR, .binding = binding};
 }
@@ -408,13 +405,14 @@ static bool type_scalar(Typer *typer, Binding *binding, const Declaration *decla
 }
 
 /* Whether a declaration is of a form that its key takes. Reports it if not. */
-static bool check_form(Typer *typer, const Member *member, bool scratch) {
+static bool check_form(Typer *typer, const Member *member, const char *key) {
+    bool scratch = strcmp(key, "params") != 0;
     const Declaration *declaration = &member->declaration;
     if (declaration->bad)
         return false;
     if (scratch && (declaration->kind != PARAM_SCRATCH || has_clauses(declaration))) {
         typer_fail(typer, declaration->location,
-                   "the scratch tensor `%s` must be only a type and a shape, such as f32[ROWS, N]",
+                   "the %s tensor `%s` must be only a type and a shape, such as f32[ROWS, N]", key,
                    member->name.text);
         return false;
     }
@@ -428,24 +426,26 @@ static bool check_form(Typer *typer, const Member *member, bool scratch) {
 }
 
 /* All are declared before any shape is typed, since dims may follow the tensors that they size. */
-static ParamList type_members(Typer *typer, const MemberList *members, bool scratch) {
+static ParamList type_members(Typer *typer, const MemberList *members, const char *key,
+                              const Context *context) {
     ParamList params = {0};
     if (members->count > LIMIT_PARAMS) {
         typer_fail(typer, members->items[LIMIT_PARAMS].name.location,
-                   "`%s` is past the limit of %d names", scratch ? "scratch" : "params",
-                   LIMIT_PARAMS);
+                   "`%s` is past the limit of %d names", key, LIMIT_PARAMS);
         typer->stopped = true;
         return params;
     }
-    typer->context = scratch ? &context_scratch : &context_param;
+    typer->context = context;
     Binding *tensors[LIMIT_PARAMS] = {0};
     for (int i = 0; i < members->count; i++) {
         const Member *member = &members->items[i];
         ParamKind kind = member->declaration.kind;
+        if (kind == PARAM_SCRATCH && context == &context_shared)
+            kind = PARAM_SHARED;
         Param *param = NEW(typer->job.arena, Param);
         *param = (Param){member->name.text, member->name.location, kind, .index = i};
         VEC_PUSH(typer->job.arena, &params, param);
-        bool good = check_form(typer, member, scratch);
+        bool good = check_form(typer, member, key);
         BindingKind meaning = kind == PARAM_DIM      ? BINDING_DIM
                               : kind == PARAM_SCALAR ? BINDING_SCALAR
                                                      : BINDING_TENSOR;
@@ -467,9 +467,24 @@ static ParamList type_members(Typer *typer, const MemberList *members, bool scra
 }
 
 ParamList typer_params(Typer *typer) {
-    return type_members(typer, &typer->document->params, false);
+    return type_members(typer, &typer->document->params, "params", &context_param);
 }
 
 ParamList typer_scratch(Typer *typer) {
-    return type_members(typer, &typer->document->scratch, true);
+    return type_members(typer, &typer->document->scratch, "scratch", &context_scratch);
+}
+
+ParamList typer_shared(Typer *typer, const MemberList *members) {
+    int failures = typer->job.failures;
+    ParamList tensors = type_members(typer, members, "shared", &context_shared);
+    for (int i = 0; i < tensors.count && failures == typer->job.failures; i++) {
+        const Param *tensor = tensors.items[i];
+        if (!tensor->declaration || shared_tensor_bytes(tensor) <= LIMIT_SHARED_BYTES)
+            continue;
+        typer_fail(typer, tensor->location,
+                   "`%s` takes %" PRId64 " KiB, which is more shared memory than any device has",
+                   tensor->name, shared_tensor_bytes(tensor) / 1024);
+        TYPER_HINT(typer, "give each block a part of a tensor under `scratch` instead");
+    }
+    return tensors;
 }

@@ -57,7 +57,9 @@ static const Definition *parse_definition(Job *job, const Pair *pair, KeyForm fo
         }
         VEC_PUSH(job->arena, &definition->arguments, names.items[i]);
     }
-    definition->value = syntax_parse_expression(job, pair->value);
+    definition->value = form == FORM_DEFINE && !definition->is_function
+                            ? syntax_parse_define(job, pair->value, definition->name.text)
+                            : syntax_parse_expression(job, pair->value);
     return definition;
 }
 
@@ -98,7 +100,7 @@ static DefinitionList merge_definitions(Job *job, const NodeList *maps, KeyForm 
     return merged;
 }
 
-static MemberList parse_members(Job *job, const Node *map) {
+MemberList document_parse_members(Job *job, const Node *map) {
     MemberList members = {0};
     for (int i = 0; map && i < map->pairs.count; i++) {
         NameList names = syntax_parse_key(job, map->pairs.items[i].key, FORM_NAMES, NULL);
@@ -119,7 +121,7 @@ static void merge_records(Job *job, const NodeList *maps, Document *document) {
             if (!names.count || !node_expect(job, pair->value, NODE_MAP, "a record type"))
                 continue;
             RecordSyntax *record = NEW(job->arena, RecordSyntax);
-            *record = (RecordSyntax){names.items[0], parse_members(job, pair->value)};
+            *record = (RecordSyntax){names.items[0], document_parse_members(job, pair->value)};
             int slot = merge_slot(job, &slots, record->name, document->records.count);
             if (slot == document->records.count)
                 VEC_PUSH(job->arena, &document->records, record);
@@ -261,9 +263,8 @@ static void parse_reference(Job *job, const Node *map, Document *document) {
     if (!map)
         return;
     node_check_keys(job, map, document_reference_keys, "`reference`");
-    document->reference =
-        document_parse_passes(job, map->location, node_find(map, "grid"), node_find(map, "axes"),
-                              node_find(map, "body"), node_find(map, "passes"));
+    document->reference = document_parse_passes(job, map->location, document_pass_keys_in(map),
+                                                node_find(map, "passes"));
 }
 
 static void parse_tests(Job *job, const Layers *layers, Document *document) {
@@ -326,12 +327,14 @@ void document_parse(Job *job, const Layers *layers, const SpecOptions *options, 
         merge_definitions(job, &layers->all[KEY_DEFINE], FORM_DEFINE, "`define`", &defines);
     document->tiles =
         merge_definitions(job, &layers->all[KEY_TILES], FORM_ONE_NAME, "`tiles`", &tiles);
-    document->params = parse_members(job, top_node(job, layers, KEY_PARAMS, NODE_MAP));
+    document->params = document_parse_members(job, top_node(job, layers, KEY_PARAMS, NODE_MAP));
     parse_requirements(job, &layers->all[KEY_REQUIRE], document);
-    document->scratch = parse_members(job, top_node(job, layers, KEY_SCRATCH, NODE_MAP));
+    document->scratch = document_parse_members(job, top_node(job, layers, KEY_SCRATCH, NODE_MAP));
     if (spec->name || top[KEY_BODY] || top[KEY_PASSES])
-        document->passes = document_parse_passes(job, spec->location, top[KEY_GRID], top[KEY_AXES],
-                                                 top[KEY_BODY], top[KEY_PASSES]);
+        document->passes = document_parse_passes(
+            job, spec->location,
+            (PassKeys){top[KEY_GRID], top[KEY_AXES], top[KEY_BODY], top[KEY_SHARED]},
+            top[KEY_PASSES]);
     document->passes = document_prepend_passes(job, top[KEY_BEFORE], document->passes);
     parse_variants(job, top[KEY_VARIANTS], spec);
     parse_schedules(job, top_node(job, layers, KEY_SCHEDULES, NODE_LIST), &tiles, spec);
@@ -340,6 +343,7 @@ void document_parse(Job *job, const Layers *layers, const SpecOptions *options, 
     parse_parity(job, top_node(job, layers, KEY_PARITY, NODE_MAP), options, spec);
     parse_invariant(job, top_node(job, layers, KEY_INVARIANT, NODE_LIST), document);
     document->debug = options->debug;
+    document->silent = options->silent;
     FOR_EACH (const Setting, setting, options->settings)
         parse_setting(job, setting, document);
 }

@@ -94,6 +94,7 @@ typedef struct PassSyntax {
     Name name;
     const Syntax *when; /* or NULL */
     AxisSyntaxList grid, axes;
+    MemberList shared;
     Block body;
 } PassSyntax;
 
@@ -128,7 +129,7 @@ typedef struct Document {
     bool tests_fit_params;         /* they are not inherited from under other params */
     Name batch;
     NameList invariant;
-    bool debug; /* as in SpecOptions */
+    bool debug, silent; /* as in SpecOptions */
 
     /* What typing has learnt about the spec as a whole. */
     Map used_defines; /* the names that variants set and something reads */
@@ -139,14 +140,24 @@ typedef struct Document {
 /* Fills in `spec`, its document too. */
 void document_parse(Job *job, const Layers *layers, const SpecOptions *options, Spec *spec);
 
+/* The declarations in a map, which may be NULL. */
+MemberList document_parse_members(Job *job, const Node *map);
+
 /* The choice that a variant takes from one table. */
 const Choice *document_choice(const Document *document, int variant, int table);
 
 /* ---- Passes: passes.c ---- */
 
-/* The passes that some keys give. Each pair may be NULL. `owner` is where they were looked for. */
-PassSyntaxList document_parse_passes(Job *job, Location owner, const Pair *grid, const Pair *axes,
-                                     const Pair *body, const Pair *passes);
+/* What one pass is made of. Each pair may be NULL. */
+typedef struct PassKeys {
+    const Pair *grid, *axes, *body, *shared;
+} PassKeys;
+
+PassKeys document_pass_keys_in(const Node *map);
+
+/* The passes under `passes`, or if that is NULL the one that `keys` give. `owner` is where they
+ * were looked for. */
+PassSyntaxList document_parse_passes(Job *job, Location owner, PassKeys keys, const Pair *passes);
 
 /* Those under `before`, if it is not NULL, and then the kernel's own. */
 PassSyntaxList document_prepend_passes(Job *job, const Pair *before, PassSyntaxList own);

@@ -10,6 +10,7 @@ const char *typer_describe(Typer *typer, Value value) {
                                                : type_name(value.type.scalar));
     case VALUE_FUNCTION: return string_format(arena, "the function `%s`", value.function->name);
     case VALUE_DEFINE: return string_format(arena, "the function `%s`", value.binding->name.text);
+    case VALUE_TABLE: return string_format(arena, "the table `%s`", table_name(value.table));
     case VALUE_TENSOR: return string_format(arena, "the tensor `%s`", value.binding->name.text);
     case VALUE_LOCAL:
         return string_format(arena, "the local `%s`",
@@ -45,13 +46,14 @@ static Value call_bits(Typer *typer, const Function *function, Location location
                           "`bits` takes a scalar type first, but this is %s",
                           typer_describe(typer, arguments[0]));
     ScalarType to = arguments[0].type.scalar, from = value_type(number);
-    if (number.kind == VALUE_LITERAL && !number.literal.is_float) {
+    if (!value_has_type(number) && !type_is_float(from)) {
         /* Any integer that has few enough bits will do. */
         from = TYPE_U4;
         while (type_bits(from) != type_bits(to))
             from += 2;
-        number.literal.pattern = true;
-    } else if (number.kind == VALUE_LITERAL && type_bytes(to) == 8) {
+        if (number.kind == VALUE_LITERAL)
+            number.literal.pattern = true;
+    } else if (!value_has_type(number) && type_bytes(to) == 8) {
         from = TYPE_F64;
     }
     if (type_bits(from) != type_bits(to))
@@ -64,7 +66,7 @@ static Value call_bits(Typer *typer, const Function *function, Location location
 }
 
 static const Expr *as_axis(Typer *typer, Value value, const char *user) {
-    if (value.kind == VALUE_EXPR && value.expr->kind == EXPR_AXIS)
+    if (value_axis(value))
         return value.expr;
     if (value.kind)
         typer_fail(typer, value.location, "`%s` takes an axis, but this is %s", user,
@@ -111,19 +113,52 @@ static Value call_given(Typer *typer, const Function *function, Location locatio
     { name, arguments, OP_##operation, call_operation }
 
 static const Function functions[] = {
-    OPERATION("where", WHERE, 3),       OPERATION("min", MIN, 2),
-    OPERATION("max", MAX, 2),           OPERATION("abs", ABS, 1),
-    OPERATION("ceil_div", CEIL_DIV, 2), OPERATION("dot4", DOT4, 2),
-    OPERATION("tf32", TF32, 1),         OPERATION("divide", DIVIDE, 2),
-    OPERATION("exp", EXP, 1),           OPERATION("exp2", EXP2, 1),
-    OPERATION("log", LOG, 1),           OPERATION("log2", LOG2, 1),
-    OPERATION("pow", POW, 2),           OPERATION("sqrt", SQRT, 1),
-    OPERATION("rsqrt", RSQRT, 1),       OPERATION("sin", SIN, 1),
-    OPERATION("cos", COS, 1),           OPERATION("tanh", TANH, 1),
-    OPERATION("erf", ERF, 1),           OPERATION("floor", FLOOR, 1),
-    OPERATION("ceil", CEIL, 1),         OPERATION("round", ROUND, 1),
-    {"bits", 2, OP_BITS, call_bits},    {"first", 1, OP_COUNT, call_end},
-    {"last", 1, OP_COUNT, call_end},    {"given", 1, OP_COUNT, call_given},
+    OPERATION("where", WHERE, 3),
+    OPERATION("min", MIN, 2),
+    OPERATION("max", MAX, 2),
+    OPERATION("abs", ABS, 1),
+    OPERATION("ceil_div", CEIL_DIV, 2),
+    OPERATION("dot4", DOT4, 2),
+    OPERATION("tf32", TF32, 1),
+    OPERATION("divide", DIVIDE, 2),
+    OPERATION("exp", EXP, 1),
+    OPERATION("exp2", EXP2, 1),
+    OPERATION("log", LOG, 1),
+    OPERATION("log2", LOG2, 1),
+    OPERATION("pow", POW, 2),
+    OPERATION("sqrt", SQRT, 1),
+    OPERATION("rsqrt", RSQRT, 1),
+    OPERATION("sin", SIN, 1),
+    OPERATION("cos", COS, 1),
+    OPERATION("tanh", TANH, 1),
+    OPERATION("erf", ERF, 1),
+    OPERATION("floor", FLOOR, 1),
+    OPERATION("ceil", CEIL, 1),
+    OPERATION("round", ROUND, 1),
+    OPERATION("log1p", LOG1P, 1),
+    OPERATION("expm1", EXPM1, 1),
+    OPERATION("tan", TAN, 1),
+    OPERATION("asin", ASIN, 1),
+    OPERATION("acos", ACOS, 1),
+    OPERATION("atan", ATAN, 1),
+    OPERATION("atan2", ATAN2, 2),
+    OPERATION("sinh", SINH, 1),
+    OPERATION("cosh", COSH, 1),
+    OPERATION("erfc", ERFC, 1),
+    OPERATION("trunc", TRUNC, 1),
+    OPERATION("sign", SIGN, 1),
+    OPERATION("copysign", COPYSIGN, 2),
+    OPERATION("fma", FMA, 3),
+    OPERATION("fast_tanh", FAST_TANH, 1),
+    OPERATION("popcount", POPCOUNT, 1),
+    OPERATION("clz", CLZ, 1),
+    OPERATION("ctz", CTZ, 1),
+    OPERATION("mulhi", MULHI, 2),
+    OPERATION("random_bits", RANDOM_BITS, 3),
+    {"bits", 2, OP_BITS, call_bits},
+    {"first", 1, OP_COUNT, call_end},
+    {"last", 1, OP_COUNT, call_end},
+    {"given", 1, OP_COUNT, call_given},
 };
 
 const Function *typer_find_function(const char *name) {
@@ -156,7 +191,7 @@ static Value refuse_call(Typer *typer, const Syntax *syntax, Value callee, Locat
     if (arity(callee) < 0) {
         typer_fail(typer, location, "`%s` cannot be called: it is %s", name,
                    typer_describe(typer, callee));
-        if (callee.kind >= VALUE_TENSOR)
+        if (callee.kind >= VALUE_TABLE)
             TYPER_HINT(typer, "subscripts go in square brackets");
         return value_bad();
     }
@@ -348,11 +383,14 @@ static int check_reduction(Typer *typer, const Syntax *syntax, Location location
         typer_fail(typer, typer_location(typer, syntax->base->location), "`%s` is not a reduction",
                    name);
         Suggestion suggestion = {.written = name};
+        for (int i = 0; syntax_scans[i]; i++)
+            suggestion_offer_function(&suggestion, syntax_scans[i]);
         for (int i = 0; syntax_reductions[i]; i++)
             suggestion_offer_function(&suggestion, syntax_reductions[i]);
         if (!habit_hint(&typer->job, HABIT_CALL, name) &&
             !suggestion_hint(&typer->job, &suggestion))
-            job_hint_list(&typer->job, syntax_reductions);
+            TYPER_HINT(typer, "the choices are sum, max, min, argmax, argmin, and along a tile "
+                              "cumsum, cummax, cummin, scan, sort, argsort");
     } else if (typer->context != &context_body) {
         typer_fail(typer, location, "%s cannot hold a reduction such as `%s`", typer->context->what,
                    name);
@@ -389,6 +427,66 @@ static Value reduce(Typer *typer, const Syntax *syntax, Location location) {
     return operand ? value_of(close_reduction(typer, whole, operand)) : value_bad();
 }
 
+/* ---- Scans and sorts ---- */
+
+/* The tile axis that a scan works along, or NULL after a mistake. */
+static const Axis *scanned_axis(Typer *typer, const Syntax *syntax, Scan scan, Location location) {
+    const char *name = syntax_scans[scan];
+    int arguments = scan == SCAN_LINEAR ? 2 : 1;
+    const AxisSyntax *binder = syntax->binders.items;
+    Binding *binding = typer_lookup(typer, binder->name.text);
+    const Axis *axis =
+        binding ? value_axis(typer_name(typer, binder->name.text, location, false)) : NULL;
+    if (typer->context != &context_body) {
+        typer_fail(typer, location, "%s cannot hold `%s`", typer->context->what, name);
+    } else if (syntax->items.count != arguments) {
+        typer_fail(typer, location, "`%s` takes %d value%s, but is given %d", name, arguments,
+                   plural(arguments), syntax->items.count);
+        if (scan == SCAN_LINEAR)
+            TYPER_HINT(typer, "scan[i](a, b) gives h[i] = a[i] * h[i - 1] + b[i]");
+    } else if (syntax->binders.count != 1) {
+        typer_fail(typer, location, "`%s` takes one axis, but is given %d", name,
+                   syntax->binders.count);
+    } else if (binder->high || !axis || !axis->tile) {
+        typer_fail(typer, typer_location(typer, binder->name.location),
+                   "`%s` works along a tile axis in scope, and `%s` is not one", name,
+                   binder->name.text);
+        TYPER_HINT(typer,
+                   "declare it under `axes`, or as `%s in N by TILE` in `grid` or a `for`; "
+                   "the result keeps it, and covers one tile at a time",
+                   binder->name.text);
+    } else {
+        return axis;
+    }
+    return NULL;
+}
+
+static Value scan_along(Typer *typer, const Syntax *syntax, Scan scan, Location location) {
+    const Axis *axis = scanned_axis(typer, syntax, scan, location);
+    if (!axis)
+        return value_bad();
+    Value numbers[2];
+    for (int i = 0; i < syntax->items.count; i++) {
+        numbers[i] = typer_number(typer, typer_value(typer, syntax->items.items[i]));
+        if (!numbers[i].kind)
+            return value_bad();
+    }
+    ScalarType type = typer_common_type(numbers, syntax->items.count);
+    TypedExpr *whole =
+        typer_open(typer, EXPR_SCAN, scan == SCAN_ARGSORT ? TYPE_I64 : type, location);
+    whole->expr.scan = scan;
+    VEC_PUSH(typer->job.arena, &whole->expr.binders, (Binder){axis, false});
+    for (int i = 0; i < syntax->items.count; i++) {
+        whole->expr.operands[i] = typer_convert(typer, numbers[i], type);
+        if (!whole->expr.operands[i])
+            return value_bad();
+        typer_absorb(typer, whole, whole->expr.operands[i]);
+    }
+    typer_absorb(typer, whole, typer_axis(typer, axis));
+    bool fits = typer_check_positions(typer, &whole->expr.varies, LIMIT_TILE, location);
+    return value_of(fits ? typer_close(typer, whole) : NULL);
+}
+
 /* ---- The walk ---- */
 
 static Value evaluate(Typer *typer, const Syntax *syntax, Location location) {
@@ -399,7 +497,12 @@ static Value evaluate(Typer *typer, const Syntax *syntax, Location location) {
     case SYNTAX_CALL: return call(typer, syntax, location);
     case SYNTAX_INDEX: return typer_index(typer, syntax, location);
     case SYNTAX_FIELD: return typer_select(typer, syntax, location);
-    case SYNTAX_REDUCE: return reduce(typer, syntax, location);
+    case SYNTAX_LIST: return typer_table(typer, syntax);
+    case SYNTAX_REDUCE: {
+        int scan = word_index(syntax_scans, syntax_text(typer->job.arena, syntax->base));
+        return scan < 0 ? reduce(typer, syntax, location)
+                        : scan_along(typer, syntax, (Scan)scan, location);
+    }
     default: return value_bad();
     }
 }

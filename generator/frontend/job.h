@@ -18,6 +18,7 @@ enum {
     LIMIT_YAML_DEPTH = 128, /* a nested statement takes two levels */
     LIMIT_NAME_LENGTH = 128,
     LIMIT_ITEMS = 32, /* subscripts, arguments, and the axes of one value */
+    LIMIT_PRINTED = 20,
     LIMIT_EXPRESSION_DEPTH = 500,
     LIMIT_REDUCTION_AXES = 64, /* that nested reductions declare */
     LIMIT_VARIANT_TERMS = 1000000,
@@ -26,6 +27,7 @@ enum {
     LIMIT_SCHEDULES = 64,
     LIMIT_PARAMS = 256,
     LIMIT_RECORD_BYTES = 1 << 24,
+    LIMIT_SHARED_BYTES = 1 << 18,    /* of one tensor, before a device has its say */
     LIMIT_TILE = 1 << 18,            /* also the positions of one local or store */
     LIMIT_VALUE_POSITIONS = 1 << 26, /* of any value, as under a sum */
     LIMIT_FAILURES = 50              /* after which typing stops */

@@ -74,7 +74,7 @@ static int key_number(Typer *typer, const Definition *setting, int least, int mo
     return 0;
 }
 
-static bool constant_flag(Typer *typer, const char *key, const Syntax *value) {
+bool typer_constant_flag(Typer *typer, const char *key, const Syntax *value) {
     const Expr *flag = typer_alone(typer, typer_value_in(typer, &context_constant, value));
     if (flag && flag->type != TYPE_BOOL)
         typer_fail(typer, value->location, "`%s` must be true or false", key);
@@ -82,7 +82,7 @@ static bool constant_flag(Typer *typer, const char *key, const Syntax *value) {
 }
 
 static bool key_flag(Typer *typer, const Definition *setting) {
-    return constant_flag(typer, setting->name.text, setting->value);
+    return typer_constant_flag(typer, setting->name.text, setting->value);
 }
 
 static void refuse_schedule_key(Typer *typer, Name key) {
@@ -205,7 +205,7 @@ static Program type_program(Typer *typer, const Kernel *kernel, const PassSyntax
     int mark = typer->scope.count;
     Program program = {.scratch = typer_scratch(typer)};
     FOR_EACH (const PassSyntax, syntax, *passes) {
-        if (syntax->when && !constant_flag(typer, "when", syntax->when))
+        if (syntax->when && !typer_constant_flag(typer, "when", syntax->when))
             continue;
         const ScheduleSyntax *own = keys_of_pass(schedule, syntax->name.text);
         const Pass *pass = own && own->tiles.count ? type_retiled_pass(typer, syntax, schedule, own)

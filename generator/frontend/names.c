@@ -20,6 +20,8 @@ const Context context_require = {"`require`", "dims, scalars and constants other
 const Context context_grid = {"`grid`", "dims and constants", DIMS | TILES, true};
 const Context context_when = {"`when`", "dims, constants and types", DIMS | TILES, true};
 const Context context_splits = {"`splits`", "dims and constants", DIMS | TILES, true};
+const Context context_shared = {"the shape of a shared tensor", "numbers, defines and tile sizes",
+                                TILES, false};
 const Context context_field = {"a record type", "constants other than tile sizes", 0, false};
 const Context context_constant = {"a constant", "numbers, defines and tile sizes", TILES, false};
 
@@ -371,7 +373,7 @@ Value typer_name(Typer *typer, const char *name, Location location, bool called)
     int truth = word_index(truths, name);
     if (truth >= 0)
         return value_of(typer_constant(typer, TYPE_BOOL, (Constant){truth % 2}, location));
-    if (called && syntax_reduction(name) >= 0)
+    if (called && (syntax_reduction(name) >= 0 || word_index(syntax_scans, name) >= 0))
         return typer_fail(typer, location, "`%s` needs its axes, as in %s[k](...)", name, name);
     return refuse_unknown(typer, name, location, called);
 }

@@ -119,8 +119,16 @@ const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, 
     }
     bool foldable = operation_fold(operation, type, types, constants, &result);
     if (foldable && constant) {
-        *whole = (TypedExpr){{EXPR_CONSTANT, type, location, .constant = result}, {.depth = 1}};
+        *whole =
+            (TypedExpr){{EXPR_CONSTANT, type, location, .constant = result}, .traits.depth = 1};
         return &whole->expr;
+    }
+    bool on_device = operation_has(operation, DEVICE_ONLY) || type_is_coded(type);
+    if (on_device && typer->context != &context_body) {
+        typer_fail(typer, location, "%s cannot use `%s`, which the launcher does not work out",
+                   typer->context->what,
+                   type_is_coded(type) ? type_name(type) : operation_spelling(operation));
+        return NULL;
     }
     if (!foldable && typer->context != &context_body) {
         typer_fail(typer, location, "%s cannot use `%s`, whose result differs from host to host",
@@ -129,6 +137,13 @@ const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, 
     }
     const Expr *picked = picked_operand(&whole->expr);
     return picked ? picked : typer_close(typer, whole);
+}
+
+const Expr *typer_binary(Typer *typer, Operation operation, const Expr *a, const Expr *b) {
+    return a ? typer_operation(typer, operation,
+                               operation_is_comparison(operation) ? TYPE_BOOL : a->type,
+                               a->location, (const Expr *[]){a, b})
+             : NULL;
 }
 
 /* ---- Numbers and their types ---- */
@@ -146,7 +161,7 @@ Value typer_number(Typer *typer, Value value) {
     if (value.kind == VALUE_ELEMENT && !value.element->array)
         TYPER_HINT(typer, "name one of its fields, as in `.%s`",
                    value.element->type.record->fields.items[0].name);
-    else if (value.kind >= VALUE_TENSOR)
+    else if (value.kind >= VALUE_TABLE)
         TYPER_HINT(typer, "it needs its subscripts");
     return value_bad();
 }
@@ -202,6 +217,8 @@ void typer_check_fraction(Typer *typer, Value number, ScalarType type) {
 
 const Expr *typer_convert(Typer *typer, Value number, ScalarType type) {
     typer_check_fraction(typer, number, type);
+    if (value_table(number))
+        return typer_convert_entry(typer, number, type);
     if (number.kind != VALUE_LITERAL)
         return number.kind ? cast_expr(typer, number.expr, type, number.location) : NULL;
     Literal literal = number.literal;
@@ -232,6 +249,11 @@ const Expr *typer_alone(Typer *typer, Value value) {
 const Expr *typer_cast(Typer *typer, Value value, ScalarType type, Location location) {
     value = typer_number(typer, value);
     typer_check_fraction(typer, value, type);
+    const Table *table = value_table(value);
+    if (table && (type == TYPE_F64 || table_misfit(table, value_type(value))))
+        return cast_expr(typer,
+                         typer_convert(typer, value, type_is_float(type) ? TYPE_F64 : TYPE_U64),
+                         type, location);
     if (value.kind == VALUE_LITERAL) {
         Literal literal = value.literal;
         if (type == TYPE_F64 ||

@@ -5,18 +5,22 @@ static ScalarType later(ScalarType a, ScalarType b) {
     return a > b ? a : b;
 }
 
-/* The type in which some numbers meet. */
-static ScalarType common_type(const Value *numbers, int count) {
+/* Whether a number that has no type yet can take this one. */
+static bool fits(Value number, ScalarType type) {
+    if (number.kind == VALUE_LITERAL)
+        return literal_fits(number.literal, type);
+    return !value_table(number) || !table_misfit(value_table(number), type);
+}
+
+ScalarType typer_common_type(const Value *numbers, int count) {
     ScalarType type = TYPE_BOOL;
     for (int i = 0; i < count; i++) {
-        if (numbers[i].kind == VALUE_EXPR)
-            type = later(type, type_promoted(numbers[i].expr->type));
-        else if (numbers[i].literal.is_float)
-            type = later(type, TYPE_F32);
+        if (value_has_type(numbers[i]) || type_is_float(value_type(numbers[i])))
+            type = later(type, type_promoted(value_type(numbers[i])));
     }
     for (int i = 0; i < count; i++) {
-        if (type == TYPE_BOOL || (numbers[i].kind == VALUE_LITERAL && numbers[i].literal.computed &&
-                                  !literal_fits(numbers[i].literal, type)))
+        bool may_widen = numbers[i].kind != VALUE_LITERAL || numbers[i].literal.computed;
+        if (type == TYPE_BOOL || (may_widen && !fits(numbers[i], type)))
             type = later(type, TYPE_I64);
     }
     return type;
@@ -46,10 +50,10 @@ static bool fold_literals(Typer *typer, Operation operation, const Value *number
     }
     int count = operation_operands(operation);
     bool is_float =
-        operation_has(operation, FLOATS_ONLY) || type_is_float(common_type(numbers, count));
+        operation_has(operation, FLOATS_ONLY) || type_is_float(typer_common_type(numbers, count));
     ScalarType type = is_float ? TYPE_F64 : TYPE_I64;
     Literal literal = {.holder = type, is_float, operation == OP_NOT, .computed = true};
-    Constant constants[2] = {{0}};
+    Constant constants[3] = {{0}};
     for (int i = 0; i < count; i++) {
         if (!literal_fits(numbers[i].literal, type))
             return false;
@@ -58,7 +62,8 @@ static bool fold_literals(Typer *typer, Operation operation, const Value *number
         typer_check_fraction(typer, numbers[i], type);
     }
     if (operation_is_comparison(operation) || operation == OP_TF32 ||
-        !operation_fold(operation, type, (ScalarType[]){type, type}, constants, &literal.value))
+        !operation_fold(operation, type, (ScalarType[]){type, type, type}, constants,
+                        &literal.value))
         return false;
     result->literal = literal;
     return true;
@@ -66,7 +71,7 @@ static bool fold_literals(Typer *typer, Operation operation, const Value *number
 
 /* Whether an integer division looks meant as a fraction: 1 / 2, or 1 / N. */
 static bool looks_like_fraction(const Value *numbers) {
-    if (numbers[0].kind != VALUE_LITERAL || type_is_float(common_type(numbers, 2)))
+    if (numbers[0].kind != VALUE_LITERAL || type_is_float(typer_common_type(numbers, 2)))
         return false;
     int64_t dividend = numbers[0].literal.value.integer;
     if (numbers[1].kind != VALUE_LITERAL)
@@ -82,7 +87,7 @@ static const Fraction *fraction_of(Typer *typer, Operation operation, Location l
         return arena_copy(typer->job.arena, &(Fraction){location, dividend == 1 || dividend == -1},
                           sizeof(Fraction));
     }
-    if (type_is_float(common_type(numbers, 2)))
+    if (type_is_float(typer_common_type(numbers, 2)))
         return NULL;
     if ((operation == OP_NEG || operation == OP_MUL) && numbers[0].fraction)
         return numbers[0].fraction;
@@ -121,9 +126,9 @@ static Value apply_where(Typer *typer, Location location, const Value *operands)
     }
     if (!sides[0].kind || !sides[1].kind)
         return value_bad();
-    bool shared = sides[0].kind == VALUE_EXPR && sides[1].kind == VALUE_EXPR &&
+    bool shared = value_has_type(sides[0]) && value_has_type(sides[1]) &&
                   sides[0].expr->type == sides[1].expr->type;
-    ScalarType type = shared ? sides[0].expr->type : common_type(sides, 2);
+    ScalarType type = shared ? sides[0].expr->type : typer_common_type(sides, 2);
     const Expr *exprs[3] = {condition};
     for (int i = 0; i < 2; i++)
         exprs[i + 1] = typer_convert(typer, sides[i], type);
@@ -165,14 +170,16 @@ static bool check_integers(Typer *typer, Operation operation, const Value *numbe
 static ScalarType operand_type(Operation operation, const Value *numbers, int index) {
     Value number = numbers[index];
     bool shift = operation == OP_SHL || operation == OP_SHR;
-    if (number.kind == VALUE_EXPR && operation == OP_DOT4)
+    if (operation == OP_RANDOM_BITS)
+        return index < 2 ? TYPE_U64 : TYPE_I64;
+    if (value_has_type(number) && operation == OP_DOT4)
         return number.expr->type;
-    if (number.kind == VALUE_EXPR && shift)
+    if (value_has_type(number) && shift)
         return type_promoted(number.expr->type);
-    ScalarType type = common_type(numbers, operation_operands(operation));
-    if (shift && index == 1 && !literal_fits(number.literal, type))
+    ScalarType type = typer_common_type(numbers, operation_operands(operation));
+    if (shift && index == 1 && !fits(number, type))
         return TYPE_I64;
-    if (operation == OP_DOT4 && numbers[1 - index].kind == VALUE_EXPR)
+    if (operation == OP_DOT4 && value_has_type(numbers[1 - index]))
         return numbers[1 - index].expr->type;
     return operation == OP_TF32                    ? TYPE_F32
            : operation_has(operation, FLOATS_ONLY) ? later(type, TYPE_F32)
@@ -181,7 +188,7 @@ static ScalarType operand_type(Operation operation, const Value *numbers, int in
 
 static Value apply_to_exprs(Typer *typer, Operation operation, Location location,
                             const Value *numbers) {
-    const Expr *exprs[2] = {0};
+    const Expr *exprs[3] = {0};
     for (int i = 0; i < operation_operands(operation); i++) {
         ScalarType type = operand_type(operation, numbers, i);
         if (operation == OP_DOT4 && type != TYPE_I32 && type != TYPE_U32)
@@ -194,6 +201,7 @@ static Value apply_to_exprs(Typer *typer, Operation operation, Location location
         return value_bad();
     ScalarType type = operation_is_comparison(operation) ? TYPE_BOOL
                       : operation == OP_DOT4             ? TYPE_I32
+                      : operation == OP_RANDOM_BITS      ? TYPE_U32
                                                          : exprs[0]->type;
     return value_of(typer_operation(typer, operation, type, location, exprs));
 }
@@ -202,22 +210,23 @@ Value typer_apply(Typer *typer, Operation operation, Location location, const Va
     if (operation == OP_WHERE)
         return apply_where(typer, location, operands);
     int count = operation_operands(operation);
-    if (!operands[0].kind || !operands[count - 1].kind)
+    if (!operands[0].kind || !operands[count / 2].kind || !operands[count - 1].kind)
         return value_bad();
     if ((operation == OP_EQ || operation == OP_NE) && is_type_or_function(operands[0]) &&
         is_type_or_function(operands[1]))
         return compare_types(typer, operation, location, operands[0], operands[1]);
-    Value numbers[2];
-    numbers[0] = typer_number(typer, operands[0]);
-    numbers[1] = count > 1 ? typer_number(typer, operands[1]) : numbers[0];
-    if (!numbers[0].kind || !numbers[1].kind)
-        return value_bad();
-    if ((operation_has(operation, BITWISE) || operation == OP_CEIL_DIV) &&
-        !check_integers(typer, operation, numbers))
+    Value numbers[3];
+    bool good = true, literals = true;
+    for (int i = 0; i < COUNT_OF(numbers); i++) {
+        numbers[i] = i < count ? typer_number(typer, operands[i]) : numbers[0];
+        good &= numbers[i].kind != VALUE_BAD;
+        literals &= numbers[i].kind == VALUE_LITERAL;
+    }
+    if (!good || (operation_has(operation, BITWISE | INTEGERS_ONLY) &&
+                  !check_integers(typer, operation, numbers)))
         return value_bad();
     Value result = {VALUE_LITERAL, .location = location};
-    if (numbers[0].kind != VALUE_LITERAL || numbers[1].kind != VALUE_LITERAL ||
-        operation == OP_DOT4 || !fold_literals(typer, operation, numbers, &result))
+    if (!literals || operation == OP_DOT4 || !fold_literals(typer, operation, numbers, &result))
         result = apply_to_exprs(typer, operation, location, numbers);
     result.fraction = fraction_of(typer, operation, location, numbers);
     return result;

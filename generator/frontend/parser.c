@@ -1,6 +1,8 @@
 /* Recursive descent over the text of one node. Functions are named after these rules:
  *
- *     assignment  = ["atomic"] postfix ("=" | "+=" | "-=" | "*=") expression ["if" expression]
+ *     assignment  = [[postfix "="] "atomic"] postfix [OPERATOR]"=" expression ["if" expression]
+ *     check       = expression {"," expression} ["if" expression]
+ *     table       = "[" (table | expression) {"," (table | expression)} "]"
  *     declaration = "dim" | ["in" | "out" | "inout"] NAME [list ["->" list] {clause}]
  *     clause      = "strides" list | "aliases" NAME | "optional"
  *     range       = expression [".." expression] ["by" expression]
@@ -78,6 +80,9 @@ static const char *likely_cause(const Lexer *lexer) {
     if (token_is(&lexer->previous, ")") && token->kind == TOKEN_NAME &&
         token->location.line == lexer->previous.location.line)
         return "a product needs its `*`, and a cast is written as f32(x)";
+    if (token_is(token, "atomic"))
+        return "`atomic` starts a statement, or follows the `=` of a local that takes the old "
+               "value";
     if (token_is(token, "->") && !lexer->usage)
         return "reach a field with `.`";
     if (token_is(token, "to"))
@@ -347,8 +352,16 @@ AxisSyntax syntax_parse_loop(Job *job, const Node *node) {
 }
 
 static const Operator *compound_operator(Lexer *lexer) {
+    static const Operator extremes[] = {{"max", PRECEDENCE_ATOM, OP_MAX, false},
+                                        {"min", PRECEDENCE_ATOM, OP_MIN, false}};
     const Token *token = &lexer->token;
-    if (!token_is(token, "+=") && !token_is(token, "-=") && !token_is(token, "*="))
+    for (int i = 0; i < COUNT_OF(extremes); i++) {
+        if (accept(lexer, extremes[i].spelling)) {
+            expect(lexer, "=", "`=`");
+            return &extremes[i];
+        }
+    }
+    if (token->length != 2 || token->start[1] != '=' || !strchr("+-*/&|^", *token->start))
         return NULL;
     const Operator *sign = syntax_operators;
     while (*sign->spelling != *token->start)
@@ -357,24 +370,38 @@ static const Operator *compound_operator(Lexer *lexer) {
     return sign;
 }
 
-StatementSyntax *syntax_parse_assignment(Job *job, const Node *node) {
-    Lexer lexer = lexer_start(job, node, "a statement");
-    StatementSyntax *statement = NEW(job->arena, StatementSyntax);
-    statement->location = lexer.token.location;
-    statement->kind = accept(&lexer, "atomic") ? STATEMENT_ATOMIC : STATEMENT_ASSIGN;
-    if (lexer.token.kind != TOKEN_NAME)
-        name(&lexer);
-    statement->target = postfix(&lexer, 0);
-    statement->compound = compound_operator(&lexer);
-    if (!statement->compound && !accept(&lexer, "=") && !lexer.failed) {
-        bool explained = likely_cause(&lexer) != NULL;
-        expected(&lexer, "`=`, `+=`, `-=` or `*=`");
+/* Reads a statement through its `=`. */
+static StatementSyntax *assignment_head(Lexer *lexer) {
+    StatementSyntax *statement = NEW(lexer->job->arena, StatementSyntax);
+    statement->location = lexer->token.location;
+    statement->kind = accept(lexer, "atomic") ? STATEMENT_ATOMIC : STATEMENT_ASSIGN;
+    if (lexer->token.kind != TOKEN_NAME)
+        name(lexer);
+    statement->target = postfix(lexer, 0);
+    statement->compound = compound_operator(lexer);
+    if (!statement->compound && !accept(lexer, "=") && !lexer->failed) {
+        bool explained = likely_cause(lexer) != NULL;
+        expected(lexer, "`=`, `+=` or the like");
         const Syntax *head = statement->target->base ? statement->target->base : statement->target;
         if (!explained &&
-            !(head->kind == SYNTAX_NAME && habit_hint(job, HABIT_STATEMENT, head->name)))
-            report_hint(job->diagnostics,
+            !(head->kind == SYNTAX_NAME && habit_hint(lexer->job, HABIT_STATEMENT, head->name)))
+            report_hint(lexer->job->diagnostics,
                         "a statement is `name = value`, with no type or keyword; "
                         "a line that continues one is indented further, with no `- `");
+    }
+    return statement;
+}
+
+StatementSyntax *syntax_parse_assignment(Job *job, const Node *node) {
+    Lexer lexer = lexer_start(job, node, "a statement");
+    StatementSyntax *statement = assignment_head(&lexer);
+    if (statement->kind == STATEMENT_ASSIGN && !statement->compound &&
+        token_is(&lexer.token, "atomic")) {
+        StatementSyntax *result = statement;
+        statement = assignment_head(&lexer);
+        statement->result = result;
+        statement->location = result->location;
+        result->value = statement->target;
     }
     job->lost_names |= lexer.failed;
     statement->value = expression(&lexer, PRECEDENCE_OR, 0);
@@ -386,6 +413,66 @@ StatementSyntax *syntax_parse_assignment(Job *job, const Node *node) {
     }
     statement->location = location_through(statement->location, lexer.previous.location);
     return statement;
+}
+
+StatementSyntax *syntax_parse_check(Job *job, const Node *node, StatementKind kind) {
+    Lexer lexer = lexer_start(job, node, kind == STATEMENT_PRINT ? "`print`" : "`assert`");
+    lexer.usage = kind == STATEMENT_PRINT
+                      ? "`print` takes values, as in `print: i, x[i] if x[i] < 0`, and no text"
+                      : "`assert` takes one condition, as in `assert: x[i] > 0 if i < N`";
+    StatementSyntax *statement = NEW(job->arena, StatementSyntax);
+    statement->kind = kind;
+    statement->location = node->location;
+    do {
+        const Syntax *value = expression(&lexer, PRECEDENCE_OR, 0);
+        VEC_PUSH(job->arena, &statement->values, value);
+    } while (kind == STATEMENT_PRINT && another_item(&lexer, statement->values.count));
+    if (accept(&lexer, "if"))
+        statement->condition = expression(&lexer, PRECEDENCE_OR, 0);
+    if (!finish(&lexer, "an operator"))
+        *statement = (StatementSyntax){kind, .location = node->location};
+    return statement;
+}
+
+/* A table within one value, as `--set` gives it. */
+static const Syntax *table(Lexer *lexer, const char *table_name, int depth) {
+    if (!token_is(&lexer->token, "[") || depth == LIMIT_ITEMS)
+        return expression(lexer, PRECEDENCE_OR, 0);
+    Syntax *list = open_syntax(lexer, SYNTAX_LIST, &lexer->token);
+    list->name = table_name;
+    do {
+        lexer_advance(lexer);
+        const Syntax *item = table(lexer, table_name, depth + 1);
+        VEC_PUSH(lexer->job->arena, &list->items, item);
+    } while (token_is(&lexer->token, ","));
+    expect(lexer, "]", "`,` or `]`");
+    return close_syntax(lexer, list);
+}
+
+static const Syntax *listed_table(Job *job, const Node *node, const char *table_name, int depth) {
+    if (node->kind != NODE_LIST) {
+        Lexer lexer = lexer_start(job, node, "an expression");
+        const Syntax *syntax = table(&lexer, table_name, depth);
+        return finish(&lexer, "an operator") ? syntax : bad_syntax(&lexer);
+    }
+    Syntax *list = NEW(job->arena, Syntax);
+    *list = (Syntax){SYNTAX_BAD, .location = node->location, .start = "", .name = table_name};
+    list->end = list->start;
+    if (!node->items.count)
+        job_fail(job, node->location, "the table `%s` needs at least one entry here", table_name);
+    else if (depth == LIMIT_ITEMS)
+        job_fail(job, node->location, "a table has at most %d dimensions", LIMIT_ITEMS);
+    else
+        list->kind = SYNTAX_LIST;
+    for (int i = 0; list->kind && i < node->items.count; i++) {
+        const Syntax *item = listed_table(job, node->items.items[i], table_name, depth + 1);
+        VEC_PUSH(job->arena, &list->items, item);
+    }
+    return list;
+}
+
+const Syntax *syntax_parse_define(Job *job, const Node *node, const char *define_name) {
+    return listed_table(job, node, define_name, 0);
 }
 
 static ParamKind direction(Lexer *lexer) {
@@ -465,7 +552,7 @@ Declaration syntax_parse_declaration(Job *job, const Node *node) {
 bool syntax_check_name(Job *job, Name declared) {
     /* A spec's own name wins over a type that the format did not start with. */
     ScalarType type = type_find(declared.text);
-    bool reserved = type != TYPE_COUNT && !type_is_packed(type) && type != TYPE_E8M0;
+    bool reserved = type != TYPE_COUNT && !type_is_coded(type);
     if (reserved)
         job_fail(job, declared.location, "`%s` is a type, and cannot be a name", declared.text);
     return !reserved;

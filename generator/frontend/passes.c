@@ -2,9 +2,9 @@
  * A stray `: ` also makes a map, so one that is neither gets a guess at what was meant. */
 #include "generator/frontend/document.h"
 
-const char *const document_pass_keys[] = {"when", "grid", "axes", "body", NULL};
-const char *const document_reference_keys[] = {"grid", "axes", "body", "passes", NULL};
-const char *const document_loop_keys[] = {"for", "do", NULL};
+const char *const document_pass_keys[] = {"when", "grid", "axes", "body", "shared", NULL};
+const char *const document_reference_keys[] = {"grid", "axes", "body", "passes", "shared", NULL};
+const char *const document_loop_keys[] = {"for", "do", "while", "unroll", NULL};
 const char *const document_branch_keys[] = {"if", "then", "else", NULL};
 
 static Block parse_block(Job *job, const Pair *pair);
@@ -31,21 +31,48 @@ static const char *guess_statement(const char *key) {
         return "a branch is `if: condition`, with its statements under `then:`";
     if (strcmp(key, "else") == 0 || strcmp(key, "then") == 0 || strcmp(key, "do") == 0)
         return "it belongs to the item above: line it up under that `if` or `for`, with no `-`";
+    if (strcmp(key, "unroll") == 0)
+        return "it is a key of a loop: line it up under the `for`, with no `-`";
     if (strchr(key, '?'))
         return "for `c ? a : b`, write where(c, a, b)";
     if (strchr(key, '='))
         return "YAML has split the statement at `: `; a range is LOW..HIGH, and there are no "
                "slices";
-    return "a statement is `x = value`, `for: ...` or `if: ...`";
+    return "a statement is `x = value`, `for: ...`, `if: ...`, `assert: ...` or `print: ...`";
+}
+
+static const Syntax *optional_expression(Job *job, const Node *map, const char *key) {
+    const Pair *pair = node_find(map, key);
+    return pair ? syntax_parse_expression(job, pair->value) : NULL;
+}
+
+static StatementSyntax *parse_check(Job *job, const Node *map, const Pair *check) {
+    const char *key = check->key->text;
+    FOR_EACH (const Pair, pair, map->pairs) {
+        if (pair == check)
+            continue;
+        job_fail(job, pair->key->location, "`%s` takes no other key, such as `%s`", key,
+                 pair->key->text);
+        report_hint(job->diagnostics, "write it on one line, as in `%s: x[i] > 0 if i < N`", key);
+        break;
+    }
+    return syntax_parse_check(job, check->value,
+                              strcmp(key, "print") == 0 ? STATEMENT_PRINT : STATEMENT_ASSERT);
 }
 
 static StatementSyntax *parse_compound(Job *job, const Node *map) {
     const Pair *loop = node_find(map, "for"), *branch = node_find(map, "if");
+    const Pair *check =
+        node_find(map, "assert") ? node_find(map, "assert") : node_find(map, "print");
+    if (check && !loop)
+        return parse_check(job, map, check);
     StatementSyntax *statement = NEW(job->arena, StatementSyntax);
     if (loop) {
         statement->kind = STATEMENT_FOR;
         statement->location = location_through(loop->key->location, loop->value->location);
         statement->axis = syntax_parse_loop(job, loop->value);
+        statement->condition = optional_expression(job, map, "while");
+        statement->unroll = optional_expression(job, map, "unroll");
         if (node_check_keys(job, map, document_loop_keys, "a loop") || node_find(map, "do"))
             statement->body = required_block(job, map, loop, "do");
     } else if (branch) {
@@ -99,11 +126,18 @@ static AxisSyntaxList parse_axes(Job *job, const Pair *pair, bool is_grid) {
     return axes;
 }
 
-static PassSyntax parse_pass(Job *job, Name name, const Pair *grid, const Pair *axes,
-                             const Pair *body) {
+PassKeys document_pass_keys_in(const Node *map) {
+    return (PassKeys){node_find(map, "grid"), node_find(map, "axes"), node_find(map, "body"),
+                      node_find(map, "shared")};
+}
+
+static PassSyntax parse_pass(Job *job, Name name, PassKeys keys) {
+    const Pair *body = keys.body;
     PassSyntax pass = {.name = name};
-    pass.grid = parse_axes(job, grid, true);
-    pass.axes = parse_axes(job, axes, false);
+    if (keys.shared && node_expect(job, keys.shared->value, NODE_MAP, "`shared`"))
+        pass.shared = document_parse_members(job, keys.shared->value);
+    pass.grid = parse_axes(job, keys.grid, true);
+    pass.axes = parse_axes(job, keys.axes, false);
     pass.body = parse_block(job, body);
     if (!body && !job->lost_names)
         job_fail(job, name.location, "there is no `body` to say what this does");
@@ -121,27 +155,26 @@ static PassSyntaxList parse_named_passes(Job *job, const Node *map, const char *
         if (!names.count || !node_expect(job, keys, NODE_MAP, "a pass"))
             continue;
         node_check_keys(job, keys, document_pass_keys, "a pass");
-        VEC_PUSH(job->arena, &passes,
-                 parse_pass(job, names.items[0], node_find(keys, "grid"), node_find(keys, "axes"),
-                            node_find(keys, "body")));
-        const Pair *when = node_find(keys, "when");
-        VEC_LAST(passes).when = when ? syntax_parse_expression(job, when->value) : NULL;
+        VEC_PUSH(job->arena, &passes, parse_pass(job, names.items[0], document_pass_keys_in(keys)));
+        VEC_LAST(passes).when = optional_expression(job, keys, "when");
     }
     return passes;
 }
 
-PassSyntaxList document_parse_passes(Job *job, Location owner, const Pair *grid, const Pair *axes,
-                                     const Pair *body, const Pair *passes) {
+PassSyntaxList document_parse_passes(Job *job, Location owner, PassKeys keys, const Pair *passes) {
     if (!passes) {
         PassSyntaxList only = {0};
-        Name name = {NULL, body ? body->key->location : owner};
-        VEC_PUSH(job->arena, &only, parse_pass(job, name, grid, axes, body));
+        Name name = {NULL, keys.body ? keys.body->key->location : owner};
+        VEC_PUSH(job->arena, &only, parse_pass(job, name, keys));
         return only;
     }
-    const Pair *stray = body ? body : grid ? grid : axes;
+    const Pair *stray = keys.body   ? keys.body
+                        : keys.grid ? keys.grid
+                        : keys.axes ? keys.axes
+                                    : keys.shared;
     if (stray) {
         job_fail(job, stray->key->location, "`%s` cannot stand beside `passes`", stray->key->text);
-        report_hint(job->diagnostics, "each pass has its own `grid`, `axes` and `body`");
+        report_hint(job->diagnostics, "each pass has its own `grid`, `axes`, `shared` and `body`");
         job->lost_names = true;
     }
     if (passes->value->kind == NODE_MAP && !passes->value->pairs.count)

@@ -22,6 +22,9 @@ typedef struct Sources {
     bool unsettled;   /* It reads a local that is assigned more than once. */
 } Sources;
 
+/* Of what a block keeps in shared memory, or finds with an atomic. */
+static const Sources own_to_block = {.follows = UINT64_MAX, .unsettled = true};
+
 typedef struct LocalSources {
     Sources sources;
     int nesting; /* of its declaration */
@@ -83,8 +86,12 @@ static Sources sources_of(Checker *checker, const Expr *expr) {
     Sources sources = {.sized = expr->kind == EXPR_PARAM || expr->kind == EXPR_SMS};
     if (expr->axis) {
         sources = axis_sources(checker, expr->axis);
-    } else if (expr->kind == EXPR_LOCAL) {
+    } else if (expr->local) {
         sources = ((const LocalSources *)map_get_pointer(&checker->memo, expr->local))->sources;
+        FOR_EACH (const Expr *const, subscript, expr->subscripts)
+            merge(&sources, sources_of(checker, *subscript));
+    } else if (expr->kind == EXPR_LOAD && expr->access->tensor->kind == PARAM_SHARED) {
+        sources = own_to_block;
     } else if (expr->kind == EXPR_LOAD) {
         sources = access_sources(checker, expr->access);
         sources.gathers = sources.follows;
@@ -93,7 +100,7 @@ static Sources sources_of(Checker *checker, const Expr *expr) {
         merge(&sources, sources_of(checker, expr->operands[i]));
     FOR_EACH (const Binder, binder, expr->binders) {
         merge(&sources, axis_sources(checker, binder->axis));
-        sources.reduces |= grid_bit(checker, binder->axis);
+        sources.reduces |= expr->kind == EXPR_REDUCE ? grid_bit(checker, binder->axis) : 0;
     }
     map_put_pointer(&checker->memo, expr,
                     arena_copy(checker->path.arena, &sources, sizeof sources));
@@ -101,7 +108,8 @@ static Sources sources_of(Checker *checker, const Expr *expr) {
 }
 
 static void note_assignment(Checker *checker, const Statement *statement) {
-    Sources sources = sources_of(checker, statement->value);
+    Sources sources =
+        statement->kind == STATEMENT_ATOMIC ? own_to_block : sources_of(checker, statement->value);
     const LocalUse *use = map_get_pointer(&checker->path.locals, statement->local);
     sources.unsettled |= use->reassigned;
     LocalSources *local = map_get_pointer(&checker->memo, statement->local);
@@ -258,16 +266,16 @@ static void assume(Checker *checker, const Expr *condition, bool holds) {
 
 static void check_statement(Checker *checker, const Statement *statement) {
     Path *path = &checker->path;
-    if (statement->condition)
-        assume(checker, statement->condition, true);
-    if (statement->kind == STATEMENT_ASSIGN)
-        note_assignment(checker, statement);
-    if (statement->kind == STATEMENT_STORE)
-        check_store(checker, statement);
     if (statement->kind == STATEMENT_FOR) {
         VEC_PUSH(path->arena, &path->axes, statement->axis);
         merge(&checker->control, axis_sources(checker, statement->axis));
     }
+    if (statement->condition)
+        assume(checker, statement->condition, true);
+    if (statement->local)
+        note_assignment(checker, statement);
+    if (statement->kind == STATEMENT_STORE && statement->access->tensor->kind != PARAM_SHARED)
+        check_store(checker, statement);
     checker->nesting++;
     check_statements(checker, &statement->body);
     if (statement->kind == STATEMENT_IF)
@@ -296,10 +304,10 @@ static bool survey_statements(Checker *checker, const StatementList *statements)
     bool suspect = false;
     FOR_EACH (const Statement *const, item, *statements) {
         const Statement *statement = *item;
-        if (statement->kind == STATEMENT_ASSIGN && statement->declares)
-            map_put_pointer(
-                &path->locals, statement->local,
-                arena_copy(path->arena, &(LocalUse){statement->value, false}, sizeof(LocalUse)));
+        LocalUse use = {statement->value, statement->kind == STATEMENT_ATOMIC};
+        if (statement->declares)
+            map_put_pointer(&path->locals, statement->local,
+                            arena_copy(path->arena, &use, sizeof use));
         else if (statement->kind == STATEMENT_ASSIGN)
             ((LocalUse *)map_get_pointer(&path->locals, statement->local))->reassigned = true;
         suspect |=

@@ -27,6 +27,7 @@ typedef struct SpecOptions {
     const FileSystem *files;  /* NULL for the disk */
     const char *missing_hint; /* for a file that is not found; NULL for the usual one */
     bool debug;               /* keeps `assert` and `print`, which are otherwise only checked */
+    bool silent;              /* drops `print` even so */
 } SpecOptions;
 
 typedef struct Parity {
@@ -75,6 +76,7 @@ const Kernel *spec_kernel_with_tilings(Arena *arena, Spec *spec, int variant,
 
 typedef enum TestValueKind {
     TEST_VALUE_ABSENT,  /* a tensor that the case leaves to the harness */
+    TEST_VALUE_NULL,    /* an optional tensor that is not given */
     TEST_VALUE_SCALAR,  /* scalar */
     TEST_VALUE_LITERAL, /* shape, elements */
     TEST_VALUE_FILE,    /* path */

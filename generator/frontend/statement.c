@@ -1,19 +1,8 @@
-/* Types statements and passes.
+/* Types assignments, stores and atomics.
  *
  * The tree stores one scalar at a time, so a copy of a whole record or array is spelt out here: a
  * store for each field, inside a loop for each dimension of an array. */
 #include "generator/frontend/typer.h"
-
-#include <inttypes.h>
-
-static Statement *add_statement(Typer *typer, StatementList *list, StatementKind kind,
-                                Location location) {
-    Statement *statement = NEW(typer->job.arena, Statement);
-    statement->kind = kind;
-    statement->location = location;
-    VEC_PUSH(typer->job.arena, list, statement);
-    return statement;
-}
 
 /* ---- What all assignments share ---- */
 
@@ -81,6 +70,8 @@ static const Expr *convert_for_target(Typer *typer, const Assignment *assignment
                        type_name(type));
         return NULL;
     }
+    if (value_table(number) && type_is_integer(type) && !typer->dead)
+        return typer_convert(typer, number, type);
     if (literal && type_is_integer(type) && !literal_fits(number.literal, type) && !typer->dead) {
         const char *text = literal_text(typer->job.arena, number.literal);
         typer_fail(typer, number.location, "%s does not fit in %s, and would wrap", text,
@@ -97,8 +88,13 @@ static void spell_out(Typer *typer, Assignment *assignment, Value old) {
     Location location = assignment->syntax->value->location;
     old.location = assignment->syntax->target->location;
     Value operands[] = {old, assignment->value};
-    assignment->value =
-        typer_apply(typer, assignment->syntax->compound->operation, location, operands);
+    Operation operation = assignment->syntax->compound->operation;
+    bool logical = operation_has(operation, BITWISE);
+    for (int i = 0; logical && i < COUNT_OF(operands); i++) {
+        operands[i] = typer_number(typer, operands[i]);
+        logical = operands[i].kind && value_type(operands[i]) == TYPE_BOOL;
+    }
+    assignment->value = (logical ? typer_logic : typer_apply)(typer, operation, location, operands);
     assignment->value.location = location;
 }
 
@@ -112,13 +108,25 @@ static void assign(Typer *typer, const Assignment *assignment, Binding *binding,
         return;
     const Fraction *fraction = assignment->value.fraction;
     binding->fraction = declares && fraction && fraction->reciprocal ? fraction : NULL;
-    Statement *statement =
-        add_statement(typer, assignment->list, STATEMENT_ASSIGN, assignment->syntax->location);
+    Statement *statement = typer_add_statement(typer, assignment->list, STATEMENT_ASSIGN,
+                                               assignment->syntax->location);
     statement->local = local;
     statement->declares = declares;
     statement->value = value;
     statement->condition = assignment->condition;
     statement->varies = local->axes;
+}
+
+const Local *typer_temporary(Typer *typer, const char *name, const Expr *value,
+                             StatementList *list) {
+    Local *local = NEW(typer->job.arena, Local);
+    *local = (Local){name, value->location, value->type, value->varies};
+    Statement *statement = typer_add_statement(typer, list, STATEMENT_ASSIGN, value->location);
+    statement->local = local;
+    statement->declares = true;
+    statement->value = value;
+    statement->varies = value->varies;
+    return local;
 }
 
 static bool local_subscripts(Typer *typer, const Syntax *target, AxisList *axes) {
@@ -190,10 +198,11 @@ static void declare_local(Typer *typer, const Assignment *assignment, Name name)
 
 /* ---- Stores ---- */
 
-static void store(Typer *typer, const Assignment *assignment, const Element *target,
-                  const Expr *value) {
+/* An atomic also takes place along the axes of the local that gets what it found. */
+static Statement *store(Typer *typer, const Assignment *assignment, const Element *target,
+                        const Expr *value, const AxisList *result) {
     if (!value)
-        return;
+        return NULL;
     const StatementSyntax *syntax = assignment->syntax;
     TypedExpr positions = {.expr.location = syntax->target->location};
     typer_absorb_access(typer, &positions, &target->access);
@@ -202,37 +211,78 @@ static void store(Typer *typer, const Assignment *assignment, const Element *tar
         typer_absorb(typer, &positions, value);
         if (assignment->condition)
             typer_absorb(typer, &positions, assignment->condition);
+        for (int i = 0; result && i < result->count; i++)
+            typer_absorb(typer, &positions, typer_axis(typer, result->items[i]));
     } else if (check_varies(typer, assignment, value, varies)) {
         check_varies(typer, assignment, assignment->condition, varies);
     }
     typer_check_positions(typer, varies, LIMIT_TILE, syntax->target->location);
-    Statement *statement = add_statement(
+    bool packed = type_is_packed(target->access.type);
+    const Axis *paired = packed ? typer_paired_axis(typer, &target->access, assignment->condition,
+                                                    syntax->target->location)
+                                : NULL;
+    if (packed && !paired)
+        return NULL;
+    Statement *statement = typer_add_statement(
         typer, assignment->list,
         syntax->kind == STATEMENT_ATOMIC ? STATEMENT_ATOMIC : STATEMENT_STORE, syntax->location);
     statement->access = &target->access;
     statement->value = value;
     statement->condition = assignment->condition;
     statement->varies = *varies;
+    statement->paired = paired;
+    return statement;
 }
+
+/* ---- Atomics ---- */
 
 static bool check_atomic(Typer *typer, const StatementSyntax *syntax, Value target) {
     const Element *element = target.element;
     ScalarType type = element->access.type;
-    if (!syntax->compound || syntax->compound->operation != OP_ADD) {
-        typer_fail(typer, syntax->location, "`atomic` takes only `+=`");
+    Operation operation = syntax->compound ? syntax->compound->operation : OP_COUNT;
+    const char *text = syntax_text(typer->job.arena, syntax->target);
+    if (operation == OP_COUNT || operation == OP_MUL || !operation_has(operation, COMMUTES)) {
+        typer_fail(typer, syntax->location,
+                   "`atomic` takes `+=`, `max=`, `min=`, `&=`, `|=` or `^=`");
+        if (operation == OP_SUB)
+            TYPER_HINT(typer, "to subtract, add the negated value");
     } else if (element->access.tensor->kind == PARAM_OUT) {
         typer_fail(typer, target.location,
-                   "`atomic` adds to what `%s` holds, so it must be `inout`",
+                   "`atomic` changes what `%s` holds, so it must be `inout`",
                    element->access.tensor->name);
     } else if (element->array || element->type.record ||
                (type_bytes(type) < 4 && type != TYPE_F16 && type != TYPE_BF16)) {
         typer_fail(typer, target.location,
-                   "`atomic` takes a 32- or 64-bit type, f16 or bf16, but `%s` is %s",
-                   syntax_text(typer->job.arena, syntax->target), typer_describe(typer, target));
+                   "`atomic` takes a 32- or 64-bit type, f16 or bf16, but `%s` is %s", text,
+                   typer_describe(typer, target));
+    } else if (operation_has(operation, BITWISE) && type_is_float(type)) {
+        typer_fail(typer, target.location, "`%s=` takes integers, but `%s` is %s",
+                   operation_spelling(operation), text, type_name(type));
     } else {
         return true;
     }
     return false;
+}
+
+/* Gives what the elements held before, if the statement names a local for that. */
+static Value atomic(Typer *typer, const Assignment *assignment, Value target) {
+    const StatementSyntax *syntax = assignment->syntax;
+    AxisList result = {0};
+    if (!check_atomic(typer, syntax, target) ||
+        (syntax->result && !local_subscripts(typer, syntax->result->target, &result)))
+        return value_bad();
+    ScalarType type = target.element->access.type;
+    Statement *statement = store(typer, assignment, target.element,
+                                 convert_for_target(typer, assignment, type, NULL), &result);
+    if (!statement)
+        return value_bad();
+    statement->operation = syntax->compound->operation;
+    if (!syntax->result)
+        return value_bad();
+    Local old = {"old", syntax->location, type, statement->varies};
+    statement->local = arena_copy(typer->job.arena, &old, sizeof old);
+    statement->declares = true;
+    return value_of(typer_local(typer, statement->local, syntax->target->location));
 }
 
 /* ---- Copies of records and arrays ---- */
@@ -241,15 +291,8 @@ static bool check_atomic(Typer *typer, const StatementSyntax *syntax, Value targ
 static const Expr *settle(Typer *typer, const Assignment *assignment, const Expr *expr) {
     if (!expr || !expr_traits(expr).loads)
         return expr;
-    Local *local = NEW(typer->job.arena, Local);
-    *local = (Local){"index", expr->location, expr->type, expr->varies};
-    Statement *statement = add_statement(typer, assignment->list, STATEMENT_ASSIGN, expr->location);
-    statement->local = local;
-    statement->declares = true;
-    statement->value = expr;
-    statement->varies = expr->varies;
-    Binding binding = {.local = local, .declaration = assignment->syntax};
-    return typer_read_local(typer, &binding, expr->location).expr;
+    return typer_local(typer, typer_temporary(typer, "index", expr, assignment->list),
+                       expr->location);
 }
 
 static Element *settle_element(Typer *typer, const Assignment *assignment, const Element *element) {
@@ -278,8 +321,10 @@ static void copy_parts(Typer *typer, Assignment assignment, const Element *to, E
             Axis *axis = NEW(typer->job.arena, Axis);
             *axis = (Axis){to->array->name, location, typer_i64(typer, 0, location),
                            typer_i64(typer, to->array->shape.items[i], location), 0};
+            if (type_is_packed(to->type.scalar) && i + 1 == to->array->shape.count)
+                axis->tile = 2;
             indices[i] = typer_axis(typer, axis);
-            Statement *loop = add_statement(typer, assignment.list, STATEMENT_FOR, location);
+            Statement *loop = typer_add_statement(typer, assignment.list, STATEMENT_FOR, location);
             loop->axis = axis;
             assignment.list = &loop->body;
             typer_spend(typer, location);
@@ -291,7 +336,7 @@ static void copy_parts(Typer *typer, Assignment assignment, const Element *to, E
             copy_parts(typer, assignment, typer_field(typer, to, field),
                        typer_field(typer, from, field));
     } else {
-        store(typer, &assignment, to, typer_load(typer, from, assignment.value.location));
+        store(typer, &assignment, to, typer_load(typer, from, assignment.value.location), NULL);
     }
 }
 
@@ -331,7 +376,7 @@ static void refuse_target(Typer *typer, const Assignment *assignment, Value targ
         target.binding->stored = true;
         typer_fail(typer, target.location, "a store to the tensor `%s` needs its subscripts", text);
     } else if (binding && binding->kind == BINDING_LOCAL) {
-        typer_fail(typer, target.location, "`atomic` adds to a tensor, but `%s` is a local", text);
+        typer_fail(typer, target.location, "`atomic` changes a tensor, but `%s` is a local", text);
     } else if (target.kind) {
         typer_fail(typer, target.location, "`%s` cannot be assigned: it is %s", text,
                    binding ? binding_noun(binding) : typer_describe(typer, target));
@@ -339,7 +384,8 @@ static void refuse_target(Typer *typer, const Assignment *assignment, Value targ
     }
 }
 
-static void assign_element(Typer *typer, Assignment *assignment, Value target) {
+/* Gives what an atomic found, if that is wanted. */
+static Value assign_element(Typer *typer, Assignment *assignment, Value target) {
     const StatementSyntax *syntax = assignment->syntax;
     Element *element = target.element;
     const Param *tensor = element->access.tensor;
@@ -347,131 +393,55 @@ static void assign_element(Typer *typer, Assignment *assignment, Value target) {
     if (tensor->kind == PARAM_IN) {
         typer_fail(typer, target.location, "`%s` is `in`, so it cannot be stored to", tensor->name);
         TYPER_HINT(typer, "declare it `out` or `inout`");
-        return;
-    }
-    if (syntax->kind == STATEMENT_ATOMIC && !check_atomic(typer, syntax, target))
-        return;
-    if (element->array || element->type.record) {
+    } else if (syntax->kind == STATEMENT_ATOMIC) {
+        return atomic(typer, assignment, target);
+    } else if (element->array || element->type.record) {
         copy_whole(typer, assignment, target);
-        return;
+    } else {
+        if (syntax->compound)
+            spell_out(typer, assignment, target);
+        store(typer, assignment, element,
+              convert_for_target(typer, assignment, element->access.type, NULL), NULL);
     }
-    if (syntax->compound && syntax->kind != STATEMENT_ATOMIC)
-        spell_out(typer, assignment, target);
-    store(typer, assignment, element,
-          convert_for_target(typer, assignment, element->access.type, NULL));
+    return value_bad();
 }
 
-static void type_assignment(Typer *typer, StatementSyntax *syntax, StatementList *list) {
+static const Syntax *head_of(const Syntax *target) {
+    return target->kind == SYNTAX_INDEX ? target->base : target;
+}
+
+/* False, having done nothing, if the target is something other than a local. */
+static bool assign_local(Typer *typer, Assignment *assignment) {
+    const Syntax *head = head_of(assignment->syntax->target);
+    Binding *binding = head->kind == SYNTAX_NAME ? typer_lookup(typer, head->name) : NULL;
+    if (head->kind != SYNTAX_NAME || (binding && binding->kind != BINDING_LOCAL))
+        return false;
+    if (binding)
+        update_local(typer, assignment, binding);
+    else
+        declare_local(typer, assignment, (Name){head->name, head->location});
+    return true;
+}
+
+void typer_assignment(Typer *typer, StatementSyntax *syntax, StatementList *list) {
     Assignment assignment = {syntax, .list = list};
     if (syntax->condition)
         assignment.condition = typer_condition(typer, typer_value(typer, syntax->condition));
     typer->dead |= expr_is_never(assignment.condition, true);
     assignment.value = typer_value(typer, syntax->value);
-    const Syntax *head =
-        syntax->target->kind == SYNTAX_INDEX ? syntax->target->base : syntax->target;
-    bool named = head->kind == SYNTAX_NAME, plain = named && syntax->kind != STATEMENT_ATOMIC;
-    Binding *binding = named ? typer_lookup(typer, head->name) : NULL;
-    if (plain && !binding) {
-        declare_local(typer, &assignment, (Name){head->name, head->location});
-    } else if (plain && binding->kind == BINDING_LOCAL) {
-        update_local(typer, &assignment, binding);
-    } else {
-        Value target = typer_value(typer, syntax->target);
-        if (target.kind == VALUE_ELEMENT)
-            assign_element(typer, &assignment, target);
-        else if (target.kind)
-            refuse_target(typer, &assignment, target, binding);
+    if (syntax->kind != STATEMENT_ATOMIC && assign_local(typer, &assignment))
+        return;
+    const Syntax *head = head_of(syntax->target);
+    Value target = typer_value(typer, syntax->target), found = value_bad();
+    if (target.kind == VALUE_ELEMENT)
+        found = assign_element(typer, &assignment, target);
+    else if (target.kind)
+        refuse_target(typer, &assignment, target,
+                      head->kind == SYNTAX_NAME ? typer_lookup(typer, head->name) : NULL);
+    if (syntax->result && !assign_local(typer, &(Assignment){syntax->result, found, NULL, list})) {
+        typer_fail(typer, syntax->result->target->location,
+                   "only a local can take what `atomic` found, and `%s` is not one",
+                   syntax_text(typer->job.arena, syntax->result->target));
+        TYPER_HINT(typer, "give it to a local, and store that in the next statement");
     }
-}
-
-static StatementList type_block(Typer *typer, const Block *block);
-
-static void type_loop(Typer *typer, const StatementSyntax *syntax, Statement *loop) {
-    int mark = typer->scope.count;
-    loop->axis = typer_range(typer, &syntax->axis);
-    typer_declare_axis(typer, loop->axis, syntax->axis.name);
-    const Expr *low = loop->axis->low, *high = loop->axis->high;
-    typer->dead |= expr_is_constant(low) && expr_is_constant(high) &&
-                   high->constant.integer <= low->constant.integer;
-    loop->body = type_block(typer, &syntax->body);
-    typer_end_scope(typer, mark);
-}
-
-static void type_branch(Typer *typer, const StatementSyntax *syntax, Statement *branch) {
-    const Expr *condition = typer_condition(typer, typer_value(typer, syntax->condition));
-    if (condition && condition->varies.count) {
-        typer_fail(typer, syntax->condition->location,
-                   "a branch takes a scalar, but this condition varies along %s",
-                   condition->varies.items[0]->name);
-        TYPER_HINT(typer, "choose by position with `y[i] = value if condition`, or where(c, a, b)");
-    }
-    bool dead = typer->dead;
-    branch->condition = condition;
-    typer->dead = dead || expr_is_never(condition, true);
-    branch->body = type_block(typer, &syntax->body);
-    typer->dead = dead || expr_is_never(condition, false);
-    branch->otherwise = type_block(typer, &syntax->otherwise);
-}
-
-static StatementList type_block(Typer *typer, const Block *block) {
-    StatementList list = {0};
-    int mark = typer->scope.count;
-    bool dead = typer->dead;
-    for (int i = 0; i < block->count && !typer->stopped; i++) {
-        StatementSyntax *syntax = block->items[i];
-        if (syntax->kind == STATEMENT_FOR)
-            type_loop(typer, syntax, add_statement(typer, &list, syntax->kind, syntax->location));
-        else if (syntax->kind == STATEMENT_IF)
-            type_branch(typer, syntax, add_statement(typer, &list, syntax->kind, syntax->location));
-        else
-            type_assignment(typer, syntax, &list);
-        typer->dead = dead;
-    }
-    typer_end_scope(typer, mark);
-    return list;
-}
-
-/* ---- Passes ---- */
-
-static const Axis *whole_axis(Typer *typer, const AxisSyntax *syntax) {
-    Axis *axis = NEW(typer->job.arena, Axis);
-    Location location = syntax->name.location;
-    *axis = (Axis){syntax->name.text, location, typer_i64(typer, 0, location), NULL, 1};
-    Value value = typer_value(typer, syntax->high);
-    const char *what = string_format(typer->job.arena, "the length of `%s`", axis->name);
-    int64_t length;
-    if (!typer_constant_integer(typer, value, what, &length))
-        return axis;
-    if (length < 0 || length > LIMIT_TILE) {
-        typer_fail(typer, value.location,
-                   "%s is %" PRId64 ", but must be from 0 to the limit of %d", what, length,
-                   LIMIT_TILE);
-        return axis;
-    }
-    while (axis->tile < length)
-        axis->tile *= 2;
-    axis->high = typer_i64(typer, length, value.location);
-    return axis;
-}
-
-const Pass *typer_pass(Typer *typer, const PassSyntax *syntax) {
-    Pass *pass = NEW(typer->job.arena, Pass);
-    pass->name = syntax->name.text;
-    pass->location = syntax->name.location;
-    int mark = typer->scope.count;
-    typer->context = &context_grid;
-    for (int i = 0; i < syntax->grid.count; i++) {
-        const Axis *axis = typer_range(typer, &syntax->grid.items[i]);
-        typer_declare_axis(typer, axis, syntax->grid.items[i].name);
-        VEC_PUSH(typer->job.arena, &pass->grid, axis);
-    }
-    typer->context = &context_body;
-    FOR_EACH (const AxisSyntax, entry, syntax->axes) {
-        const Axis *axis = whole_axis(typer, entry);
-        typer_declare_axis(typer, axis, entry->name);
-        VEC_PUSH(typer->job.arena, &pass->axes, axis);
-    }
-    pass->body = type_block(typer, &syntax->body);
-    typer_end_scope(typer, mark);
-    return pass;
 }

@@ -80,7 +80,8 @@ typedef enum SyntaxKind {
     SYNTAX_CALL,     /* base(items) */
     SYNTAX_INDEX,    /* base[items] */
     SYNTAX_FIELD,    /* base.name */
-    SYNTAX_REDUCE    /* base[binders](items) */
+    SYNTAX_REDUCE,   /* base[binders](items) */
+    SYNTAX_LIST      /* [items], of the table that `name` names */
 } SyntaxKind;
 
 struct Syntax {
@@ -124,6 +125,9 @@ struct StatementSyntax {
     Location location;
     const Syntax *target, *value, *condition;
     const Operator *compound; /* the `+` of `+=` */
+    StatementSyntax *result;  /* the `old[i] =` before an `atomic`, or NULL */
+    SyntaxList values;        /* of `assert` and `print` */
+    const Syntax *unroll;     /* or NULL; a loop's `while` is its condition */
     AxisSyntax axis;
     Block body, otherwise;
     bool read; /* it declares a local, which some variant has been seen to read */
@@ -134,6 +138,9 @@ const Syntax *syntax_parse_expression(Job *job, const Node *node);
 AxisSyntax syntax_parse_range(Job *job, const Node *node); /* `RANGE by TILE` */
 AxisSyntax syntax_parse_loop(Job *job, const Node *node);  /* `i in RANGE by TILE` */
 StatementSyntax *syntax_parse_assignment(Job *job, const Node *node);
+StatementSyntax *syntax_parse_check(Job *job, const Node *node, StatementKind kind);
+const Syntax *syntax_parse_define(Job *job, const Node *node,
+                                  const char *name); /* may be a table */
 Declaration syntax_parse_declaration(Job *job, const Node *node);
 
 /* The keys that declare names: `M, N, K`, `name` and `name(a, b)`. The first name is the define's,

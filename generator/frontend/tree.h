@@ -46,6 +46,7 @@ struct Record {
     VEC(Field) fields;
     int64_t bytes;
     int alignment;
+    bool has_halves; /* it has 4-bit elements, at any depth */
 };
 
 typedef enum ParamKind {
@@ -184,6 +185,15 @@ static inline bool expr_is(const Expr *expr, Operation operation) {
     return expr->kind == EXPR_OPERATION && expr->operation == operation;
 }
 
+/* Of a tensor of constant shape. */
+static inline int64_t shared_tensor_bytes(const Param *tensor) {
+    const Param *stored = param_as_passed(tensor);
+    uint64_t bytes = (uint64_t)stored->type.bytes;
+    FOR_EACH (const Expr *const, extent, stored->shape)
+        bytes *= (uint64_t)(*extent)->constant.integer;
+    return (int64_t)bytes;
+}
+
 /* ---- Statements ---- */
 
 typedef enum StatementKind {
@@ -193,9 +203,15 @@ typedef enum StatementKind {
                          there */
     STATEMENT_FOR,    /* axis, body; condition, unless NULL, is its `while` */
     STATEMENT_IF,     /* condition, body, otherwise */
-    STATEMENT_ASSERT, /* value, texts, condition */
-    STATEMENT_PRINT   /* values, texts, condition */
+    STATEMENT_ASSERT, /* values: one, a bool; position, condition */
+    STATEMENT_PRINT   /* values, position, condition */
 } StatementKind;
+
+/* A value to print, with how it was written. */
+typedef struct Labelled {
+    const char *label;
+    const Expr *expr;
+} Labelled;
 
 struct Statement {
     StatementKind kind;
@@ -207,8 +223,8 @@ struct Statement {
     const Expr *condition; /* bool; NULL where an assignment has no `if` */
     AxisList varies;       /* every tile axis that it varies along */
     Operation operation;   /* OP_ADD, OP_MAX, OP_MIN, OP_AND, OP_OR or OP_XOR */
-    ExprList values;
-    const char *const *texts; /* how each value was written */
+    const Axis *paired; /* of a store of 4-bit elements: the axis whose neighbours share a byte */
+    VEC(Labelled) values, position;
     const Axis *axis;
     StatementList body, otherwise;
 };

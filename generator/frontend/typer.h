@@ -9,7 +9,10 @@
  *     access.c       subscripts and fields
  *     operator.c     the type that each operation works in
  *     number.c       nodes, conversions and folding
- *     statement.c    statements and passes
+ *     table.c        constant tables
+ *     statement.c    assignments, stores and atomics
+ *     control.c      loops, branches and passes
+ *     packed.c       stores of 4-bit elements
  *     bounds.c       subscripts that are always outside
  *     races.c        stores at which blocks meet
  *     data.c         records, params and scratch
@@ -24,6 +27,7 @@
 
 typedef struct Binding Binding;
 typedef struct Function Function;
+typedef struct Table Table;
 typedef struct Typer Typer;
 
 /* ---- Values ---- */
@@ -43,6 +47,7 @@ typedef enum ValueKind {
     VALUE_TYPE,     /* type */
     VALUE_FUNCTION, /* function: one of the format's */
     VALUE_DEFINE,   /* binding: one with arguments */
+    VALUE_TABLE,    /* table */
     VALUE_TENSOR,   /* binding */
     VALUE_LOCAL,    /* binding: one that has yet to be subscripted */
     VALUE_ENTRY,    /* element: of a table of pointers, with only its first subscript */
@@ -67,6 +72,7 @@ typedef struct Value {
         const Function *function;
         Binding *binding;
         Element *element;
+        const Table *table;
     };
 } Value;
 
@@ -97,7 +103,23 @@ typedef struct Traits {
 typedef struct TypedExpr {
     Expr expr;
     Traits traits;
+    const Table *untyped; /* of an entry that, like a literal, has yet to take a type */
 } TypedExpr;
+
+static inline const Table *value_table(Value number) {
+    return number.kind == VALUE_EXPR ? ((const TypedExpr *)number.expr)->untyped : NULL;
+}
+
+static inline bool value_has_type(Value number) {
+    return number.kind == VALUE_EXPR && !value_table(number);
+}
+
+/* The axis that a value is, bare; or NULL. In an unrolled loop that is a constant too. */
+static inline const Axis *value_axis(Value value) {
+    bool bare = value.kind == VALUE_EXPR &&
+                (value.expr->kind == EXPR_AXIS || value.expr->kind == EXPR_CONSTANT);
+    return bare ? value.expr->axis : NULL;
+}
 
 static inline Traits expr_traits(const Expr *expr) {
     return ((const TypedExpr *)expr)->traits;
@@ -170,7 +192,7 @@ typedef struct Context {
 } Context;
 
 extern const Context context_body, context_param, context_scratch, context_require, context_grid,
-    context_when, context_splits, context_field, context_constant;
+    context_when, context_splits, context_shared, context_field, context_constant;
 
 struct Typer {
     Job job;
@@ -296,7 +318,27 @@ bool typer_bare_axes(Typer *typer, const Syntax *index, AxisList *axes);
 bool typer_check_subscripts(Typer *typer, const Binding *local, const AxisList *axes,
                             Location location);
 
+const Expr *typer_local(Typer *typer, const Local *local, Location location);
 Value typer_read_local(Typer *typer, Binding *local, Location location);
+
+/* ---- table.c ---- */
+
+Value typer_table(Typer *typer, const Syntax *syntax);
+const char *table_name(const Table *table);
+int table_rank(const Table *table);
+Value typer_table_entry(Typer *typer, const Table *table, const ExprList *subscripts,
+                        Location location);
+
+/* The first entry that does not fit a type, or NULL. */
+const Literal *table_misfit(const Table *table, ScalarType type);
+const Expr *typer_convert_entry(Typer *typer, Value entry, ScalarType type);
+
+/* ---- packed.c ---- */
+
+/* The axis along which a store of 4-bit elements fills whole bytes; NULL after reporting that it
+ * does not. The condition may be NULL. */
+const Axis *typer_paired_axis(Typer *typer, const Access *access, const Expr *condition,
+                              Location location);
 
 /* ---- number.c ---- */
 
@@ -314,6 +356,9 @@ const Expr *typer_i64(Typer *typer, int64_t integer, Location location);
 /* Applies an operation to operands of the right types, folding constants. */
 const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, Location location,
                             const Expr *const *operands);
+
+/* The same for two operands of one type, either of which may be NULL. */
+const Expr *typer_binary(Typer *typer, Operation operation, const Expr *a, const Expr *b);
 
 /* A literal or an expression; an element is loaded. Anything else is a mistake. */
 Value typer_number(Typer *typer, Value value);
@@ -344,17 +389,31 @@ bool typer_constant_integer(Typer *typer, Value value, const char *what, int64_t
 
 /* ---- operator.c ---- */
 
+/* The type in which some numbers meet. */
+ScalarType typer_common_type(const Value *numbers, int count);
+
 /* Applies an operation as a spec writes it: operands are checked and promoted. */
 Value typer_apply(Typer *typer, Operation operation, Location location, const Value *operands);
 Value typer_logic(Typer *typer, Operation operation, Location location, const Value *operands);
 
-/* ---- statement.c, data.c, kernel.c, cases.c and spec.c ---- */
+/* ---- statement.c, control.c, data.c, kernel.c, cases.c and spec.c ---- */
 
+void typer_assignment(Typer *typer, StatementSyntax *syntax, StatementList *list);
+
+/* Declares a local that has no name in the spec. */
+const Local *typer_temporary(Typer *typer, const char *name, const Expr *value,
+                             StatementList *list);
+Statement *typer_add_statement(Typer *typer, StatementList *list, StatementKind kind,
+                               Location location);
 const Pass *typer_pass(Typer *typer, const PassSyntax *syntax);
 
 Value typer_record(Typer *typer, Binding *binding, Location location);
 ParamList typer_params(Typer *typer);
 ParamList typer_scratch(Typer *typer);
+ParamList typer_shared(Typer *typer, const MemberList *members);
+
+/* The value of a key that takes `true` or `false`. */
+bool typer_constant_flag(Typer *typer, const char *key, const Syntax *value);
 
 /* Requires a condition on dims at each launch. One that is constant must hold. */
 void typer_require(Typer *typer, const Expr *condition, const char *text, Location location);

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { ATTEMPTS = 300, REPAIRS = 24, MOST_AXES = 64 };
+enum { ATTEMPTS = 300, REPAIRS = 24, MOST_AXES = 64, TYPICAL_MULTIPROCESSORS = 108 };
 
 typedef struct Guess {
     bool known;
@@ -85,6 +85,8 @@ static Guess evaluate(Search *search, int block, const Expr *expr) {
     } else if (expr->kind == EXPR_PARAM) {
         search->read[expr->param->index] = true;
         result = (Guess){true, search->params[expr->param->index]};
+    } else if (expr->kind == EXPR_SMS) {
+        result = (Guess){true, {TYPICAL_MULTIPROCESSORS}};
     } else if (expr->kind == EXPR_OPERATION) {
         result = evaluate_operation(search, block, expr);
     } else if (expr->kind == EXPR_LOCAL) {

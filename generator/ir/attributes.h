@@ -54,6 +54,7 @@ enum { OWNER_UNKNOWN, OWNER_ZERO, OWNER_SUBSCRIPT };
 typedef struct Transfer {
     const Param *tensor;
     ValueList shape, strides; /* the tensor's, or those of the view that a flat subscript spells */
+    Operation operation;      /* of an atomic */
     bool reshaped;
     uint32_t sliced;   /* the dimensions whose subscripts went into `start` */
     uint32_t gathered; /* the first other one, but for the last, whose subscript is a load */
@@ -76,12 +77,20 @@ typedef struct Transfer {
 /* A partial result varies along the kept axes, and also between the threads that `layout` spreads
  * along the reduced ones. */
 typedef struct Reducer {
-    Operation operation; /* OP_ADD, OP_MIN or OP_MAX */
+    Operation operation; /* OP_ADD, OP_MIN or OP_MAX; for a scan, OP_FMA too */
     AxisSet axes;
     Layout layout;
     const Layout *preferred; /* by the loads that it works on, or NULL */
     const MmaEngine *engine; /* of a contraction on the ordinary cores; else NULL */
 } Reducer;
+
+/* Bit from.items[i] of a position in the operand is bit to.items[i] of the position in the result,
+ * or where that is NO_BIT, bit i of `ones`. */
+typedef struct Reshape {
+    Bits from, to;
+    uint32_t ones;
+    Layout source; /* of the operand */
+} Reshape;
 
 typedef struct Dot {
     const MatrixInstruction *instruction;

@@ -108,6 +108,7 @@ Value *clone_loop(Graph *graph, const Value *loop, Value *low, Value *high, Valu
         Value *first = substitute(graph, (*merge)->operands[0], copies);
         Value *carried = add_carried(graph, copy, first, (*merge)->axes);
         carried->reducer = (*merge)->reducer;
+        carried->constant = (*merge)->constant;
         copy_traits(carried, *merge, copies);
     }
     clone_ops(graph, old->body->ops, copies, only);

@@ -47,7 +47,7 @@ static CLASS(box_class, Box,
 static CLASS(transfer_class, Transfer,
     PLAIN(Transfer, tensor, PARAM), PLAIN(Transfer, shape, VALUES), PLAIN(Transfer, strides, VALUES),
     PLAIN(Transfer, reshaped, BOOL), INTEGER(Transfer, sliced), INTEGER(Transfer, gathered),
-    PLAIN(Transfer, vector, BITS),
+    PLAIN(Transfer, vector, BITS), PLAIN(Transfer, operation, OPERATION),
     PLAIN(Transfer, unaligned, BOOL), PLAIN(Transfer, end, VALUE),
     PLAIN(Transfer, preferred, LAYOUT_POINTER),
     MEMBER(Transfer, owners, INTEGERS, .width = sizeof(int)),
@@ -57,8 +57,13 @@ static CLASS(transfer_class, Transfer,
     MEMBER(Transfer, record_bounds, VALUE, .with_subscripts = true));
 
 static CLASS(reducer_class, Reducer,
-    PLAIN(Reducer, operation, OPERATION), PLAIN(Reducer, axes, AXES), PLAIN(Reducer, layout, LAYOUT),
+    MEMBER(Reducer, operation, OPERATION, .always = true),
+    PLAIN(Reducer, axes, AXES), PLAIN(Reducer, layout, LAYOUT),
     PLAIN(Reducer, preferred, LAYOUT_POINTER), PLAIN(Reducer, engine, MMA_ENGINE));
+
+static CLASS(reshape_class, Reshape,
+    PLAIN(Reshape, from, BITS), PLAIN(Reshape, to, BITS), INTEGER(Reshape, ones),
+    PLAIN(Reshape, source, LAYOUT));
 
 static CLASS(dot_class, Dot,
     PLAIN(Dot, instruction, MATRIX_INSTRUCTION), PLAIN(Dot, summed, AXES), PLAIN(Dot, negated, BOOL),
@@ -87,7 +92,7 @@ CLASS(graph_class, Graph,
     INTEGER(Graph, thread_bits), INTEGER(Graph, cluster), PLAIN(Graph, specialized, BOOL),
     PLAIN(Graph, alternating, BOOL), PLAIN(Graph, has_subscripts, BOOL),
     MEMBER(Graph, tensor_control, OBJECT, .class = &buffer_class), INTEGER(Graph, tensor_columns),
-    INTEGER(Graph, issuer));
+    INTEGER(Graph, issuer), PLAIN(Graph, sliced, AXES));
 /* clang-format on */
 
 const Member *attribute_member(ValueKind kind) {
@@ -98,6 +103,7 @@ const Member *attribute_member(ValueKind kind) {
         [WITH_INSTRUCTION] = MEMBER(Value, instruction, OBJECT, .class = &instruction_class),
         [WITH_TRANSFER] = MEMBER(Value, transfer, OBJECT, .class = &transfer_class),
         [WITH_REDUCER] = MEMBER(Value, reducer, OBJECT, .class = &reducer_class),
+        [WITH_RESHAPE] = MEMBER(Value, reshape, OBJECT, .class = &reshape_class),
         [WITH_DOT] = MEMBER(Value, dot, OBJECT, .class = &dot_class),
         [WITH_PIPELINE] = MEMBER(Value, pipeline, OBJECT, .class = &pipeline_class),
         [WITH_BOX] = MEMBER(Value, box, OBJECT, .class = &box_class),

@@ -35,6 +35,7 @@ typedef struct Member {
     size_t offset, bytes, width;
     const struct Class *class;
     bool with_subscripts; /* it means something only while the graph has those */
+    bool always;          /* it is printed even where it is 0 */
 } Member;
 
 typedef struct Class {

@@ -205,10 +205,18 @@ Value *new_reduce(Graph *graph, Operation operation, AxisSet axes, Value *terms,
                                 OPERANDS(identity_of(graph, operation, terms->type), terms, mask)});
 }
 
+Buffer *new_plain_buffer(Graph *graph, int64_t bytes) {
+    Buffer *buffer = NEW(graph->arena, Buffer);
+    *buffer = (Buffer){SPACE_SHARED, TYPE_U8, .stages = 1, .arranged = true,
+                       .swizzle.element_bytes =
+                           (int)(bytes ? (bytes - 1) / VECTOR_BYTES + 1 : 1) * VECTOR_BYTES};
+    return buffer;
+}
+
 MemorySpace space_of(const Value *value) {
     if (value->kind == VALUE_ADDRESS)
         value = value->operands[0];
-    if (op_has(value, GIVES_CONTENTS))
+    if (op_has(value, GIVES_CONTENTS) || value->kind == VALUE_SHARED_TENSOR)
         return value->buffer->space;
     if (value->kind == VALUE_FINAL || value->kind == VALUE_CARRIED || value->kind == VALUE_JOIN ||
         value->kind == VALUE_DOT_WAIT)
@@ -229,7 +237,9 @@ bool is_pending(const Value *value) {
 const Layout *operand_layout(const Value *op, int index) {
     if (op->kind == VALUE_DOT && index)
         return index == 1 ? &op->dot->a : &op->dot->b;
-    if (op->kind == VALUE_FINISH)
+    if (op->kind == VALUE_RESHAPE)
+        return &op->reshape->source;
+    if (op->kind == VALUE_FINISH || op->kind == VALUE_SORT)
         return &op->reducer->layout;
     return op->kind == VALUE_CONVERT_LAYOUT ? op->source : op->layout;
 }

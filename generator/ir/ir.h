@@ -46,6 +46,7 @@ struct Value {
         Transfer *transfer;
         Reducer *reducer; /* a CARRIED or FINAL value has one if it is a partial result */
         Dot *dot;
+        Reshape *reshape;
         Pipeline *pipeline;
         const Box *box;
         const Reader *reader;
@@ -92,6 +93,7 @@ typedef struct Graph {
     Buffer *tensor_control;
     int tensor_columns;
     Issuer issuer;
+    AxisSet sliced; /* layouts keep these in registers where they can */
     Region *body, *current;
     const Location *location; /* given to new values */
     int value_count, visit;
@@ -158,6 +160,10 @@ static inline bool is_access(const Value *value) {
     return op_table[value->kind].attribute == WITH_TRANSFER;
 }
 
+static inline bool is_atomic(const Value *value) {
+    return value->kind == VALUE_ATOMIC || value->kind == VALUE_ATOMIC_FETCH;
+}
+
 /* Whether it is a matrix product, on either sort of core. */
 static inline bool is_contraction(const Value *value) {
     return value->kind == VALUE_DOT ||
@@ -172,6 +178,9 @@ const Layout *operand_layout(const Value *op, int index);
 
 /* Whether it is the constant `number`, of whatever type. */
 bool is_number(const Value *value, int64_t number);
+
+/* Shared memory that its user arranges. */
+Buffer *new_plain_buffer(Graph *graph, int64_t bytes);
 
 /* Appends a REDUCE that starts from nothing. */
 Value *new_reduce(Graph *graph, Operation operation, AxisSet axes, Value *terms, Value *mask);

@@ -188,6 +188,10 @@ static Known operation_known(const Value *value) {
     case OP_WHERE: return either(b, value->operands[2]->known);
     case OP_CAST:
     case OP_BITS: return value->type == TYPE_BOOL ? UNKNOWN : a;
+    case OP_POPCOUNT:
+    case OP_CLZ:
+    case OP_CTZ: return (Known){0, type_bits(value->type), UINT64_MAX};
+    case OP_ENCODE_E2M1: return (Known){0, 15, 15};
     case OP_BIT_LENGTH: return (Known){0, 63, 63};
     default: return ordered_known(value, a, b);
     }
@@ -214,6 +218,7 @@ static Known exact_known(const Graph *graph, const Value *value) {
                            ones_above(low_zeros(operands[0]->known.ones | (uint64_t)constant)));
     case VALUE_OPERATION: return operation_known(value);
     case VALUE_JOIN: return either(operands[0]->known, operands[1]->known);
+    case VALUE_RESHAPE:
     case VALUE_CONVERT_LAYOUT: return operands[0]->known;
     case VALUE_GRID_INDEX: return (Known){0, greater(operands[0]->known.high, 1) - 1, UINT64_MAX};
     default: return UNKNOWN;

@@ -42,6 +42,7 @@ typedef enum Attribute {
     WITH_PIPELINE,
     WITH_BOX,
     WITH_READER,
+    WITH_RESHAPE,
     WITH_SOURCE
 } Attribute;
 
@@ -66,17 +67,28 @@ typedef enum Attribute {
     /* PTX text, and the one of its results that `constant` numbers. */ \
     X(INSTRUCTION, "instruction", "?*", INSTRUCTION, PURE | PINNED) \
     X(PART, "part", "T", NOTHING, PURE) \
+    /* (index): an entry of the constant table whose bits its text lists. */ \
+    X(LOOKUP, "lookup", "n", TEXT, PURE) \
     \
     /* (offset, mask, wide, start, value). A load is pinned if the pass writes its tensor. */ \
     X(LOAD, "load", "nbbn", TRANSFER, PURE | PINNED | HAS_LAYOUT | READS_GLOBAL) \
     X(STORE, "store", "nbbnT", TRANSFER, PINNED | NO_RESULT | HAS_LAYOUT | WRITES_GLOBAL) \
     X(ATOMIC, "atomic", "nbbnT", TRANSFER, \
       PINNED | NO_RESULT | HAS_LAYOUT | READS_GLOBAL | WRITES_GLOBAL) \
+    /* The same, and it gives what was there. */ \
+    X(ATOMIC_FETCH, "atomic_fetch", "nbbnT", TRANSFER, \
+      PINNED | HAS_LAYOUT | READS_GLOBAL | WRITES_GLOBAL) \
+    /* The `start` of a tensor that lies in its buffer. */ \
+    X(SHARED_TENSOR, "shared_tensor", "", NOTHING, PINNED) \
+    /* (mask, value...): a printf of its text. An assertion then stops the launch. */ \
+    X(PRINT, "print", "b?*", TEXT, PINNED | NO_RESULT | HAS_LAYOUT) \
+    X(ASSERT, "assert", "b?*", TEXT, PINNED | NO_RESULT | HAS_LAYOUT) \
     \
     X(LOOP, "loop", "", CONTROL, PINNED | NO_RESULT | CONTROL_FLOW | HAS_REGIONS) \
     /* (low, high), in increments of `constant`. */ \
     X(COUNTER, "counter", "TT", NOTHING, OWNED | CONTROL_FLOW) \
-    /* (first, next), and what it is after the loop. */ \
+    /* (first, next), and what it is after the loop. A bool with a `constant` of 1 tells whether \
+     * later iterations would do anything, so the loop may end once that is false. */ \
     X(CARRIED, "carried", "TT", REDUCER, OWNED | CONTROL_FLOW | HAS_LAYOUT) \
     X(FINAL, "final", "T", REDUCER, OWNED | CONTROL_FLOW | HAS_LAYOUT) \
     /* First in a loop's body: where the condition is false, the iteration is skipped. */ \
@@ -97,6 +109,13 @@ typedef enum Attribute {
     X(START, "start", "T", REDUCER, PINNED | HAS_LAYOUT) \
     X(FOLD, "fold", "TTb", REDUCER, PINNED | HAS_LAYOUT) \
     X(FINISH, "finish", "T", REDUCER, PINNED | HAS_LAYOUT) \
+    /* (terms), along the reducer's axis; or with OP_FMA, (factors, terms). */ \
+    X(SCAN, "scan", "TT*", REDUCER, PINNED | HAS_LAYOUT) \
+    /* (keys), rising along the reducer's axis; or (keys, positions), which gives the positions. Only \
+     * the first 2^`constant` are right. */ \
+    X(SORT, "sort", "nw*", REDUCER, PINNED | HAS_LAYOUT) \
+    /* A part of a tile, along the same or other axes. */ \
+    X(RESHAPE, "reshape", "T", RESHAPE, PINNED | HAS_LAYOUT) \
     /* (accumulator, a, b), on the tensor cores. */ \
     X(DOT, "dot", "T??", DOT, PINNED | HAS_LAYOUT | READS_SHARED) \
     /* Waits until at most `constant` asynchronous dots are pending, and gives the accumulator. */ \

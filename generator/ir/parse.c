@@ -121,7 +121,8 @@ static Operation find_operation(Parser *parser, const char *name) {
 static const Param *read_param(Parser *parser) {
     const char *name = read_word(parser);
     const ParamList *lists[] = {&parser->unit->kernel->params,
-                                &parser->unit->schedule->program.scratch};
+                                &parser->unit->schedule->program.scratch,
+                                &parser->unit->pass->shared};
     for (int i = 0; i < COUNT_OF(lists); i++) {
         FOR_EACH (const Param *const, param, *lists[i]) {
             if (strcmp((*param)->name, name) == 0)

@@ -54,6 +54,7 @@ typedef struct Entry {
     bool persistent;
     int cluster;    /* blocks along x, which the PTX itself asks for; 0 for none */
     bool dependent; /* it may start before the pass before it ends, and waits for that itself */
+    bool prints;    /* it calls vprintf, and perhaps __assertfail */
     VEC(TensorMap) tensor_maps; /* the entry's first parameters: 128 bytes each, aligned to 64 */
     ExprList arguments;         /* the rest in order, never bool; arithmetic wraps */
     VEC(Remark) remarks;

@@ -197,7 +197,7 @@ static bool is_empty(const Member *member, const char *at) {
         if (at[i])
             return false;
     }
-    return member->kind != AS_OPERATION;
+    return !member->always;
 }
 
 static int start_member(Text *line, const char *name, int count) {

@@ -2,7 +2,7 @@
 #include "generator/ir/ir.h"
 
 static bool has_effect(const Value *value) {
-    return op_has(value, SYNCHRONIZES) || value->kind == VALUE_GRID ||
+    return op_has(value, SYNCHRONIZES | WRITES_GLOBAL) || value->kind == VALUE_GRID ||
            value->kind == VALUE_GRID_INDEX ||
            (op_has(value, NO_RESULT) && !op_has(value, CONTROL_FLOW)) ||
            (value->kind == VALUE_INSTRUCTION && value->instruction->effect);

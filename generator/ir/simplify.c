@@ -435,5 +435,6 @@ Value *rebuild(Graph *graph, Value *value, Value *const *operands) {
         return position(graph, operands[0], operands[1], operands[2]);
     Value pattern = *value;
     pattern.operands = (Value **)operands;
+    pattern.axes = value->kind == VALUE_LOOKUP ? 0 : pattern.axes;
     return pure_value(graph, pattern);
 }

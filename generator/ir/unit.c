@@ -130,6 +130,16 @@ bool unit_guard_range(Unit *unit, Value *value, int64_t low, int64_t high) {
            unit_guard(unit, with_integer(graph, OP_LE, value, high));
 }
 
+bool varies_with_invariant_dim(Unit *unit, Value *value) {
+    ValueList parts =
+        unit->kernel->invariant.count ? reachable_values(unit->graph, &value, 1) : (ValueList){0};
+    FOR_EACH (Value *, part, parts) {
+        if ((*part)->kind == VALUE_PARAM && param_is_invariant(unit->kernel, (*part)->param))
+            return true;
+    }
+    return false;
+}
+
 Value *param_value(Unit *unit, const Param *param) {
     enum { SCRATCH_ALIGNMENT = 256, MOST_MULTIPROCESSORS = 1 << 16 };
     Value *value = pure_value(unit->graph, (Value){VALUE_PARAM, param_type(param), .param = param});

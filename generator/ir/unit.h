@@ -62,6 +62,7 @@ typedef struct Unit {
     Outlook outlook;
     Graph *graph;
     Graph *threads;      /* once lowered */
+    Text data;           /* the declarations of the arrays that the entry reads */
     ValueMap host_exprs; /* the Expr made for each launch-invariant value */
 } Unit;
 
@@ -87,6 +88,10 @@ bool unit_guard(Unit *unit, Value *condition);
 
 /* The same for low <= value <= high. */
 bool unit_guard_range(Unit *unit, Value *value, int64_t low, int64_t high);
+
+/* Whether a launch-invariant value mentions a dim under `invariant`. A layout that rested on it
+ * would add in one order at some sizes, and in another at others. */
+bool varies_with_invariant_dim(Unit *unit, Value *value);
 
 /* A launch-invariant value, as the launcher will work it out. */
 const Expr *host_expr(Unit *unit, Value *value);

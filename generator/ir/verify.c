@@ -49,6 +49,10 @@ static bool has_operation_types(const Value *value) {
     case OP_MUL_WIDE: return type_bits(a->type) == 32 && type_bits(value->type) == 64;
     case OP_CAST:
     case OP_CAST_TOWARD_ZERO:
+    case OP_ENCODE_E2M1:
+    case OP_ENCODE_E8M0:
+    case OP_DECODE_E2M1:
+    case OP_DECODE_E8M0:
     case OP_DOT4:
     case OP_DOT4_ADD:
     case OP_EXTRACT:
@@ -157,8 +161,9 @@ static void check_axes(Verifier *verifier, const Value *op) {
         covered |= op->reducer->axes;
     if (op->kind == VALUE_DOT)
         covered |= op->dot->summed;
-    for (int i = 0; i < op->count && op->kind != VALUE_ADDRESS && op->kind != VALUE_SHARED_LOAD;
-         i++)
+    if (op->kind == VALUE_ADDRESS || op->kind == VALUE_SHARED_LOAD || op->kind == VALUE_RESHAPE)
+        return;
+    for (int i = 0; i < op->count; i++)
         require(verifier, !(op->operands[i]->axes & ~covered), op,
                 "has an operand that varies along another axis");
 }

@@ -89,6 +89,18 @@ static int choose_tile_axis(Builder *builder, const Axis *axis, Range range) {
     return add_axis(table, axis->name, log2_of((uint64_t)range.step));
 }
 
+AxisSet half_axis(Builder *builder, const Binding *binding) {
+    AxisTable *table = &builder->graph->axes;
+    int whole = log2_of(binding->tile);
+    if (builder->halves[whole] || table->bits[whole] == 1)
+        return builder->halves[whole];
+    if (table->count == MOST_TILE_AXES)
+        unit_fail(builder->unit, &binding->axis->location, NULL,
+                  "a pass may have at most %d tile axes", MOST_TILE_AXES);
+    const char *name = string_format(builder->graph->arena, "%s_pair", table->names[whole]);
+    return builder->halves[whole] = only_axis(add_axis(table, name, table->bits[whole] - 1));
+}
+
 /* high - low. Where that might wrap, it is cut to lie from 0 to `most`. */
 static Value *distance(Graph *graph, Value *low, Value *high, int64_t most) {
     int64_t unused;

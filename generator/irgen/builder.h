@@ -34,6 +34,11 @@ typedef struct Builder {
     ValueList loaded;            /* pinned loads that no store has overtaken */
     ValueList within_records;    /* loads that a bad index into a field leaves in their record */
     ValueList reduced;           /* REDUCE values that may be asked for again */
+    ValueList sorted, staged;    /* SORT values, and the stores of locals that are gathered from */
+    Map ranked;                  /* the axes along which the pass has an `argsort` */
+    Map tables;                  /* the text of each constant table */
+    Map shared;                  /* Param -> its SHARED_TENSOR */
+    AxisSet halves[MAX_AXES];    /* for a tile axis, one that numbers its pairs; or 0 */
     Range tile_ranges[MAX_AXES]; /* the range that each tile axis was first made for */
 } Builder;
 
@@ -57,6 +62,9 @@ Value *count_steps(Graph *graph, Range range);
 Binding bind_axis(Builder *builder, const Axis *axis, Range range, Value *origin);
 Binding bind_step(Builder *builder, const Axis *axis, Range range, Value *step);
 const Binding *find_binding(const Builder *builder, const Axis *axis); /* NULL if not in scope */
+
+/* A tile axis of half the length, or none if that would be 1. */
+AxisSet half_axis(Builder *builder, const Binding *binding);
 Value *index_below(Graph *graph, const Binding *binding, Value *limit);
 
 /* expression.c */
@@ -80,7 +88,37 @@ Value *build_given(Builder *builder, const Param *tensor, const Expr *entry);
 
 /* `value` for one side of a select, without the masks on fields that only the other side needs. */
 Value *unmask_fields(Builder *builder, Value *value, Value *condition, bool truth);
-void build_store(Builder *builder, const Statement *statement);
+
+/* Of a store or an atomic. Gives what an atomic with a local found. */
+Value *build_store(Builder *builder, const Statement *statement);
+
+/* Where a statement takes effect. Adds the axes that it covers. */
+Value *build_mask(Builder *builder, const Statement *statement, AxisSet *axes);
+
+/* 0 <= value < extent, for an extent that is not negative. */
+Value *is_within(Graph *graph, Value *value, Value *extent);
+Value *build_shared_tensor(Graph *graph, int64_t bytes);
+
+/* coded.c: a code is an i32 or a u8. */
+ScalarType held_type(ScalarType type);
+Value *decode(Graph *graph, ScalarType type, Value *code);
+Value *encode(Graph *graph, ScalarType type, Value *value);
+Value *build_coded_cast(Graph *graph, Operation operation, ScalarType to, ScalarType from,
+                        Value *value);
+
+/* gather.c */
+Value *build_gather(Builder *builder, const Expr *expr);
+
+/* The elements of a tile at an offset along one axis: 0 or 1, plus twice the position along
+ * another.
+ */
+Value *build_every_other(Graph *graph, Value *source, AxisSet axis, Value *offset);
+
+/* check.c, lookup.c, random.c and scan.c */
+void build_check(Builder *builder, const Statement *statement);
+Value *build_lookup(Builder *builder, const Expr *expr);
+Value *build_random_bits(Graph *graph, Value *seed, Value *offset, Value *index);
+Value *build_scan(Builder *builder, const Expr *expr);
 
 /* reduction.c */
 Value *build_reduction(Builder *builder, const Expr *expr);

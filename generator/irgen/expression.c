@@ -32,11 +32,17 @@ static Value *build_operation(Builder *builder, const Expr *expr) {
         operands[i] = build_expr(builder, expr->operands[i]);
     for (int side = 1; operation == OP_WHERE && side < 3; side++)
         operands[side] = unmask_fields(builder, operands[side], operands[0], side == 1);
+    ScalarType from = expr->operands[0]->type;
+    if ((operation == OP_CAST || operation == OP_BITS) &&
+        (type_is_coded(expr->type) || type_is_coded(from)))
+        return build_coded_cast(graph, operation, expr->type, from, operands[0]);
+    if (operation == OP_RANDOM_BITS)
+        return build_random_bits(graph, operands[0], operands[1], operands[2]);
     if (expr->type == TYPE_F32 && operation == OP_DIV && !operands[0]->launch_invariant &&
         has_safe_reciprocal(operands[1]))
         return binary(graph, OP_MUL, operands[0],
                       binary(graph, OP_DIVIDE, real(graph, TYPE_F32, 1), operands[1]));
-    return operate(graph, operation, expr->type, operands);
+    return operate(graph, operation, held_type(expr->type), operands);
 }
 
 static Value *build_last(Graph *graph, const Binding *binding) {
@@ -56,14 +62,15 @@ static Value *build_last(Graph *graph, const Binding *binding) {
 
 static Value *build_node(Builder *builder, const Expr *expr) {
     switch (expr->kind) {
-    case EXPR_CONSTANT: return constant_value(builder->graph, expr->type, expr->constant);
+    case EXPR_CONSTANT:
+        return constant_value(builder->graph, held_type(expr->type), expr->constant);
     case EXPR_PARAM:
     case EXPR_SMS:
     case EXPR_ADDRESS: return param_value(builder->unit, expr->param);
     case EXPR_GIVEN: return build_given(builder, expr->param, expr->operands[0]);
-    case EXPR_GATHER:
-    case EXPR_LOOKUP:
-    case EXPR_SCAN: break;
+    case EXPR_GATHER: return build_gather(builder, expr);
+    case EXPR_LOOKUP: return build_lookup(builder, expr);
+    case EXPR_SCAN: return build_scan(builder, expr);
     case EXPR_AXIS: return find_binding(builder, expr->axis)->index;
     case EXPR_FIRST: return find_binding(builder, expr->axis)->origin;
     case EXPR_LAST: return build_last(builder->graph, find_binding(builder, expr->axis));

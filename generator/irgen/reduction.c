@@ -18,7 +18,7 @@ typedef struct Nest {
 /* An inner reduction that does not depend on this one is built before its loops. */
 static bool hoist_reduction(void *context, const Expr *expr) {
     Builder *builder = context;
-    if (expr->kind != EXPR_REDUCE || !is_in_scope(builder, expr))
+    if ((expr->kind != EXPR_REDUCE && expr->kind != EXPR_SCAN) || !is_in_scope(builder, expr))
         return true;
     build_expr(builder, expr);
     return false;
@@ -129,13 +129,23 @@ static Value *reduce_tile(Nest *nest, Operation operation, Value *terms, Value *
     return reduce;
 }
 
+/* A count of the positions that meet a condition is often a subscript, whose range then matters. */
+static Value *bounded_sum(Graph *graph, Value *sum) {
+    if (sum->reducer->operation != OP_ADD || sum->axes || !type_is_integer(sum->type) ||
+        !known_within(sum->operands[1], 0, 1))
+        return sum;
+    Value *zero = integer(graph, sum->type, 0);
+    int64_t most = (int64_t)1 << count_axis_bits(&graph->axes, sum->reducer->axes);
+    return position(graph, sum, zero, integer(graph, sum->type, most + 1));
+}
+
 /* Over the tile, and then over the loops, which it closes. */
 static Value *fold(Nest *nest, Operation operation, Value *terms, Value *mask) {
     Graph *graph = nest->graph;
     Value *tile = reduce_tile(nest, operation, terms, mask);
     Value *total = carry_in(nest, identity_of(graph, operation, tile->type), tile->axes);
-    total =
-        nest->loops.count ? carry_out(nest, total, binary(graph, operation, total, tile)) : tile;
+    total = nest->loops.count ? carry_out(nest, total, binary(graph, operation, total, tile))
+                              : bounded_sum(graph, tile);
     close_loops(nest);
     return total;
 }

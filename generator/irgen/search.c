@@ -23,6 +23,8 @@ static void walk_expr(Walk *walk, const Expr *expr) {
         FOR_EACH (const FieldIndex, index, expr->access->field_indices)
             walk_expr(walk, index->index);
     }
+    FOR_EACH (const Expr *const, subscript, expr->subscripts)
+        walk_expr(walk, *subscript);
     for (int i = 0; i < COUNT_OF(expr->operands); i++)
         walk_expr(walk, expr->operands[i]);
 }

@@ -20,7 +20,7 @@ typedef struct Assigned {
 
 static void note_assignment(void *context, const Statement *statement) {
     Assigned *assigned = context;
-    if (statement->kind != STATEMENT_ASSIGN || pointer_get(&assigned->seen, statement->local))
+    if (!statement->local || pointer_get(&assigned->seen, statement->local))
         return;
     pointer_put(&assigned->seen, statement->local, assigned);
     if (!statement->declares)
@@ -39,12 +39,13 @@ static Assigned find_assigned(Builder *builder, const Statement *statement) {
     return assigned;
 }
 
-static void build_branch(Builder *builder, const Statement *statement, Value *condition) {
+/* Gives the branch, or NULL if the condition is a constant. */
+static Value *build_branch(Builder *builder, const Statement *statement, Value *condition) {
     Graph *graph = builder->graph;
     if (is_constant(condition)) {
         build_statements(builder,
                          is_number(condition, 1) ? &statement->body : &statement->otherwise);
-        return;
+        return NULL;
     }
     Assigned assigned = find_assigned(builder, statement);
     Value *branch = open_branch(graph, condition);
@@ -61,6 +62,20 @@ static void build_branch(Builder *builder, const Statement *statement, Value *co
         Variable *variable = assigned.variables.items[i];
         variable->value = add_join(graph, branch, assigned.saved[i], variable->value);
     }
+    return branch;
+}
+
+/* `while` is a branch round the body that is not taken again once it has not been. So passes need
+ * know nothing of it, and leaving the loop there is only a shortcut. */
+static void build_while(Builder *builder, const Statement *statement, Value *loop) {
+    Graph *graph = builder->graph;
+    Value *yes = boolean(graph, true), *no = boolean(graph, false);
+    Value *going = add_carried(graph, loop, yes, 0);
+    going->constant.integer = 1;
+    forget_exprs(builder, 0);
+    Value *goes = binary(graph, OP_AND, going, build_expr(builder, statement->condition));
+    Value *branch = build_branch(builder, statement, goes);
+    carry(graph, going, branch ? add_join(graph, branch, yes, no) : goes);
 }
 
 static void build_loop(Builder *builder, const Statement *statement, Range range) {
@@ -74,7 +89,10 @@ static void build_loop(Builder *builder, const Statement *statement, Range range
             add_carried(graph, loop, variable->value, variable->axes);
     }
     builder->loaded.count = 0; /* an earlier iteration may have stored */
-    build_statements(builder, &statement->body);
+    if (statement->condition)
+        build_while(builder, statement, loop);
+    else
+        build_statements(builder, &statement->body);
     for (int i = 0; i < assigned.variables.count; i++) {
         Variable *variable = assigned.variables.items[i];
         variable->value = carry(graph, assigned.saved[i], variable->value);
@@ -82,27 +100,47 @@ static void build_loop(Builder *builder, const Statement *statement, Range range
     close_control(graph, loop);
 }
 
+/* What is known within a step, such as that its first position is present, does not hold of a range
+ * that is empty. So the `while` is worked out only once that has been ruled out. */
+static void build_only_step(Builder *builder, const Statement *statement, Value *runs) {
+    Statement tested = {STATEMENT_IF, statement->location, .condition = statement->condition,
+                        .body = statement->body};
+    const Statement *list[] = {arena_copy(builder->unit->arena, &tested, sizeof tested)};
+    build_branch(builder, statement->condition ? &(Statement){.body = {list, 1, 1}} : statement,
+                 runs);
+}
+
 static void build_for(Builder *builder, const Statement *statement) {
     Range range = build_range(builder, statement->axis);
     Value *runs = binary(builder->graph, OP_LT, range.low, range.high);
     if (range.single || is_number(runs, 0)) {
         bind_axis(builder, statement->axis, range, range.low);
-        build_branch(builder, statement, runs);
+        build_only_step(builder, statement, runs);
     } else {
         build_loop(builder, statement, range);
     }
     builder->bindings.count--;
 }
 
+static void declare_local(Builder *builder, const Statement *statement, Value *value) {
+    Variable *declared = NEW(builder->graph->arena, Variable);
+    declared->value = value;
+    FOR_EACH (const Axis *const, axis, statement->local->axes)
+        declared->axes |= find_binding(builder, *axis)->tile;
+    check_tile_size(builder, declared->axes, &statement->location);
+    pointer_put(&builder->locals, statement->local, declared);
+}
+
+static void build_update(Builder *builder, const Statement *statement) {
+    Value *found = build_store(builder, statement);
+    if (statement->local)
+        declare_local(builder, statement, found);
+}
+
 static Variable *build_assignment(Builder *builder, const Statement *statement) {
     Value *value = build_expr(builder, statement->value);
-    if (statement->declares) {
-        Variable *declared = NEW(builder->graph->arena, Variable);
-        FOR_EACH (const Axis *const, axis, statement->local->axes)
-            declared->axes |= find_binding(builder, *axis)->tile;
-        check_tile_size(builder, declared->axes, &statement->location);
-        pointer_put(&builder->locals, statement->local, declared);
-    }
+    if (statement->declares)
+        declare_local(builder, statement, value);
     Variable *variable = pointer_get(&builder->locals, statement->local);
     if (statement->condition)
         value = where(builder->graph, build_expr(builder, statement->condition), value,
@@ -140,9 +178,9 @@ static void build_statements(Builder *builder, const StatementList *list) {
         switch (statement->kind) {
         case STATEMENT_ASSIGN: assign_local(builder, statement, &assigned); break;
         case STATEMENT_STORE:
-        case STATEMENT_ATOMIC: build_store(builder, statement); break;
+        case STATEMENT_ATOMIC: build_update(builder, statement); break;
         case STATEMENT_ASSERT:
-        case STATEMENT_PRINT: break;
+        case STATEMENT_PRINT: build_check(builder, statement); break;
         case STATEMENT_FOR: build_for(builder, statement); break;
         case STATEMENT_IF:
             build_branch(builder, statement, build_expr(builder, statement->condition));
@@ -151,10 +189,18 @@ static void build_statements(Builder *builder, const StatementList *list) {
     }
 }
 
-static void note_store(void *context, const Statement *statement) {
+static bool note_ranking(void *context, const Expr *expr) {
     Builder *builder = context;
-    if (statement->kind == STATEMENT_STORE || statement->kind == STATEMENT_ATOMIC)
+    if (expr->kind == EXPR_SCAN && expr->scan == SCAN_ARGSORT)
+        pointer_put(&builder->ranked, expr->binders.items[0].axis, builder);
+    return true;
+}
+
+static void note_statement(void *context, const Statement *statement) {
+    Builder *builder = context;
+    if (statement->access)
         pointer_put(&builder->written, alias_root(statement->access->tensor), builder);
+    visit_expr(builder->graph->arena, statement->value, note_ranking, builder);
 }
 
 static void assume_non_negative(Unit *unit, const ExprList *list) {
@@ -200,18 +246,30 @@ static void bind_grid_axis(Builder *builder, const Axis *axis, int number) {
 void generate_ir(Unit *unit) {
     Graph *graph = unit->graph;
     Map empty = {.arena = graph->arena};
-    Builder builder = {
-        unit, graph, .locals = empty, .exprs = empty, .transfers = empty, .written = empty};
+    Builder builder = {unit,
+                       graph,
+                       .locals = empty,
+                       .exprs = empty,
+                       .transfers = empty,
+                       .written = empty,
+                       .ranked = empty,
+                       .tables = empty,
+                       .shared = empty};
     graph->location = &unit->pass->location;
     graph->has_subscripts = true;
     assume_launch(unit);
-    visit_statements(&unit->pass->body, note_store, &builder);
+    visit_statements(&unit->pass->body, note_statement, &builder);
     Value *grid = open_control(graph, VALUE_GRID, "tiles");
     for (int i = 0; i < unit->pass->grid.count; i++)
         bind_grid_axis(&builder, unit->pass->grid.items[i], i);
     FOR_EACH (const Axis *const, axis, unit->pass->axes) {
         Range range = build_range(&builder, *axis);
         bind_axis(&builder, *axis, range, range.low);
+    }
+    FOR_EACH (const Param *const, tensor, unit->pass->shared) {
+        pointer_put(&builder.shared, *tensor,
+                    build_shared_tensor(graph, shared_tensor_bytes(*tensor)));
+        pointer_put(&builder.written, *tensor, &builder);
     }
     build_statements(&builder, &unit->pass->body);
     close_control(graph, grid);

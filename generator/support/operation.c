@@ -62,6 +62,27 @@ static uint64_t bit_length(uint64_t value) {
     return length;
 }
 
+static uint64_t high_product(ScalarType type, uint64_t a, uint64_t b) {
+    if (type_bits(type) < 64)
+        return a * b >> 32;
+    uint64_t a_low = (uint32_t)a, b_low = (uint32_t)b;
+    uint64_t first = (a >> 32) * b_low + (a_low * b_low >> 32);
+    uint64_t second = a_low * (b >> 32) + (uint32_t)first;
+    uint64_t high = (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
+    return type_is_signed(type) ? high - (a >> 63) * b - (b >> 63) * a : high;
+}
+
+static uint64_t count_bits(Operation operation, ScalarType type, Constant value) {
+    uint64_t bits = constant_to_bits(type, value), width = (uint64_t)type_bits(type), ones = 0;
+    if (operation == OP_CLZ)
+        return width - bit_length(bits);
+    if (operation == OP_CTZ)
+        return bits ? bit_length(bits & (0 - bits)) - 1 : width;
+    for (; bits; bits &= bits - 1)
+        ones++;
+    return ones;
+}
+
 static bool fold_integer(Operation operation, ScalarType type, const ScalarType *types, Constant x,
                          Constant y, uint64_t *bits) {
     uint64_t a = (uint64_t)x.integer, b = (uint64_t)y.integer;
@@ -87,6 +108,11 @@ static bool fold_integer(Operation operation, ScalarType type, const ScalarType 
     case OP_MAX: *bits = is_less(type, x, y) ? b : a; break;
     case OP_ABS: *bits = type_is_signed(type) && x.integer < 0 ? 0 - a : a; break;
     case OP_DOT4: *bits = dot4(types, a, b); break;
+    case OP_SIGN: *bits = is_less(type, x, (Constant){0}) ? UINT64_MAX : a != 0; break;
+    case OP_MULHI: *bits = high_product(type, a, b); break;
+    case OP_POPCOUNT:
+    case OP_CLZ:
+    case OP_CTZ: *bits = count_bits(operation, type, x); break;
     case OP_BIT_LENGTH: *bits = bit_length(a); break;
     default: return false;
     }
@@ -120,6 +146,9 @@ static bool fold_real(Operation operation, double a, double b, double *real) {
     case OP_RSQRT: *real = 1 / sqrt(a); break;
     case OP_FLOOR: *real = floor(a); break;
     case OP_CEIL: *real = ceil(a); break;
+    case OP_TRUNC: *real = trunc(a); break;
+    case OP_SIGN: *real = a > 0 ? 1 : a < 0 ? -1 : a; break;
+    case OP_COPYSIGN: *real = copysign(a, b); break;
     case OP_ROUND: *real = nearbyint(a); break;
     default: return false;
     }

@@ -73,6 +73,11 @@ static inline bool type_is_packed(ScalarType type) {
     return type_bits(type) < 8;
 }
 
+/* Whether no instruction works on it, so that the compiler holds its values in a wider type. */
+static inline bool type_is_coded(ScalarType type) {
+    return type_is_packed(type) || type == TYPE_E8M0;
+}
+
 static inline bool type_is_float(ScalarType type) {
     return type_table[type].family == FAMILY_FLOAT;
 }

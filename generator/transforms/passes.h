@@ -5,6 +5,7 @@
 #include "generator/ir/unit.h"
 
 /* canonical/ */
+void shorten_sorts(Unit *unit);
 void find_contractions(Unit *unit);
 void strip_mine_reductions(Unit *unit);
 void find_filters(Unit *unit);

@@ -238,6 +238,7 @@ static void add_conversion(Trial *trial, ScalarType type) {
     for (int left = random_below(&trial->random, 3); left >= 0; left--) {
         ScalarType to =
             left ? (ScalarType)random_below(&trial->random, TYPE_U64 + 1) : PICK(trial, wide_types);
+        to = type_is_coded(to) ? TYPE_U8 : to; /* which the IR does not have */
         bool same_size = type_bytes(to) == type_bytes(operands[0].value->type);
         operands[0] = apply(trial, same_size && chance(trial, 2) ? OP_BITS : OP_CAST, to, operands);
     }

@@ -33,6 +33,33 @@ def tanh(x: Decimal) -> Decimal:
     return 1 - 2 / ((2 * x).exp() + 1)
 
 
+def atan(x: Decimal) -> Decimal:
+    half = x / (1 + (1 + x * x).sqrt())
+    return 2 * half * series(-half * half, lambda n: 2 * n + 1)
+
+
+def asin(x: Decimal) -> Decimal:
+    return atan(x / (1 - x * x).sqrt())
+
+
+def erfcx(x: Decimal) -> Decimal:
+    """e^(x^2) erfc(x). Where the series would cancel, it is Laplace's continued fraction."""
+    if x < 4:
+        return (1 - erf(x)) * (x * x).exp()
+    rest = x
+    for n in range(400, 0, -1):
+        rest = x + Decimal(n) / 2 / rest
+    return 1 / rest / Decimal(PI).sqrt()
+
+
+def flattened_erfc(center: int) -> Function:
+    def function(q: Decimal) -> Decimal:
+        x = center * (1 + q) / (1 - q)
+        return (1 + 2 * x) * erfcx(x) - 1
+
+    return function
+
+
 class Fit(NamedTuple):
     name: str
     meaning: str
@@ -40,6 +67,7 @@ class Fit(NamedTuple):
     weight: Function  # turns an error in the function into the result's relative error
     single: tuple[int, float, float] | None  # terms, low, high
     double: tuple[int, float, float]
+    double_function: Function | None = None  # where that is another
 
 
 FITS = [
@@ -99,6 +127,39 @@ FITS = [
         (7, 0.875, 4),
         (18, 0.875, 6),
     ),
+    Fit(
+        "erfcx",
+        "e^(x^2) erfc(x) (1 + 2 x) = 1 + P((x - c) / (x + c)), where c is 2 in f32 and 4 in f64",
+        flattened_erfc(2),
+        lambda q: Decimal(1),
+        (10, -1, 0.67),
+        (23, -1, 0.745),
+        flattened_erfc(4),
+    ),
+    Fit(
+        "expm1",
+        "e^r = 1 + r + r^2 P(r)",
+        lambda r: (r.exp() - 1 - r) / (r * r),
+        abs,
+        (6, -0.35, 0.35),
+        (11, -0.35, 0.35),
+    ),
+    Fit(
+        "atan",
+        "atan(x) = x + x z P(z) up to 1, where z = x^2",
+        lambda z: (atan(z.sqrt()) / z.sqrt() - 1) / z,
+        lambda z: z,
+        (8, 0, 1),
+        (20, 0, 1),
+    ),
+    Fit(
+        "asin",
+        "asin(x) = x + x z P(z) up to 0.5, where z = x^2",
+        lambda z: (asin(z.sqrt()) / z.sqrt() - 1) / z,
+        lambda z: z,
+        (5, 0, 0.25),
+        (12, 0, 0.25),
+    ),
 ]
 
 
@@ -116,7 +177,8 @@ def fit(what: Fit, terms: int, low: float, high: float, code: str) -> tuple[list
     angles = (math.pi * (i + 0.5) / NODES for i in range(NODES))
     nodes = [Decimal((low + high + (high - low) * math.cos(angle)) / 2) for angle in angles]
     columns = [[what.weight(x) * x**power for x in nodes] for power in range(terms)]
-    residual = [what.weight(x) * what.function(x) for x in nodes]
+    function = what.double_function if code == "d" and what.double_function else what.function
+    residual = [what.weight(x) * function(x) for x in nodes]
     coefficients = []
     for first in range(terms):
         free = columns[first:]
@@ -135,10 +197,10 @@ def fit(what: Fit, terms: int, low: float, high: float, code: str) -> tuple[list
 
 def main() -> None:
     print("/* Made by tests/math/fit_polynomials.py, for math.c. The lowest power comes first. */")
-    print("#ifndef PTXLOOM_GENERATOR_TILE_MATH_POLYNOMIALS_H")
-    print("#define PTXLOOM_GENERATOR_TILE_MATH_POLYNOMIALS_H\n")
+    print("#ifndef PTXLOOM_GENERATOR_TRANSFORMS_SCALAR_MATH_POLYNOMIALS_H")
+    print("#define PTXLOOM_GENERATOR_TRANSFORMS_SCALAR_MATH_POLYNOMIALS_H\n")
     print("/* Each list ends at its first 0. */")
-    print("typedef struct Polynomial {\n    double f32[8], f64[20];\n} Polynomial;\n")
+    print("typedef struct Polynomial {\n    double f32[12], f64[24];\n} Polynomial;\n")
     print("/* clang-format off */")
     for what in FITS:
         print(f"\n/* {what.meaning} */\nstatic const Polynomial {what.name}_polynomial = {{")

@@ -4,7 +4,7 @@ target_link_libraries(random_support PUBLIC ptxloom_harness ptxloom_check)
 add_dependencies(random_support ptxloom_emulator)
 
 add_executable(random_specs
-  defines.c main.c places.c products.c scores.c statements.c terms.c writer.c)
+  along.c defines.c main.c places.c products.c scores.c statements.c stores.c terms.c writer.c)
 add_executable(spellings
   spellings/bases.c spellings/form.c spellings/main.c spellings/rewrites.c spellings/summary.c)
 foreach(program random_specs spellings)

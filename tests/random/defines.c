@@ -29,9 +29,7 @@ static bool wants_define(Writer *writer) {
     return writer->has_defines && tape_chance(writer->tape, 6);
 }
 
-/* Gives its name. A decoy is a constant of the type, unless that is TYPE_COUNT. */
-static const char *add_define(Writer *writer, const char *arguments, const char *value,
-                              ScalarType type) {
+const char *add_define(Writer *writer, const char *arguments, const char *value, ScalarType type) {
     const char *name = new_name(writer, "d");
     RandomDefine define = {FORMAT(writer, "%s%s", name, arguments),
                            spell(writer->arena, value, false),
@@ -76,7 +74,7 @@ const char *element_of(Writer *writer, const RandomTensor *tensor, const char *s
     if (!wants_define(writer))
         return plain;
     Text list = {.arena = writer->arena};
-    for (int i = 0; i < tensor->rank; i++)
+    for (int i = 0; i < tensor->rank + tensor->table; i++)
         text_printf(&list, "%su%d", i ? ", " : "", i);
     const char *name = add_define(writer, FORMAT(writer, "(L, %s)", list.data),
                                   FORMAT(writer, "L[%s]", list.data), TYPE_COUNT);

@@ -47,7 +47,7 @@ static void run_cases(Arena *arena, const Job *job, const Runnable *runnable,
     const Kernel *kernel = runnable->compiled->kernel;
     Case cases[CASE_COUNT];
     for (int i = 0; i < CASE_COUNT; i++) {
-        cases[i] = written_case(arena, kernel, &written->items[i]);
+        cases[i] = written_case(arena, runnable, &written->items[i]);
         if (i != CASE_SMALL || !finding->cases)
             run_case(runnable, cases[i], i + 1, finding);
     }
@@ -68,7 +68,8 @@ static Spec *load(Arena *arena, const Job *job, Diagnostics *diagnostics) {
             abort();
     }
     return spec_load_text(arena, string_format(arena, "%s/random.yaml", job->folder),
-                          job->spec.text, strlen(job->spec.text), NULL, diagnostics);
+                          job->spec.text, strlen(job->spec.text), &(SpecOptions){.debug = true},
+                          diagnostics);
 }
 
 static void examine(Arena *arena, const void *context, Finding *finding) {

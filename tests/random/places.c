@@ -12,6 +12,10 @@ ScalarType any_type(Writer *writer) {
                                         : PICK(writer, common);
 }
 
+ScalarType unpacked(ScalarType type) {
+    return type != TYPE_COUNT && type_is_packed(type) ? type_promoted(type) : type;
+}
+
 const char *new_name(Writer *writer, const char *stem) {
     return FORMAT(writer, "%s%d", stem, ++writer->names);
 }
@@ -185,6 +189,12 @@ void choose_strides(Writer *writer, RandomTensor *tensor) {
     static const char *const paddings[] = {"8", "1", "PAD", "4"};
     if (!tape_chance(writer->tape, writer->focused ? 12 : 5) || tensor->rank > 3)
         return;
+    if (unpacked(tensor->type) != tensor->type) {
+        if (tensor->rank == 2)
+            tensor->strides = FORMAT(writer, " strides [2 * (%s + %s), 1]", tensor->extents[1],
+                                     PICK(writer, paddings));
+        return;
+    }
     const char *strides[MOST_RANK], *stride = tape_chance(writer->tape, 5) ? "2" : "1";
     bool backwards = tape_chance(writer->tape, 3);
     for (int i = 0; i < tensor->rank; i++) {
@@ -203,10 +213,11 @@ void choose_strides(Writer *writer, RandomTensor *tensor) {
 
 static bool may_alias(const Writer *writer, const RandomTensor *tensor, const RandomTensor *input) {
     bool alike = strcmp(input->kind, "in") == 0 && input->rank == tensor->rank &&
+                 !input->optional && !input->table &&
                  strcmp(input->strides, tensor->strides) == 0 &&
                  (input->type == TYPE_COUNT || tensor->type == TYPE_COUNT
                       ? input->type == tensor->type
-                      : type_bytes(input->type) == type_bytes(tensor->type));
+                      : type_bits(input->type) == type_bits(tensor->type));
     for (int i = 0; alike && i < tensor->rank; i++)
         alike = strcmp(input->extents[i], tensor->extents[i]) == 0;
     FOR_EACH (RandomTensor *const, other, writer->tensors)
@@ -230,7 +241,7 @@ void choose_alias(Writer *writer, const Scope *scope, RandomTensor *tensor, cons
 
 /* ---- Subscripts ---- */
 
-static const RandomAxis *any_axis(Writer *writer, const Scope *scope) {
+const RandomAxis *any_axis(Writer *writer, const Scope *scope) {
     int index = tape_choose(writer->tape, scope->axis_count + 1);
     for (; index < scope->axis_count; index++)
         if (!scope->axes[index].tile || scope->tiles >> index & 1)
@@ -295,6 +306,8 @@ Term select_field(Writer *writer, Scope scope, const RandomTensor *tensor, const
         return (Term){access, tensor->type};
     int field = tape_choose(writer->tape, FIELD_COUNT);
     const char *text = FORMAT(writer, "%s.m%d", access, field);
+    if (strcmp(tensor->kind, "in") != 0 && type_is_packed(writer->fields[field]))
+        return (Term){FORMAT(writer, "%s.m0", access), writer->fields[0]};
     if (field == 1) {
         const RandomAxis *axis = any_axis(writer, &scope);
         text = FORMAT(writer, "%s[%s]", text, subscript(writer, scope, axis));
@@ -326,7 +339,16 @@ Term load_along(Writer *writer, Scope scope, AxisSet axes, ScalarType type) {
     tensor->rank = count ? count : 1; /* only now may another load take it */
     tensor->read_at = text.data;
     choose_strides(writer, tensor);
-    return select_field(writer, scope, tensor, element_of(writer, tensor, text.data));
+    tensor->optional = strays(writer, writer->focused ? 40 : 16);
+    tensor->table = strays(writer, writer->focused ? 40 : 20);
+    const char *subscripts = text.data;
+    if (tensor->table) {
+        Scope scalar = scope;
+        scalar.tiles = 0;
+        subscripts = FORMAT(writer, "%s, %s", subscript(writer, scalar, any_axis(writer, &scalar)),
+                            subscripts);
+    }
+    return select_field(writer, scope, tensor, element_of(writer, tensor, subscripts));
 }
 
 /* From an input, from what an earlier pass wrote, or from this block's own part of a tensor. */
@@ -349,6 +371,8 @@ static Term load_again(Writer *writer, Scope scope, RandomTensor *tensor) {
 }
 
 Term any_load(Writer *writer, Scope scope) {
+    if (writer->shared && tape_chance(writer->tape, 3))
+        return (Term){shared_access(writer, scope), writer->shared->type};
     bool again = tape_chance(writer->tape, 2);
     int count = writer->tensors.count,
         start = again && count ? tape_choose(writer->tape, count) : count;
@@ -356,7 +380,11 @@ Term any_load(Writer *writer, Scope scope) {
         RandomTensor *tensor = writer->tensors.items[i];
         bool settled = strcmp(tensor->kind, "in") == 0 || tensor->pass < writer->pass;
         bool sealed = tensor->sealed && tensor->read_in == writer->pass;
-        if (tensor->rank && !sealed && (settled || tensor->owned))
+        if ((tensor->optional || tensor->table) && tape_chance(writer->tape, 3))
+            return (Term){FORMAT(writer, tensor->table ? "given(%s[i64(M %% 4)])" : "given(%s)",
+                                 tensor->name),
+                          TYPE_BOOL};
+        if (tensor->rank && !sealed && !tensor->table && (settled || tensor->owned))
             return load_again(writer, scope, tensor);
     }
     AxisSet axes = some_tiles(writer, &scope);

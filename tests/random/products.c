@@ -71,12 +71,14 @@ const char *spell_product(Writer *writer, const char *a, const char *b, ScalarTy
 
 /* The product of two factors, of which one may be narrower than `type`. */
 static const char *two_factors(Writer *writer, Scope scope, const AxisSet *sides, ScalarType type) {
-    static const ScalarType narrow_floats[] = {TYPE_I8,   TYPE_U8,  TYPE_E4M3,
-                                               TYPE_E5M2, TYPE_F16, TYPE_BF16};
+    static const ScalarType narrow_floats[] = {TYPE_I8,   TYPE_U8,   TYPE_I4,  TYPE_U4,
+                                               TYPE_E4M3, TYPE_E5M2, TYPE_F16, TYPE_BF16,
+                                               TYPE_E2M1, TYPE_E8M0};
     ScalarType types[2] = {type, type};
     if (strays(writer, 8)) {
         int side = tape_choose(writer->tape, 2);
-        types[side] = narrow_floats[tape_choose(writer->tape, type_is_float(type) ? 6 : 2)];
+        types[side] = narrow_floats[tape_choose(writer->tape,
+                                                type_is_float(type) ? COUNT_OF(narrow_floats) : 4)];
     }
     bool tf32 = type == TYPE_F32 && (writer->large || tape_chance(writer->tape, 2));
     const char *factors[2];

@@ -7,68 +7,7 @@ void write_line(Writer *writer, const Scope *scope, const char *line) {
     text_printf(&writer->body, "%*s%s\n", 6 + 4 * scope->indent, "", line);
 }
 
-static const char *maybe_if(Writer *writer, Scope scope) {
-    scope.depth = 1;
-    return tape_chance(writer->tape, 6) ? FORMAT(writer, " if %s", condition(writer, scope)) : "";
-}
-
-/* With a cast only where the format asks for one. */
-static const char *stored_as(Writer *writer, Term value, ScalarType type) {
-    bool needs_cast = type == TYPE_BOOL || (type_is_float(value.type) && !type_is_float(type));
-    return needs_cast ? term_as(writer, value, type) : value.text;
-}
-
 /* ---- Stores ---- */
-
-/* Whether a value has a reduction in it, or a local that might hold one. */
-static bool may_reduce(const char *text) {
-    for (const char *at = text; (at = strchr(at, 't')); at++) {
-        if (at[1] >= '0' && at[1] <= '9')
-            return true;
-    }
-    return strstr(text, "](") != NULL;
-}
-
-/* Each position of every axis in scope gets an element of its own, so that nothing is hidden. */
-void store_value(Writer *writer, Scope scope, Term value) {
-    static const ScalarType atomic_types[] = {TYPE_F32, TYPE_I32, TYPE_U64,
-                                              TYPE_F64, TYPE_F16, TYPE_BF16};
-    int kind = tape_choose(writer->tape, 12);
-    bool atomic = kind >= 10;
-    ScalarType type = kind < 6 ? value.type : kind < 9 ? any_type(writer) : TYPE_COUNT;
-    type = atomic ? PICK(writer, atomic_types) : type;
-    const RandomAxis *order[MOST_AXES] = {NULL};
-    int count = shuffled_axes(writer, &scope, (1U << scope.axis_count) - 1, order);
-    RandomTensor shape = {0};
-    Text subscripts = {.arena = writer->arena};
-    int own_axes = 0;
-    for (int i = 0; i < count; i++) {
-        if (atomic && tape_chance(writer->tape, 2))
-            continue;
-        /* Blocks may store to one element, but not each its own part of a reduction. */
-        int index = (int)(order[i] - scope.axes);
-        bool apart = index < scope.grid_rank && !atomic && may_reduce(value.text);
-        const char *text = order[i]->tile && !(scope.tiles >> index & 1)
-                               ? FORMAT(writer, "first(%s)", order[i]->name)
-                           : apart ? order[i]->index
-                                   : subscript(writer, scope, order[i]);
-        own_axes += index < scope.grid_rank && text == order[i]->index;
-        text_printf(&subscripts, "%s%s", shape.rank ? ", " : "", text);
-        shape.extents[shape.rank++] = order[i]->extent;
-    }
-    const char *test = maybe_if(writer, scope);
-    RandomTensor *tensor = add_tensor(writer, atomic ? "inout" : "out", type);
-    memcpy((void *)tensor->extents, (const void *)shape.extents, sizeof shape.extents);
-    tensor->extents[0] = shape.rank ? shape.extents[0] : "1";
-    tensor->rank = shape.rank ? shape.rank : 1;
-    choose_strides(writer, tensor);
-    choose_alias(writer, &scope, tensor, own_axes == scope.grid_rank ? subscripts.data : NULL);
-    const char *access = element_of(writer, tensor, shape.rank ? subscripts.data : "0");
-    Term target = select_field(writer, scope, tensor, access);
-    write_line(writer, &scope,
-               FORMAT(writer, atomic ? "- atomic %s += %s%s" : "- %s = %s%s", target.text,
-                      stored_as(writer, value, target.type), test));
-}
 
 static void store(Writer *writer, Scope *scope) {
     Scope inner = *scope;
@@ -84,58 +23,33 @@ static void fill_scratch(Writer *writer) {
     scope.volume = scope.iterations = 64;
     scope.grid_rank = 1;
     Term value = any_term(writer, scope);
-    RandomTensor *tensor = add_tensor(writer, "scratch", value.type);
+    RandomTensor *tensor = add_tensor(writer, "scratch", unpacked(value.type));
     tensor->extents[tensor->rank++] = scope.axes[0].extent;
     text_printf(&writer->body, "  fill:\n    grid: {s: %s by 32}\n    body:\n      - %s[s] = %s\n",
                 tensor->extents[0], tensor->name, value.text);
     writer->pass++;
 }
 
-static RandomTensor *add_owned(Writer *writer, const Scope *scope, const char *kind,
-                               ScalarType type) {
-    RandomTensor *tensor = add_tensor(writer, kind, type);
-    for (; tensor->rank < scope->grid_rank; tensor->rank++)
-        tensor->extents[tensor->rank] = scope->axes[tensor->rank].extent;
-    tensor->extents[tensor->rank++] = "16";
-    tensor->owned = true;
-    return tensor;
-}
-
-/* A store to the block's own part of a tensor that later statements may load, or store again. */
-static void store_owned(Writer *writer, Scope *scope) {
-    RandomTensor *tensor = NULL;
-    FOR_EACH (RandomTensor *, other, writer->tensors)
-        tensor = (*other)->owned && (*other)->pass == writer->pass ? *other : tensor;
-    if (!tensor) {
-        ScalarType type = any_type(writer);
-        RandomTensor *twin =
-            tape_chance(writer->tape, 2) ? add_owned(writer, scope, "in", type) : NULL;
-        tensor = add_owned(writer, scope, "inout", type);
-        tensor->aliases = twin;
-    }
-    Scope inner = *scope;
-    int last = scope->axis_count > scope->grid_rank ? scope->axis_count - 1 : -1;
-    inner.tiles =
-        some_tiles(writer, scope) & (((1U << scope->grid_rank) - 1) | (last < 0 ? 0 : 1U << last));
-    bool along = last >= 0 && (!scope->axes[last].tile || inner.tiles >> last & 1);
-    Term value = any_term(writer, inner);
-    const char *access = owned_access(writer, inner, tensor, along ? &scope->axes[last] : NULL);
-    const char *sign = tensor->type != TYPE_BOOL && tape_chance(writer->tape, 3) ? "+=" : "=";
-    write_line(writer, scope,
-               FORMAT(writer, "- %s %s %s", access, sign, stored_as(writer, value, tensor->type)));
-}
-
 /* ---- Locals ---- */
 
-RandomLocal *declare_as(Writer *writer, Scope *scope, AxisSet axes, Term value) {
+RandomLocal *new_local(Writer *writer, const Scope *scope, AxisSet axes, ScalarType type) {
     const RandomAxis *order[MOST_AXES];
-    int count = shuffled_axes(writer, scope, axes, order);
-    Text text = {.arena = writer->arena};
-    text_append(&text, new_name(writer, "t"));
-    for (int i = 0; i < count; i++)
-        text_printf(&text, "%s%s%s", i ? ", " : "[", order[i]->name, i + 1 == count ? "]" : "");
     RandomLocal *local = NEW(writer->arena, RandomLocal);
-    *local = (RandomLocal){text.data, value.type, axes};
+    *local = (RandomLocal){.type = type, .axes = axes, .name = new_name(writer, "t")};
+    local->rank = shuffled_axes(writer, scope, axes, order);
+    Text text = {.arena = writer->arena};
+    text_append(&text, local->name);
+    for (int i = 0; i < local->rank; i++) {
+        text_printf(&text, "%s%s%s", i ? ", " : "[", order[i]->name,
+                    i + 1 == local->rank ? "]" : "");
+        local->order[i] = (int)(order[i] - scope->axes);
+    }
+    local->text = text.data;
+    return local;
+}
+
+RandomLocal *declare_as(Writer *writer, Scope *scope, AxisSet axes, Term value) {
+    RandomLocal *local = new_local(writer, scope, axes, value.type);
     scope->locals[scope->local_count++] = local;
     write_line(writer, scope, FORMAT(writer, "- %s = %s", local->text, value.text));
     return local;
@@ -148,7 +62,6 @@ static void declare(Writer *writer, Scope *scope) {
 }
 
 static void assign(Writer *writer, Scope *scope) {
-    static const char *const operators[] = {"+=", "=", "+=", "-=", "*="};
     if (!scope->local_count) {
         declare(writer, scope);
         return;
@@ -161,7 +74,9 @@ static void assign(Writer *writer, Scope *scope) {
                 (writer->large || tape_chance(writer->tape, 2));
     inner.depth -= sums;
     Term value = sums ? product(writer, inner, last) : any_term(writer, inner);
-    const char *sign = type_bytes(local->type) < 4 ? "=" : PICK(writer, operators);
+    const char *sign = type_bytes(local->type) < 4 && local->type != TYPE_BOOL
+                           ? "="
+                           : compound_sign(writer, local->type);
     const char *test = maybe_if(writer, inner);
     write_line(writer, scope,
                FORMAT(writer, "- %s %s %s%s", local->text, sign,
@@ -178,19 +93,58 @@ static void write_nested(Writer *writer, Scope scope, const char *key) {
     write_statements(writer, scope);
 }
 
+/* Ends a loop's keys, now and then with a `while`. Most of those hold for a few iterations. */
+static void start_body(Writer *writer, Scope *scope) {
+    if (strays(writer, writer->focused ? 16 : 6)) {
+        Scope scalar = *scope;
+        scalar.tiles = 0;
+        scalar.depth = 2;
+        const RandomAxis *axis = &scope->axes[scope->axis_count - 1];
+        const char *test = condition(writer, scalar);
+        int steps = tape_choose(writer->tape, 4) * (axis->tile ? axis->tile : 1);
+        write_line(writer, scope,
+                   FORMAT(writer,
+                          axis->tile ? "  while: first(%s) < %d or %s" : "  while: %s < %d or %s",
+                          axis->name, steps, test));
+    }
+    write_line(writer, scope, "  do:");
+    scope->indent++;
+}
+
+static void write_unrolled_head(Writer *writer, Scope *scope) {
+    int tile = scope->volume <= 512 && tape_chance(writer->tape, 3)
+                   ? 2 << tape_choose(writer->tape, 3)
+                   : 0;
+    int length = 1 + tape_choose(writer->tape, tile ? 3 * tile : 4);
+    const char *name = new_name(writer, "a");
+    write_line(
+        writer, scope,
+        FORMAT(writer, tile ? "- for: %s in %d by %d" : "- for: %s in %d", name, length, tile));
+    write_line(writer, scope, "  unroll: true");
+    scope->tiles |= (AxisSet)(tile != 0) << scope->axis_count;
+    scope->axes[scope->axis_count++] = (RandomAxis){name, FORMAT(writer, "%d", length), tile, name};
+    scope->tile_count += tile != 0;
+    scope->volume *= tile ? tile : 1;
+    scope->iterations *= length + tile;
+    scope->steps *= 3;
+    start_body(writer, scope);
+}
+
 void write_loop_head(Writer *writer, Scope *scope, bool tiled) {
     const char *range = add_axis(writer, scope, tiled, false);
     write_line(writer, scope,
                FORMAT(writer, "- for: %s in %s", scope->axes[scope->axis_count - 1].name, range));
-    write_line(writer, scope, "  do:");
-    scope->indent++;
+    start_body(writer, scope);
 }
 
 static void loop(Writer *writer, Scope *scope) {
     if (writer->large || tape_chance(writer->tape, 2))
         declare_as(writer, scope, some_tiles(writer, scope), (Term){"0.0", TYPE_F32});
     Scope inner = *scope;
-    write_loop_head(writer, &inner, !tape_chance(writer->tape, 3));
+    if (!writer->products && tape_chance(writer->tape, 5))
+        write_unrolled_head(writer, &inner);
+    else
+        write_loop_head(writer, &inner, !tape_chance(writer->tape, 3));
     write_statements(writer, inner);
 }
 
@@ -272,6 +226,19 @@ static void branch(Writer *writer, Scope *scope) {
         write_nested(writer, *scope, "  else:");
 }
 
+/* `count` is negative in every case, but the compiler cannot know that. */
+static void check(Writer *writer, Scope *scope) {
+    Scope inner = *scope;
+    inner.tiles = some_tiles(writer, scope);
+    if (tape_chance(writer->tape, 2))
+        write_line(writer, scope,
+                   FORMAT(writer, "- assert: count < 0 or %s", condition(writer, inner)));
+    else
+        write_line(writer, scope,
+                   FORMAT(writer, "- print: %s if count > 0", any_term(writer, inner).text));
+    store(writer, scope);
+}
+
 static void write_statements(Writer *writer, Scope scope) {
     static void (*const kinds[])(Writer *, Scope *) = {store,       declare, store, assign, assign,
                                                        store_owned, loop,    loop,  branch};
@@ -291,6 +258,13 @@ static void write_statements(Writer *writer, Scope scope) {
         else if (!writer->products && scope.volume <= 32 && scope.iterations <= 256 &&
                  tape_chance(writer->tape, 4))
             read_records(writer, &scope);
+        else if (writer->shared && tape_chance(writer->tape, 3))
+            store_shared(writer, &scope);
+        else if (scope.axis_count < 4 && scope.volume <= 2048 && scope.iterations <= 4096 &&
+                 tape_chance(writer->tape, 16))
+            store_packed(writer, &scope);
+        else if (tape_chance(writer->tape, 32))
+            check(writer, &scope);
         else
             kinds[kind](writer, &scope);
         more = tape_choose(writer->tape, 5) >= 2 + (scope.indent || writer->large) &&
@@ -343,7 +317,18 @@ static void write_pass(Writer *writer) {
         scope.iterations *= tile;
     }
     text_append(&writer->body, "    body:\n");
+    if (strays(writer, writer->focused ? 24 : 6))
+        start_shared(writer, &scope);
     write_statements(writer, scope);
+    const RandomTensor *shared = writer->shared;
+    if (shared) {
+        scope.tiles = some_tiles(writer, &scope);
+        store_value(writer, scope, (Term){shared_access(writer, scope), shared->type});
+        text_printf(&writer->body, "    shared:\n      %s: %s[%s%s%s]\n", shared->name,
+                    type_name(shared->type), shared->extents[0], shared->rank > 1 ? ", " : "",
+                    shared->rank > 1 ? shared->extents[1] : "");
+    }
+    writer->shared = NULL;
     writer->pass++;
 }
 

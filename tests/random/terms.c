@@ -12,8 +12,11 @@ const char *term_as(Writer *writer, Term term, ScalarType type) {
 
 static Term leaf(Writer *writer, Scope scope) {
     static const Term scalars[] = {{"M", TYPE_I64},     {"K", TYPE_I64},    {"alpha", TYPE_F32},
-                                   {"count", TYPE_I32}, {"beta", TYPE_F64}, {"mask", TYPE_U32}};
+                                   {"count", TYPE_I32}, {"beta", TYPE_F64}, {"mask", TYPE_U32},
+                                   {"SMS", TYPE_I64}};
     int kind = tape_choose(writer->tape, 12);
+    if (kind == 11 && scope.local_count && scope.depth >= 0)
+        return gather_term(writer, scope);
     if (kind == 1)
         return PICK(writer, scalars);
     if (kind == 4 || (writer->indices && kind % 2))
@@ -71,9 +74,9 @@ const char *condition(Writer *writer, Scope scope) {
 }
 
 static Term arithmetic(Writer *writer, Scope scope) {
-    static const char *const forms[] = {"(%s + %s)",  "(%s * %s)",     "(%s - %s)",
-                                        "(%s + %s)",  "min(%s, %s)",   "max(%s, %s)",
-                                        "(%s * -%s)", "(%s - abs(%s))"};
+    static const char *const forms[] = {"(%s + %s)",  "(%s * %s)",      "(%s - %s)",
+                                        "(%s + %s)",  "min(%s, %s)",    "max(%s, %s)",
+                                        "(%s * -%s)", "(%s - abs(%s))", "(%s * sign(%s))"};
     Term a = any_term(writer, scope), b = any_term(writer, scope);
     return apply_form(writer, PICK(writer, forms), a, b, common_type(a.type, b.type));
 }
@@ -90,28 +93,55 @@ static Term with_literal(Writer *writer, Scope scope) {
 }
 
 static Term integer_operation(Writer *writer, Scope scope) {
-    static const char *const forms[] = {"(%s / %s)", "(%s %% %s)", "ceil_div(%s, %s)",
-                                        "(%s & %s)", "(%s | ~%s)", "(%s ^ %s)"};
+    static const char *const forms[] = {
+        "(%s / %s)", "(%s %% %s)",    "ceil_div(%s, %s)",    "(%s & %s)",          "(%s | ~%s)",
+        "(%s ^ %s)", "mulhi(%s, %s)", "(popcount(%s) + %s)", "(clz(%s) - ctz(%s))"};
     Term a = integer_term(writer, scope), b = integer_term(writer, scope);
-    int kind = tape_choose(writer->tape, 9);
+    int kind = tape_choose(writer->tape, COUNT_OF(forms) + 4);
     if (kind < COUNT_OF(forms))
         return apply_form(writer, forms[kind], a, b, common_type(a.type, b.type));
-    if (kind == 8)
+    kind -= COUNT_OF(forms);
+    if (kind == 3) {
+        const char *index = subscript(writer, scope, any_axis(writer, &scope));
+        return (Term){FORMAT(writer, "random_bits(u64(%s), u64(%s), %s)",
+                             tape_chance(writer->tape, 2) ? a.text : "highest", b.text, index),
+                      TYPE_U32};
+    }
+    if (kind == 2)
         return (Term){FORMAT(writer, "dot4(i32(%s), u32(%s))", a.text, b.text), TYPE_I32};
-    return (Term){FORMAT(writer, kind == 6 ? "(%s << (%s %% 40))" : "(%s >> %s)", a.text, b.text),
+    return (Term){FORMAT(writer, kind == 0 ? "(%s << (%s %% 40))" : "(%s >> %s)", a.text, b.text),
                   type_promoted(a.type)};
 }
 
 static Term function(Writer *writer, Scope scope) {
-    static const char *const unary[] = {
-        "exp(min(%s, 4))",   "exp2(-abs(%s))", "log(abs(%s) + 0.5)",
-        "log2(abs(%s) + 1)", "sqrt(abs(%s))",  "rsqrt(abs(%s) + 0.25)",
-        "sin(%s)",           "cos(%s)",        "tanh(%s)",
-        "erf(%s)",           "floor(%s * 4)",  "ceil(%s)",
-        "round(%s * 3)"};
-    static const char *const binary[] = {"(%s / (abs(%s) + 0.5))", "divide(%s, abs(%s) + 1)",
-                                         "pow(abs(%s) + 0.5, tanh(%s))",
-                                         "(%s %% (tanh(%s) - 1.5))"};
+    static const char *const unary[] = {"exp(min(%s, 4))",
+                                        "exp2(-abs(%s))",
+                                        "log(abs(%s) + 0.5)",
+                                        "log2(abs(%s) + 1)",
+                                        "sqrt(abs(%s))",
+                                        "rsqrt(abs(%s) + 0.25)",
+                                        "sin(%s)",
+                                        "cos(%s)",
+                                        "tanh(%s)",
+                                        "erf(%s)",
+                                        "floor(%s * 4)",
+                                        "ceil(%s)",
+                                        "round(%s * 3)",
+                                        "log1p(abs(%s))",
+                                        "expm1(min(%s, 4))",
+                                        "tan(%s)",
+                                        "asin(tanh(%s) * 0.9)",
+                                        "acos(sin(%s) * 0.9)",
+                                        "atan(%s)",
+                                        "sinh(%s)",
+                                        "cosh(%s)",
+                                        "erfc(%s)",
+                                        "trunc(%s * 3)",
+                                        "fast_tanh(%s)"};
+    static const char *const binary[] = {
+        "(%s / (abs(%s) + 0.5))",   "divide(%s, abs(%s) + 1)", "pow(abs(%s) + 0.5, tanh(%s))",
+        "(%s %% (tanh(%s) - 1.5))", "atan2(%s, %s)",           "copysign(%s, %s)",
+        "fma(%s, %s, 0.25)"};
     Term a = real_term(writer, scope);
     if (!tape_chance(writer->tape, 3))
         return (Term){FORMAT(writer, PICK(writer, unary), a.text), type_promoted(a.type)};
@@ -121,14 +151,14 @@ static Term function(Writer *writer, Scope scope) {
 
 static Term cast(Writer *writer, Scope scope) {
     static const ScalarType same_size[] = {
-        [1] = TYPE_I8, [2] = TYPE_U16, [4] = TYPE_I32, [8] = TYPE_U64};
+        [0] = TYPE_U4, [1] = TYPE_I8, [2] = TYPE_U16, [4] = TYPE_I32, [8] = TYPE_U64};
     Term a = any_term(writer, scope);
-    ScalarType type = any_type(writer), raw = same_size[type_bytes(a.type)];
+    ScalarType type = any_type(writer), raw = same_size[type_bits(a.type) / 8];
     if (tape_chance(writer->tape, 8) && a.type != TYPE_BOOL)
         return (Term){FORMAT(writer, "bits(%s, %s)", type_name(raw), a.text), raw};
     if (tape_chance(writer->tape, 8) && type_is_integer(a.type) && type != TYPE_BOOL)
         return (Term){FORMAT(writer, "bits(%s, %s(%s))", type_name(type),
-                             type_name(same_size[type_bytes(type)]), a.text),
+                             type_name(same_size[type_bits(type) / 8]), a.text),
                       type};
     return (Term){apply_cast(writer, type, a), type};
 }
@@ -202,6 +232,10 @@ Term any_term(Writer *writer, Scope scope) {
                                                      function,
                                                      cast,
                                                      selection,
+                                                     scan_term,
+                                                     scan_term,
+                                                     gather_term,
+                                                     lookup_term,
                                                      shared,
                                                      reduction,
                                                      reduction,
@@ -211,7 +245,7 @@ Term any_term(Writer *writer, Scope scope) {
                                                      new_product,
                                                      new_product,
                                                      new_product};
-    enum { PLAIN_KINDS = 10, USUAL_KINDS = 14 };
+    enum { PLAIN_KINDS = 14, USUAL_KINDS = 18 };
     int start = writer->tape->made.count;
     int count = writer->products && scope.tile_count < 3 ? COUNT_OF(kinds) : USUAL_KINDS;
     int kind = tape_choose(writer->tape, count);

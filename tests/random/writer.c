@@ -78,10 +78,15 @@ static void write_tensors(const Writer *writer, bool scratch, Text *text) {
         text_printf(text, "  %s: %s%s%s", tensor->name, scratch ? "" : tensor->kind,
                     scratch ? "" : " ",
                     tensor->type == TYPE_COUNT ? "item" : type_name(tensor->type));
-        for (int i = 0; i < tensor->rank; i++)
-            text_printf(text, "%s%s", i ? ", " : "[", tensor->extents[i]);
-        text_printf(text, "]%s%s%s\n", tensor->strides, tensor->aliases ? " aliases " : "",
-                    tensor->aliases ? tensor->aliases->name : "");
+        text_append(text, tensor->table ? "[THREE] -> " : "");
+        for (int i = 0; i < tensor->rank; i++) {
+            bool even = i + 1 == tensor->rank && unpacked(tensor->type) != tensor->type;
+            text_printf(text, even ? "%s2 * ceil_div(%s, 2)" : "%s%s", i ? ", " : "[",
+                        tensor->extents[i]);
+        }
+        text_printf(text, "]%s%s%s%s\n", tensor->strides, tensor->aliases ? " aliases " : "",
+                    tensor->aliases ? tensor->aliases->name : "",
+                    tensor->optional ? " optional" : "");
     }
 }
 
@@ -146,6 +151,8 @@ static const char *schedule(Writer *writer, const Parts *parts, bool modest) {
         if (tape_chance(tape, 4))
             text_printf(&text, "%s: %s, ", flags[i], tape_chance(tape, 3) ? "false" : "true");
     }
+    if (!writer->large && tape_chance(tape, 10))
+        text_printf(&text, "pass%d: {warps: %d}, ", writer->pass - 1, 1 << tape_choose(tape, 4));
     const char *engine = writer->large
                              ? large_engines[tape_choose(tape, COUNT_OF(large_engines) - spared)]
                              : PICK(writer, engines);
@@ -200,6 +207,10 @@ static void write_cases(Writer *writer, Parts *parts) {
                        : CLUSTERED_TILE * writer->cluster - (kind == CASE_RAGGED ? 5 : 0);
         text_printf(file, "PAD: %d, THREE: 3, FAR: %s, TALL: %d, ", kind == CASE_ALIGNED ? 16 : 3,
                     PICK(writer, far), writer->cluster ? tall : 0);
+        FOR_EACH (RandomTensor *const, tensor, writer->tensors) {
+            if ((*tensor)->optional && tape_chance(writer->tape, 3))
+                text_printf(file, "%s: null, ", (*tensor)->name);
+        }
         text_printf(file,
                     "alpha: %s, beta: -1.25, count: -3, mask: 4000000000, "
                     "lowest: -9223372036854775807, highest: 9223372036854775807}\n",
@@ -260,8 +271,9 @@ static const Target *start_writer(Writer *writer, bool large) {
                           : writer->large       ? PICK(writer, large_dims)
                                                 : PICK(writer, dims);
     for (int i = 0; i < FIELD_COUNT; i++)
-        writer->fields[i] = any_type(writer);
+        writer->fields[i] = i == 1 ? any_type(writer) : unpacked(any_type(writer));
     writer->field_length = PICK(writer, field_lengths);
+    writer->field_length += type_is_packed(writer->fields[1]) && writer->field_length % 2;
     writer->has_defines = tape_chance(tape, 2);
     return target;
 }

@@ -50,6 +50,8 @@ typedef struct RandomLocal {
     const char *text; /* with its subscripts */
     ScalarType type;
     AxisSet axes;
+    const char *name;
+    int rank, order[MOST_AXES]; /* the numbers of its axes in the scope */
 } RandomLocal;
 
 /* Passed by value, so that what an inner scope adds ends with it. */
@@ -68,11 +70,13 @@ typedef struct Scope {
 } Scope;
 
 typedef struct RandomTensor {
-    const char *name, *kind; /* "in", "out", "inout" or "scratch" */
+    const char *name, *kind; /* "in", "out", "inout", "scratch" or "shared" */
     ScalarType type;         /* TYPE_COUNT for the record */
     const char *extents[MOST_RANK];
     int rank;
     const char *strides;
+    bool optional;
+    bool table; /* of pointers, so that its first subscript must be a scalar */
     int pass;   /* that writes it */
     bool owned; /* its first subscripts are the grid's axes, so blocks do not meet in it */
     const struct RandomTensor *aliases;
@@ -104,6 +108,7 @@ typedef struct Writer {
     int cluster;   /* of the schedules, or 0 */
     int names, pass;
     VEC(RandomTensor *) tensors;
+    RandomTensor *shared; /* of the pass at hand, once it has been filled; or NULL */
     ScalarType fields[FIELD_COUNT];
     int field_length; /* of the second, which is an array */
     bool has_record, has_defines;
@@ -133,13 +138,40 @@ static inline bool strays(Writer *writer, int odds) {
 void write_passes(Writer *writer);
 void write_line(Writer *writer, const Scope *scope, const char *line);
 
-/* Stores a value that varies along the scope's tiles to a new tensor. */
-void store_value(Writer *writer, Scope scope, Term value);
-
+/* A new local, which is not yet in the scope. */
+RandomLocal *new_local(Writer *writer, const Scope *scope, AxisSet axes, ScalarType type);
 RandomLocal *declare_as(Writer *writer, Scope *scope, AxisSet axes, Term value);
 
 /* Starts a loop, and makes the scope that of its body. */
 void write_loop_head(Writer *writer, Scope *scope, bool tiled);
+
+/* ---- stores.c ---- */
+
+/* Now and then ` if cond`, and otherwise nothing. */
+const char *maybe_if(Writer *writer, Scope scope);
+
+/* An assignment's operator that suits the type. */
+const char *compound_sign(Writer *writer, ScalarType type);
+
+/* Stores a value that varies along the scope's tiles to a new tensor. */
+void store_value(Writer *writer, Scope scope, Term value);
+
+/* Statements: to the block's own part of a tensor, to a tensor of 4-bit elements, and to the shared
+ * tensor. */
+void store_owned(Writer *writer, Scope *scope);
+void store_packed(Writer *writer, Scope *scope);
+void store_shared(Writer *writer, Scope *scope);
+
+/* Makes and fills the pass's shared tensor. */
+void start_shared(Writer *writer, const Scope *scope);
+const char *shared_access(Writer *writer, Scope scope);
+
+/* ---- along.c ---- */
+
+/* A scan or a sort; a local, read at other subscripts than its own; an entry of a table. */
+Term scan_term(Writer *writer, Scope scope);
+Term gather_term(Writer *writer, Scope scope);
+Term lookup_term(Writer *writer, Scope scope);
 
 /* ---- products.c ---- */
 
@@ -174,6 +206,9 @@ void write_online_softmax(Writer *writer, Scope *scope);
 const char *two_ways(Writer *writer, const char *named, const char *plain);
 const char *spell(Arena *arena, const char *marked, bool plain);
 
+/* Gives its name. A decoy is a constant of the type, unless that is TYPE_COUNT. */
+const char *add_define(Writer *writer, const char *arguments, const char *value, ScalarType type);
+
 /* Each of these now and then does its work through a new define. */
 Term maybe_named(Writer *writer, Term term, Progress before);
 Term apply_form(Writer *writer, const char *form, Term a, Term b, ScalarType type);
@@ -183,6 +218,9 @@ const char *element_of(Writer *writer, const RandomTensor *tensor, const char *s
 /* ---- places.c ---- */
 
 ScalarType any_type(Writer *writer);
+
+/* The type itself, unless its elements share bytes, and so cannot be stored just anywhere. */
+ScalarType unpacked(ScalarType type);
 const char *new_name(Writer *writer, const char *stem);
 
 /* Adds an axis to the scope, and gives its range, as in `2..N by T3`. One on the `grid` has ends
@@ -205,6 +243,9 @@ void choose_alias(Writer *writer, const Scope *scope, RandomTensor *tensor, cons
 
 /* Arithmetic on axes and dims, whose range and divisors the compiler tries to know. */
 const char *index_term(Writer *writer, const Scope *scope, int depth);
+
+/* One along which a value may vary here, or NULL. */
+const RandomAxis *any_axis(Writer *writer, const Scope *scope);
 
 /* Mostly the axis itself, which may be NULL. It always varies along the axis. */
 const char *subscript(Writer *writer, Scope scope, const RandomAxis *axis);

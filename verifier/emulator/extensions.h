@@ -41,6 +41,10 @@ typedef int EmulatorFence(uint64_t address, size_t bytes, int fenced);
  * with clusters it counts whole clusters. */
 typedef void EmulatorSampleBlocks(uint64_t step);
 
+/* ptxloom_emulator_set_multiprocessors: the devices have so many, from 1 to 1024, from now on. Call
+ * it after cuInit, and while nothing runs. Returns a CUresult. */
+typedef int EmulatorSetMultiprocessors(int count);
+
 /* What one PTX instruction cost, summed over the profiled launches. */
 typedef struct EmulatorProfileLine {
     const char *kernel;      /* the entry or device function that holds it */

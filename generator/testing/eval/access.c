@@ -11,13 +11,23 @@ void address_prepare(Machine *machine, Address *address, const Access *access) {
     address->memory = view->memory;
     for (int i = 0; i < access->subscripts.count; i++) {
         Subscript subscript = {node_of(machine, access->subscripts.items[i]), view->extents[i],
-                               view->stride_bytes[i]};
+                               view->stride_bytes[i], .halves = false};
+        if (i == 0 && access->tensor->table)
+            subscript.null_entries = machine->arguments[access->tensor->index].null_entries;
         VEC_PUSH(machine->arena, &address->subscripts, subscript);
     }
     FOR_EACH (const FieldIndex, field, access->field_indices) {
-        Subscript subscript = {node_of(machine, field->index), field->extent, field->stride_bytes};
+        Subscript subscript = {node_of(machine, field->index), field->extent, field->stride_bytes,
+                               .halves = type_is_packed(access->type) &&
+                                         field == &VEC_LAST(access->field_indices)};
         VEC_PUSH(machine->arena, &address->subscripts, subscript);
     }
+}
+
+static inline int64_t distance_to(const Subscript *subscript, int64_t index) {
+    if (subscript->halves)
+        return index / 2 * subscript->stride_bytes + index % 2 * HIGH_HALF;
+    return index * subscript->stride_bytes;
 }
 
 static inline int64_t advance(int64_t offset, const Subscript *subscript, const Number *index) {
@@ -26,7 +36,9 @@ static inline int64_t advance(int64_t offset, const Subscript *subscript, const 
         return OUTSIDE;
     if (offset == DOUBTFUL || !integer_is_exact(index))
         return DOUBTFUL;
-    return offset + index->value.integer * subscript->stride_bytes;
+    if (subscript->null_entries && subscript->null_entries[index->value.integer])
+        return OUTSIDE;
+    return offset + distance_to(subscript, index->value.integer);
 }
 
 /* Fills in the offsets, and says how many there are. */
@@ -79,7 +91,8 @@ static Candidates candidates_at(Machine *machine, const Address *address, const 
     FOR_EACH (const Subscript, subscript, address->subscripts) {
         const Number *index = index_at(machine, subscript, shape, position);
         int64_t low = index->low.integer, high = index->high.integer;
-        candidates.maybe_outside = candidates.maybe_outside || low < 0 || high >= subscript->extent;
+        candidates.maybe_outside = candidates.maybe_outside || low < 0 ||
+                                   high >= subscript->extent || subscript->null_entries;
         int64_t span =
             (high < subscript->extent ? high + 1 : subscript->extent) - (low > 0 ? low : 0);
         if (span > INT32_MAX || (candidates.count *= span) > INT32_MAX)
@@ -95,7 +108,7 @@ static int64_t candidate_offset(Machine *machine, const Candidates *candidates, 
         const Number *index = index_at(machine, subscript, candidates->shape, candidates->position);
         int64_t low = index->low.integer > 0 ? index->low.integer : 0, high = index->high.integer;
         int64_t span = (high < subscript->extent ? high + 1 : subscript->extent) - low;
-        offset += (low + which % span) * subscript->stride_bytes;
+        offset += distance_to(subscript, low + which % span);
         which /= span;
     }
     return offset;
@@ -150,7 +163,7 @@ static void count_loads(Machine *machine, const Node *node, int64_t count) {
             first = i;
         if (offset < 0)
             continue;
-        bool *reached = &address->view->reached[offset / reach->tensor->type.bytes];
+        bool *reached = &address->view->reached[(offset & ~HIGH_HALF) / reach->tensor->type.bytes];
         reach->reached += !*reached;
         *reached = true;
     }
@@ -165,6 +178,9 @@ static void count_loads(Machine *machine, const Node *node, int64_t count) {
 
 static void note_dropped(Machine *machine, const Statement *statement, const Address *address,
                          const Shape *shape, int64_t position) {
+    const Param *tensor = statement->access->tensor;
+    if (tensor->optional && machine->arguments[tensor->index].is_null)
+        return;
     FOR_EACH (const DroppedStore, dropped, machine->evaluation->dropped)
         if (dropped->statement == statement)
             return;
@@ -213,7 +229,7 @@ void load_tile(Machine *machine, Node *node) {
     for (int64_t i = 0; i < count; i++) {
         int64_t offset = address->offsets[i];
         if (offset >= 0 && !memory->cells) {
-            tile->items[i] = number_exact(scalar_read(type, memory->bytes + offset));
+            tile->items[i] = number_exact(scalar_at(type, memory->bytes, offset));
             continue;
         }
         if (offset >= 0)
@@ -234,10 +250,18 @@ void load_tile(Machine *machine, Node *node) {
     }
 }
 
-static void store_one(Machine *machine, const Statement *statement, const Address *address,
-                      int64_t offset, const Number *value, bool certain) {
-    (statement->kind == STATEMENT_ATOMIC ? memory_add : memory_store)(
-        address->memory, &machine->now, offset, address->access->type, value, certain);
+/* Gives what an atomic finds. */
+static Number store_one(Machine *machine, const Statement *statement, const Address *address,
+                        int64_t offset, const Number *value, bool certain) {
+    ScalarType type = address->access->type;
+    if (statement->kind == STATEMENT_ATOMIC)
+        return memory_update(address->memory, &machine->now, offset, statement, value, certain);
+    Number stored = *value;
+    if (type == TYPE_E8M0 && stored.low.real == 0) /* from outside a tensor */
+        stored = real_between(real_round(type, stored.value.real), real_tiniest(type),
+                              real_round(type, stored.high.real));
+    memory_store(address->memory, &machine->now, offset, type, &stored, certain);
+    return stored;
 }
 
 static void store_doubtfully(Machine *machine, const Statement *statement, const Address *address,
@@ -257,14 +281,16 @@ static Narrowing stored_narrowing(const Statement *statement, const Tile *value)
 }
 
 void store_tile(Machine *machine, const Statement *statement, Address *address, const Shape *shape,
-                const Tile *value, const Tile *condition) {
+                const Tile *value, const Tile *condition, Tile *found) {
     machine_spend(machine, locate(machine, address, shape, statement->location),
                   statement->location);
     Memory *memory = address->memory;
     memory->narrowing = narrowing_either(memory->narrowing, stored_narrowing(statement, value));
     Races *races = machine->races;
     Race *race = &machine->evaluation->race;
-    Number yes = integer_exact(1);
+    Number yes = integer_exact(1), zero = integer_exact(0);
+    for (int64_t i = 0; found && i < found->count; i++)
+        found->items[i] = zero;
     Stored stored = {0};
     Walk walk;
     walk_start(&walk, shape, shape, &value->shape, condition ? &condition->shape : NULL);
@@ -284,10 +310,14 @@ void store_tile(Machine *machine, const Statement *statement, Address *address, 
             int64_t racing = races->stores;
             digest_store(&stored, offset, item, certain);
             stored.anything |= races->repeating && number_is_anything(address->access->type, item);
+            Number old = number_anything(address->access->type, zero.value);
             if (offset == DOUBTFUL)
                 store_doubtfully(machine, statement, address, shape, position, item);
             else
-                store_one(machine, statement, address, offset, item, certain);
+                old = store_one(machine, statement, address, offset, item, certain);
+            if (found)
+                found->items[position] =
+                    holds->low.integer ? old : number_either(address->access->type, &old, &zero);
             if (races->stores != racing && !race->element)
                 *race = (Race){statement->location, element_text(machine, address, shape, position),
                                false};

@@ -88,22 +88,76 @@ static void run_branch(Machine *machine, const Statement *statement, Number cond
     machine->doubts -= doubtful;
 }
 
+/* Once a `while` may have been false, each later iteration may or may not be run. */
+static void run_loop(Machine *machine, const Statement *statement, const Step *step) {
+    enum { MOST_UNLIKELY_ITERATIONS = 4096 };
+    int doubts = machine->doubts, unlikely = 0;
+    for (bool more = cursor_start(machine, step->cursor); more;
+         more = cursor_next(machine, step->cursor)) {
+        machine->changed = ++machine->clock;
+        Number goes =
+            step->condition ? node_value(machine, step->condition)->items[0] : integer_exact(1);
+        if (!goes.high.integer)
+            break;
+        machine->doubts = goes.low.integer ? machine->doubts : doubts + 1;
+        unlikely += !goes.value.integer || unlikely;
+        if (unlikely > MOST_UNLIKELY_ITERATIONS)
+            machine_stop(machine, EVALUATION_UNDECIDED, statement->condition->location);
+        run_statements(machine, &statement->body);
+    }
+    machine->doubts = doubts;
+}
+
+static const char *failure_text(Machine *machine, const Statement *statement, const Shape *shape,
+                                int64_t position) {
+    Text text = {.arena = machine->arena};
+    text_printf(&text, "the assertion `%s` is false", statement->values.items[0].label);
+    FOR_EACH (const Labelled, axis, statement->position) {
+        const Tile *values = node_value(machine, node_of(machine, axis->expr));
+        text_printf(&text, "%s %s = %lld", axis == statement->position.items ? " at" : ",",
+                    axis->label, (long long)tile_item(values, shape, position)->value.integer);
+    }
+    return text_string(&text);
+}
+
+static void check_assertion(Machine *machine, const Statement *statement, const Shape *shape,
+                            const Tile *condition) {
+    const Tile *claims = node_value(machine, node_of(machine, statement->values.items[0].expr));
+    Assertion *first = &machine->evaluation->assertion;
+    Number yes = integer_exact(1);
+    int64_t count = shape_count(machine, shape, statement->location);
+    for (int64_t i = 0; i < count && !first->certain; i++) {
+        const Number *claim = tile_item(claims, shape, i);
+        const Number *tested = condition ? tile_item(condition, shape, i) : &yes;
+        bool certain = !claim->high.integer && tested->low.integer && !machine->doubts;
+        if (!claim->low.integer && tested->high.integer && (certain || !first->text))
+            *first = (Assertion){statement->location, failure_text(machine, statement, shape, i),
+                                 certain};
+    }
+}
+
 static void run_statement(Machine *machine, const Statement *statement) {
     Step *step = step_of(machine, statement);
     machine->changed = ++machine->clock;
     machine->now.statement++;
-    const Tile *condition = step->condition ? node_value(machine, step->condition) : NULL;
-    if (statement->kind == STATEMENT_FOR) {
-        for (bool more = cursor_start(machine, step->cursor); more;
-             more = cursor_next(machine, step->cursor))
-            run_statements(machine, &statement->body);
+    bool is_loop = statement->kind == STATEMENT_FOR;
+    const Tile *condition =
+        step->condition && !is_loop ? node_value(machine, step->condition) : NULL;
+    if (is_loop) {
+        run_loop(machine, statement, step);
+    } else if (statement->kind == STATEMENT_ASSERT) {
+        check_assertion(machine, statement, &step->shape, condition);
     } else if (statement->kind == STATEMENT_IF && condition) {
         run_branch(machine, statement, condition->items[0]);
     } else if (statement->kind == STATEMENT_ASSIGN) {
         assign(machine, statement, step->local, node_value(machine, step->value), condition);
-    } else {
+    } else if (statement->access) {
+        if (step->local) {
+            tile_resize(machine, step->local, statement->location);
+            step->local->origin.computed = true;
+        }
         store_tile(machine, statement, &step->address, &step->shape,
-                   node_value(machine, step->value), condition);
+                   node_value(machine, step->value), condition, step->local);
     }
 }
 
@@ -160,6 +214,8 @@ static double make_view(Machine *machine, const Param *tensor, Memory *memory) {
     for (int i = 0; i < tensor->shape.count; i++) {
         int64_t extent = integer_value(machine, tensor->shape.items[i]);
         uint64_t stride = (uint64_t)integer_value(machine, tensor->strides.items[i]);
+        if (tensor->optional && machine->arguments[tensor->index].is_null)
+            extent = 0;
         view->extents[i] = extent > 0 ? extent : 0;
         view->stride_bytes[i] = (int64_t)(stride * (uint64_t)tensor->type.bytes);
         span += ((double)extent - 1) * (double)stride * (double)tensor->type.bytes;
@@ -195,18 +251,31 @@ static void make_memories(Machine *machine, const Kernel *kernel, const Program 
                 memories[i] = memories[j];
 }
 
+static void make_shared_memories(Machine *machine, const Pass *pass, int first_id) {
+    FOR_EACH (const Param *const, tensor, pass->shared) {
+        Memory *memory = NEW(machine->arena, Memory);
+        *memory = (Memory){machine->arena, machine->races, first_id + (*tensor)->index,
+                           .per_block = true};
+        memory_make_writable(memory, (int64_t)make_view(machine, *tensor, memory), (*tensor)->type);
+    }
+}
+
 static void run_program(Machine *machine, const Kernel *kernel, const Program *program) {
     if (setjmp(machine->stop))
         return;
     make_memories(machine, kernel, program);
-    FOR_EACH (const Pass *const, pass, program->passes)
+    FOR_EACH (const Pass *const, pass, program->passes) {
+        make_shared_memories(machine, *pass, kernel->params.count + program->scratch.count);
         run_pass(machine, *pass);
+    }
 }
 
 /* A store whose subscript comes from a race may reach more elements, which takes a third round. */
-const Evaluation *evaluate(Arena *arena, const Kernel *kernel, const Program *program,
-                           const Argument *arguments, const EvaluationOptions *options) {
+static Evaluation *evaluate_races(Arena *arena, const Kernel *kernel, const Program *program,
+                                  const Argument *arguments, const EvaluationOptions *options,
+                                  Map *contended) {
     Races *races = NEW(arena, Races);
+    races->contended = contended;
     races->writers.arena = arena;
     for (int round = 0;; round++) {
         Evaluation *evaluation = NEW(arena, Evaluation);
@@ -222,6 +291,37 @@ const Evaluation *evaluate(Arena *arena, const Kernel *kernel, const Program *pr
         bool again = round == 0 ? races->found : round == 1 && races->writers.count > known;
         if (!again || evaluation->status == EVALUATION_TOO_LARGE)
             return evaluation;
+    }
+}
+
+static bool has_atomic_result(const StatementList *statements) {
+    FOR_EACH (const Statement *const, item, *statements) {
+        const Statement *statement = *item;
+        if ((statement->kind == STATEMENT_ATOMIC && statement->local) ||
+            has_atomic_result(&statement->body) || has_atomic_result(&statement->otherwise))
+            return true;
+    }
+    return false;
+}
+
+const Evaluation *evaluate(Arena *arena, const Kernel *kernel, const Program *program,
+                           const Argument *arguments, const EvaluationOptions *options) {
+    enum { MOST_ROUNDS = 6 };
+    bool looks = false;
+    FOR_EACH (const Pass *const, pass, program->passes)
+        looks = looks || has_atomic_result(&(*pass)->body);
+    Map *contended = arena_copy(arena, &(Map){.arena = arena}, sizeof(Map));
+    for (int round = 0;; round++) {
+        size_t known = contended->count;
+        Evaluation *evaluation =
+            evaluate_races(arena, kernel, program, arguments, options, looks ? contended : NULL);
+        if (contended->count == known || evaluation->status == EVALUATION_TOO_LARGE)
+            return evaluation;
+        if (round == MOST_ROUNDS) {
+            evaluation->status = EVALUATION_TOO_LARGE;
+            evaluation->location = kernel->location;
+            return evaluation;
+        }
     }
 }
 

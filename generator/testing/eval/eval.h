@@ -16,7 +16,13 @@ typedef struct Argument {
      * then have one size. The evaluator never writes here. */
     uint8_t *bytes;
     int64_t size;
+    bool is_null;             /* an optional tensor that is not given */
+    const bool *null_entries; /* of a table of pointers; or NULL if none is */
 } Argument;
+
+static inline int argument_count(const Kernel *kernel) {
+    return kernel->params.count + 1;
+}
 
 /* An expression of dims, scalars and constants, such as an extent or a requirement. */
 Constant evaluate_constant(const Expr *expr, const Argument *arguments);
@@ -58,6 +64,13 @@ typedef struct Reach {
     const char *element;
 } Reach;
 
+/* The first `assert` that fails, or else the first that rounding may make fail. */
+typedef struct Assertion {
+    Location location;
+    const char *text; /* what is false, and where; NULL if every one holds */
+    bool certain;
+} Assertion;
+
 typedef enum EvaluationStatus {
     EVALUATION_DONE,
     EVALUATION_TOO_LARGE, /* past the work limit, or more than the host should hold */
@@ -70,6 +83,7 @@ typedef struct Evaluation {
     int64_t work;
     VEC(DroppedStore) dropped;
     Race race; /* the first */
+    Assertion assertion;
     VEC(const Reach *) reaches;
     /* At least 1: how many times smaller than usual a sum came out at all of its positions. */
     double cancellation;

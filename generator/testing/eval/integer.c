@@ -36,6 +36,33 @@ static uint64_t dot4(const ScalarType *types, uint64_t a, uint64_t b) {
     return (uint64_t)total;
 }
 
+/* Shifts and adds, a bit of `b` at a time, in two words. */
+static uint64_t high_half(ScalarType type, int64_t a, int64_t b) {
+    int width = type_bits(type);
+    uint64_t low = 0, high = 0, sign = type_is_signed(type) && a < 0 ? UINT64_MAX : 0;
+    for (int bit = 2 * width - 1; bit >= 0; bit--) {
+        high = high << 1 | low >> 63;
+        low <<= 1;
+        if (bit < 64 ? (uint64_t)b >> bit & 1 : type_is_signed(type) && b < 0) {
+            low += (uint64_t)a;
+            high += sign + (low < (uint64_t)a);
+        }
+    }
+    return width == 64 ? high : low >> width;
+}
+
+static uint64_t count_bits(Operation operation, ScalarType type, uint64_t bits) {
+    int width = type_bits(type);
+    uint64_t count = 0;
+    for (int i = 0; i < width; i++) {
+        bool set = bits >> (operation == OP_CLZ ? width - 1 - i : i) & 1;
+        if (set && operation != OP_POPCOUNT)
+            break;
+        count += set == (operation == OP_POPCOUNT);
+    }
+    return count;
+}
+
 static uint64_t unwrapped(const Arithmetic *arithmetic, int64_t a, int64_t b) {
     ScalarType type = arithmetic->operand_types[0];
     uint64_t x = (uint64_t)a, y = (uint64_t)b;
@@ -60,6 +87,11 @@ static uint64_t unwrapped(const Arithmetic *arithmetic, int64_t a, int64_t b) {
     case OP_MIN: return integer_less(type, a, b) ? x : y;
     case OP_MAX: return integer_less(type, a, b) ? y : x;
     case OP_ABS: return integer_less(type, a, 0) ? 0 - x : x;
+    case OP_SIGN: return integer_less(type, a, 0) ? UINT64_MAX : a != 0;
+    case OP_MULHI: return high_half(type, a, b);
+    case OP_POPCOUNT:
+    case OP_CLZ:
+    case OP_CTZ: return count_bits(arithmetic->operation, type, x);
     default: return dot4(arithmetic->operand_types, x, y);
     }
 }
@@ -118,4 +150,23 @@ Number integer_operate(const Arithmetic *arithmetic, const Number *a, const Numb
     if (integer_is_exact(a) && integer_is_exact(b))
         return exactly(arithmetic, a->value.integer, b->value.integer);
     return doubtfully(arithmetic, a, b);
+}
+
+/* Philox4x32-10. */
+Number integer_random(const Arithmetic *arithmetic, const Number *a, const Number *b,
+                      const Number *c) {
+    uint64_t seed = (uint64_t)a->value.integer, offset = (uint64_t)b->value.integer;
+    Division place = divide(TYPE_I64, c->value.integer, 4);
+    uint32_t x[] = {(uint32_t)place.quotient, (uint32_t)(place.quotient >> 32), (uint32_t)offset,
+                    (uint32_t)(offset >> 32)};
+    for (uint32_t round = 0; round < 10; round++) {
+        uint64_t first = (uint64_t)x[0] * 0xd2511f53U, second = (uint64_t)x[2] * 0xcd9e8d57U;
+        x[0] = (uint32_t)(second >> 32) ^ x[1] ^ ((uint32_t)seed + round * 0x9e3779b9U);
+        x[2] = (uint32_t)(first >> 32) ^ x[3] ^ ((uint32_t)(seed >> 32) + round * 0xbb67ae85U);
+        x[1] = (uint32_t)second;
+        x[3] = (uint32_t)first;
+    }
+    Number word = integer_exact(x[place.remainder]);
+    bool exact = integer_is_exact(a) && integer_is_exact(b) && integer_is_exact(c);
+    return exact ? word : number_anything(arithmetic->type, word.value);
 }

@@ -43,6 +43,8 @@ typedef struct View {
 typedef struct Subscript {
     Node *index;
     int64_t extent, stride_bytes;
+    bool halves;              /* it counts half bytes, in a record */
+    const bool *null_entries; /* as in Argument */
 } Subscript;
 
 /* An access, and the byte that each of its positions reaches. */
@@ -66,6 +68,10 @@ struct Node {
     Node *operands[3];
     Cursor *cursor;
     Tile *local;
+    const Tile *source; /* the local that it gathers from, at `subscripts` */
+    Node **subscripts;
+    Number *lines; /* room for a scan's work, as is the next */
+    struct Ranked *ranked;
     Address address;
     Shape binders, domain; /* a reduction's axes; its result's, and then those that are tiles */
     struct Running *running;
@@ -101,6 +107,9 @@ void machine_spend(Machine *machine, int64_t work, Location location);
 
 bool shape_has(const Shape *shape, const Cursor *cursor);
 int64_t shape_count(Machine *machine, const Shape *shape, Location location);
+
+/* How far apart two neighbours along an axis lie in a shape: 0 if it does not have that axis. */
+int64_t shape_step(const Shape *shape, const Cursor *cursor);
 
 /* Makes room for the present positions of its shape. */
 void tile_resize(Machine *machine, Tile *tile, Location location);
@@ -151,9 +160,17 @@ bool cursor_next(Machine *machine, Cursor *cursor);
 
 void load_tile(Machine *machine, Node *node);
 
-/* Runs a store or an atomic. `condition` may be NULL. */
+/* Runs a store or an atomic. `condition` may be NULL, and so may `found`, which has the same shape.
+ */
 void store_tile(Machine *machine, const Statement *statement, Address *address, const Shape *shape,
-                const Tile *value, const Tile *condition);
+                const Tile *value, const Tile *condition, Tile *found);
+
+/* ---- gather.c and scan.c ---- */
+
+void gather_tile(Machine *machine, Node *node);
+void look_up_tile(Machine *machine, Node *node);
+void find_given(Machine *machine, Node *node);
+void scan_tile(Machine *machine, Node *node);
 
 /* ---- reduce.c ---- */
 

@@ -7,6 +7,9 @@
 
 enum { SEVERAL = -1 }; /* in place of a block's number */
 
+/* Of stores that may not even have happened. Further ones share an interval. */
+enum { MOST_RIVALS = 16 };
+
 typedef struct Pending {
     Total total;
     int64_t terms;
@@ -20,16 +23,35 @@ typedef struct Cell {
     int64_t writer, reader;
     ScalarType type;
     bool added, shared; /* in the writer's pass: by an atomic; by more than one block */
+    bool mixed;         /* in that pass, by atomics of different operations */
+    uint8_t operation;  /* of the latest atomic */
+    uint8_t rivals;     /* how many have been listed, up to MOST_RIVALS */
     bool overwritten;   /* by a plain store, in that pass */
 } Cell;
 
 void memory_make_writable(Memory *memory, int64_t size, ElementType type) {
     memory->granule = type.record ? 1 : (int)type.bytes;
-    memory->cells = NEW_ARRAY(memory->arena, Cell, size / memory->granule + 1);
+    memory->high_halves = size / memory->granule + 1;
+    memory->cells =
+        NEW_ARRAY(memory->arena, Cell,
+                  memory->high_halves * (type.record && type.record->has_halves ? 2 : 1));
+}
+
+static Cell *cell_at(const Memory *memory, int64_t offset) {
+    return &memory->cells[offset & HIGH_HALF ? offset - HIGH_HALF + memory->high_halves
+                                             : offset / memory->granule];
+}
+
+/* What another block left in a shared tensor is gone. */
+static Cell *own_cell(const Memory *memory, const Moment *now, int64_t offset) {
+    Cell *cell = cell_at(memory, offset);
+    if (memory->per_block && cell->writer != now->block)
+        *cell = (Cell){.statement = 0};
+    return cell;
 }
 
 static Number original(const Memory *memory, int64_t offset, ScalarType type) {
-    return memory->bytes ? number_exact(scalar_read(type, memory->bytes + offset))
+    return memory->bytes ? number_exact(scalar_at(type, memory->bytes, offset))
                          : number_anything(type, (Constant){0});
 }
 
@@ -94,7 +116,7 @@ static bool load_races(const Memory *memory, const Moment *now, int64_t offset, 
 Number memory_load(Memory *memory, const Moment *now, int64_t offset, ScalarType type) {
     if (!memory->cells)
         return original(memory, offset, type);
-    Cell *cell = &memory->cells[offset / memory->granule];
+    Cell *cell = own_cell(memory, now, offset);
     Number number = cell->statement ? contents(cell, type) : original(memory, offset, type);
     memory->reloads += cell->statement != 0;
     if (!load_races(memory, now, offset, cell))
@@ -114,7 +136,7 @@ static void keep_as_rival(Memory *memory, Cell *cell, const Number *winner) {
 
 void memory_store(Memory *memory, const Moment *now, int64_t offset, ScalarType type,
                   const Number *value, bool certain) {
-    Cell *cell = &memory->cells[offset / memory->granule];
+    Cell *cell = own_cell(memory, now, offset);
     bool in_pass = cell->writer >= now->pass_start;
     bool foreign = in_pass && cell->writer != now->block;
     bool races_atomic = in_pass && cell->added && (foreign || cell->shared);
@@ -125,13 +147,17 @@ void memory_store(Memory *memory, const Moment *now, int64_t offset, ScalarType 
     }
     if (!in_pass)
         cell->others = NULL;
-    if (foreign || !certain || cell->statement == now->statement)
+    Number number = *value;
+    cell->rivals = certain ? 0 : cell->rivals + (cell->rivals < MOST_RIVALS);
+    if (cell->rivals == MOST_RIVALS && !foreign && !cell->others)
+        number = number_either(type, value, &cell->latest.number);
+    else if (foreign || !certain || cell->statement == now->statement)
         keep_as_rival(memory, cell, value);
     else
         cell->latest.next = cell->others;
     if (foreign)
         cell->others = cell->latest.next;
-    cell->latest.number = races_atomic ? number_anything(type, value->value) : *value;
+    cell->latest.number = races_atomic ? number_anything(type, value->value) : number;
     cell->type = type;
     cell->pending = NULL;
     cell->overwritten = in_pass;
@@ -140,40 +166,76 @@ void memory_store(Memory *memory, const Moment *now, int64_t offset, ScalarType 
     note_writer(memory, now, offset, cell);
 }
 
-void memory_add(Memory *memory, const Moment *now, int64_t offset, ScalarType type,
-                const Number *value, bool certain) {
-    Cell *cell = &memory->cells[offset / memory->granule];
-    Number zero = integer_exact(0), term = certain ? *value : number_either(type, value, &zero);
-    if (cell->writer >= now->pass_start && cell->writer != now->block && !cell->added) {
-        term = number_anything(type, term.value); /* it races with a plain store */
-        memory->races->stores++;
+/* ---- Atomics ---- */
+
+static Number found_by(const Memory *memory, const Moment *now, int64_t offset,
+                       const Statement *atomic, const Cell *cell) {
+    ScalarType type = atomic->access->type;
+    Map *contended = memory->races->contended;
+    RaceKey key = {memory->per_block ? -now->block : now->pass_start, memory->id, offset};
+    if (contended && cell->writer >= now->pass_start &&
+        (cell->writer != now->block || cell->statement == now->statement))
+        map_put_bytes(contended, &key, sizeof key, contended);
+    if (!atomic->local)
+        return integer_exact(0);
+    Number found = cell->statement ? contents(cell, type) : original(memory, offset, type);
+    return map_get_bytes(contended, &key, sizeof key) ? number_anything(type, found.value) : found;
+}
+
+/* Float additions are gathered, since their order is free. Any other atomic is exact. */
+static void combine(Memory *memory, Cell *cell, Operation operation, const Number *value,
+                    bool certain) {
+    ScalarType type = cell->type;
+    if (operation != OP_ADD || !type_is_float(type)) {
+        Arithmetic arithmetic = {operation, type, .operand_types = {type, type}};
+        Number *held = &cell->latest.number;
+        Number next = arithmetic_operator(&arithmetic)(&arithmetic, held, value, value);
+        *held = certain ? next : number_either(type, &next, held);
+        return;
     }
-    if (!cell->pending || cell->type != type) {
+    if (!cell->pending) {
+        cell->pending = NEW(memory->arena, Pending);
+        total_add(&cell->pending->total, &cell->latest.number);
+    }
+    Number zero = integer_exact(0), term = certain ? *value : number_either(type, value, &zero);
+    total_add(&cell->pending->total, &term);
+    total_note_peak(&cell->pending->total);
+    cell->pending->terms++;
+}
+
+Number memory_update(Memory *memory, const Moment *now, int64_t offset, const Statement *atomic,
+                     const Number *value, bool certain) {
+    Cell *cell = own_cell(memory, now, offset);
+    ScalarType type = atomic->access->type;
+    Number found = found_by(memory, now, offset, atomic, cell);
+    bool in_pass = cell->writer >= now->pass_start, foreign = in_pass && cell->writer != now->block;
+    bool races_store = foreign && !cell->added;
+    memory->races->stores += races_store;
+    if (!in_pass)
+        cell->mixed = false;
+    else if (cell->added && cell->operation != atomic->operation)
+        cell->mixed = true;
+    if (!cell->pending || cell->type != type || atomic->operation != OP_ADD) {
         Number before = cell->statement ? contents(cell, type) : original(memory, offset, type);
         cell->latest = (Outcome){before, NULL};
         cell->others = NULL;
         cell->pending = NULL;
-        if (type_is_float(type)) {
-            cell->pending = NEW(memory->arena, Pending);
-            total_add(&cell->pending->total, &before);
-        }
-    }
-    if (cell->pending) {
-        total_add(&cell->pending->total, &term);
-        total_note_peak(&cell->pending->total);
-        cell->pending->terms++;
-    } else {
-        Arithmetic add = {OP_ADD, type, .operand_types = {type, type}};
-        cell->latest.number = integer_operate(&add, &cell->latest.number, &term, NULL);
     }
     cell->type = type;
+    combine(memory, cell, atomic->operation, value, certain);
+    if (races_store || (cell->mixed && (foreign || cell->shared))) {
+        cell->latest.number = number_anything(type, contents(cell, type).value);
+        cell->pending = NULL;
+    }
     cell->added = true;
+    cell->operation = (uint8_t)atomic->operation;
     note_writer(memory, now, offset, cell);
+    return found;
 }
 
 bool evaluation_overwrote(const Evaluation *evaluation, const Param *tensor, int64_t offset) {
     const Memory *memory = &evaluation->memories[tensor->index];
-    const Cell *cell = &memory->cells[offset / memory->granule];
+    const Cell *cell = cell_at(memory, offset);
     return cell->overwritten && !cell->reader && !cell->added;
 }
 
@@ -184,7 +246,7 @@ Narrowing evaluation_narrowing(const Evaluation *evaluation, const Param *tensor
 bool evaluation_outcome(const Evaluation *evaluation, const Param *tensor, int64_t offset,
                         ScalarType type, Outcome *outcome) {
     const Memory *memory = &evaluation->memories[tensor->index];
-    const Cell *cell = memory->cells ? &memory->cells[offset / memory->granule] : NULL;
+    const Cell *cell = memory->cells ? cell_at(memory, offset) : NULL;
     bool stored = cell && cell->statement;
     if (!stored)
         *outcome = (Outcome){original(memory, offset, type), NULL};

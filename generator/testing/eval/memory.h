@@ -20,6 +20,9 @@ typedef struct Races {
     bool found, repeating; /* in the first evaluation; that one is over */
     VEC(uint64_t) digests; /* of what each statement stored in the first evaluation */
     int64_t loads, stores; /* how many have raced; a store does so with an atomic addition */
+    /* The elements that several atomics reach in no order, so that what each finds is anything.
+     * NULL if no atomic looks at that. An evaluation that adds to them must be made again. */
+    Map *contended;
 } Races;
 
 typedef struct Memory {
@@ -28,6 +31,8 @@ typedef struct Memory {
     int id;
     const uint8_t *bytes; /* NULL for scratch */
     int granule;          /* bytes for each cell */
+    int64_t high_halves;  /* where the cells of those start */
+    bool per_block;       /* each block has its own */
     struct Cell *cells;   /* NULL if the kernel cannot write it */
     Narrowing narrowing;  /* of all that has been stored */
     int64_t reloads;      /* how many loads have read something that was stored */
@@ -40,7 +45,9 @@ Number memory_load(Memory *memory, const Moment *now, int64_t offset, ScalarType
 /* One that is not `certain` may or may not happen. */
 void memory_store(Memory *memory, const Moment *now, int64_t offset, ScalarType type,
                   const Number *value, bool certain);
-void memory_add(Memory *memory, const Moment *now, int64_t offset, ScalarType type,
-                const Number *value, bool certain);
+
+/* Gives what the atomic finds. */
+Number memory_update(Memory *memory, const Moment *now, int64_t offset, const Statement *atomic,
+                     const Number *value, bool certain);
 
 #endif

@@ -72,9 +72,15 @@ static void prepare_binders(Machine *machine, Node *node) {
     }
 }
 
-static int operand_count(const Expr *expr) {
-    return expr->kind == EXPR_OPERATION ? operation_operands(expr->operation)
-                                        : expr->kind == EXPR_REDUCE;
+static void prepare_gather(Machine *machine, Node *node) {
+    const ExprList *subscripts = &node->expr->subscripts;
+    node->source = local_of(machine, node->expr->local);
+    node->mutable = true;
+    node->subscripts = NEW_ARRAY(machine->arena, Node *, subscripts->count);
+    for (int i = 0; i < subscripts->count; i++) {
+        node->subscripts[i] = node_of(machine, subscripts->items[i]);
+        depend(machine, node, node->subscripts[i]);
+    }
 }
 
 Node *node_of(Machine *machine, const Expr *expr) {
@@ -95,14 +101,16 @@ Node *node_of(Machine *machine, const Expr *expr) {
         node->mutable = node->address.memory->cells != NULL;
         FOR_EACH (const Subscript, subscript, node->address.subscripts)
             depend(machine, node, subscript->index);
-    } else if (expr->kind == EXPR_REDUCE) {
+    } else if (expr->kind == EXPR_GATHER) {
+        prepare_gather(machine, node);
+    } else if (expr->kind == EXPR_REDUCE || expr->kind == EXPR_SCAN) {
         prepare_binders(machine, node);
-        if (expr->reduction == REDUCE_SUM && type_is_float(expr->type))
+        if (expr->kind == EXPR_REDUCE && expr->reduction == REDUCE_SUM && type_is_float(expr->type))
             VEC_PUSH(machine->arena, &machine->sums, node);
     }
     FOR_EACH (Cursor *const, cursor, node->tile.shape)
         need(machine, node, *cursor);
-    for (int i = 0; i < operand_count(expr); i++) {
+    for (int i = 0; i < COUNT_OF(expr->operands) && expr->operands[i]; i++) {
         node->operands[i] = node_of(machine, expr->operands[i]);
         depend(machine, node, node->operands[i]);
     }
@@ -253,6 +261,10 @@ const Tile *node_value(Machine *machine, Node *node) {
         tile->items[0] = integer_exact(node->cursor->first + node->cursor->length - 1);
         break;
     case EXPR_LOAD: load_tile(machine, node); break;
+    case EXPR_GIVEN: find_given(machine, node); break;
+    case EXPR_GATHER: gather_tile(machine, node); break;
+    case EXPR_LOOKUP: look_up_tile(machine, node); break;
+    case EXPR_SCAN: scan_tile(machine, node); break;
     case EXPR_OPERATION: operate(machine, node); break;
     case EXPR_REDUCE: reduce_tile(machine, node); break;
     default: assert(!"only the compiler writes this kind of expression");

@@ -12,7 +12,7 @@ Number number_anything(ScalarType type, Constant value) {
         return real_between(value.real, -INFINITY, INFINITY);
     if (type == TYPE_BOOL)
         return (Number){value, {.integer = 0}, {.integer = 1}};
-    uint64_t lowest = type_is_signed(type) ? (uint64_t)1 << (8 * type_bytes(type) - 1) : 0;
+    uint64_t lowest = type_is_signed(type) ? (uint64_t)1 << (type_bits(type) - 1) : 0;
     return (Number){value,
                     {.integer = integer_wrap(type, lowest)},
                     {.integer = integer_wrap(type, lowest - 1)}};
@@ -54,6 +54,7 @@ bool numbers_overlap(ScalarType type, const Number *a, const Number *b) {
 static const struct {
     double epsilon, tiniest;
 } float_types[TYPE_COUNT] = {
+    [TYPE_E2M1] = {0.5, 0.5},         [TYPE_E8M0] = {1, 0x1p-127},
     [TYPE_E4M3] = {0x1p-3, 0x1p-9},   [TYPE_E5M2] = {0x1p-2, 0x1p-16},
     [TYPE_BF16] = {0x1p-7, 0x1p-133}, [TYPE_F16] = {0x1p-10, 0x1p-24},
     [TYPE_F32] = {0x1p-23, 0x1p-149}, [TYPE_F64] = {0x1p-52, 0x1p-1074},
@@ -77,8 +78,20 @@ static double round_to_single(double value) {
     return rounded;
 }
 
+static double round_to_e2m1(double value) {
+    double size = isnan(value) ? 6 : fmin(fabs(value), 6), step = size < 2 ? 0.5 : size < 4 ? 1 : 2;
+    return (value < 0 ? -step : step) * nearbyint(size / step);
+}
+
+static double round_to_e8m0(double value) {
+    double size = fmax(fmin(fabs(value), 0x1p127), 0x1p-127), below = ldexp(1, ilogb(size));
+    return isnan(value) ? value : below == size ? size : 2 * below;
+}
+
 double real_round(ScalarType type, double value) {
     switch (type) {
+    case TYPE_E2M1: return round_to_e2m1(value);
+    case TYPE_E8M0: return round_to_e8m0(value);
     case TYPE_E4M3: return round_to(NARROW_E4M3, value);
     case TYPE_E5M2: return round_to(NARROW_E5M2, value);
     case TYPE_BF16: return round_to(NARROW_BF16, value);
@@ -114,9 +127,27 @@ static inline void put(void *bytes, size_t size, uint64_t bits) {
     memcpy(bytes, &bits, size);
 }
 
+static double e2m1_value(uint64_t code) {
+    double size =
+        code & 6 ? ldexp(2 + (double)(code & 1), (int)(code >> 1 & 3) - 2) : (double)(code & 1) / 2;
+    return code & 8 ? -size : size;
+}
+
+static uint64_t e2m1_code(double value) {
+    uint64_t code = signbit(value) && !isnan(value) ? 8 : 0;
+    while (e2m1_value(code) != round_to_e2m1(value))
+        code++;
+    return code;
+}
+
 Constant scalar_read(ScalarType type, const void *bytes) {
     switch (type) {
+    case TYPE_E2M1: return (Constant){.real = e2m1_value(get(bytes, 1))};
+    case TYPE_E8M0:
+        return (Constant){.real = get(bytes, 1) == 0xff ? NAN : ldexp(1, (int)get(bytes, 1) - 127)};
     case TYPE_BOOL: return (Constant){.integer = get(bytes, 1) != 0};
+    case TYPE_I4:
+    case TYPE_U4:
     case TYPE_I8:
     case TYPE_U8: return (Constant){.integer = integer_wrap(type, get(bytes, 1))};
     case TYPE_I16:
@@ -134,6 +165,12 @@ Constant scalar_read(ScalarType type, const void *bytes) {
 
 void scalar_write(ScalarType type, Constant value, void *bytes) {
     switch (type) {
+    case TYPE_I4:
+    case TYPE_U4: put(bytes, 1, (uint64_t)value.integer & 15); break;
+    case TYPE_E2M1: put(bytes, 1, e2m1_code(value.real)); break;
+    case TYPE_E8M0:
+        put(bytes, 1, isnan(value.real) ? 0xff : (uint64_t)ilogb(round_to_e8m0(value.real)) + 127);
+        break;
     case TYPE_E4M3: put(bytes, 1, narrow_encode(NARROW_E4M3, value.real)); break;
     case TYPE_E5M2: /* its infinity follows its largest value; only a cast saturates that */
         put(bytes, 1, narrow_encode(NARROW_E5M2, value.real) + (isinf(value.real) != 0));
@@ -143,6 +180,28 @@ void scalar_write(ScalarType type, Constant value, void *bytes) {
     case TYPE_F32: put(bytes, 4, f32_to_bits((float)value.real)); break;
     default: put(bytes, (size_t)type_bytes(type), (uint64_t)value.integer); break;
     }
+}
+
+Constant scalar_at(ScalarType type, const uint8_t *bytes, int64_t offset) {
+    if (!(offset & HIGH_HALF))
+        return scalar_read(type, bytes + offset);
+    return scalar_read(type, &(uint8_t){bytes[offset - HIGH_HALF] >> 4});
+}
+
+void scalar_put(ScalarType type, Constant value, uint8_t *bytes, int64_t offset) {
+    if (!type_is_packed(type)) {
+        scalar_write(type, value, bytes + offset);
+        return;
+    }
+    uint8_t code[8], *byte = bytes + (offset & ~HIGH_HALF);
+    scalar_write(type, value, code);
+    *byte = (uint8_t)(offset & HIGH_HALF ? (*byte & 15) | *code << 4 : (*byte & 0xf0) | *code);
+}
+
+bool same_scalar(ScalarType type, const uint8_t *a, const uint8_t *b, int64_t offset) {
+    if (type_is_packed(type))
+        return scalar_at(TYPE_U4, a, offset).integer == scalar_at(TYPE_U4, b, offset).integer;
+    return memcmp(a + offset, b + offset, (size_t)type_bytes(type)) == 0;
 }
 
 /* ---- Conversions ---- */
@@ -194,6 +253,12 @@ Number number_cast(const Arithmetic *arithmetic, const Number *a, const Number *
         Number zero = integer_exact(0);
         result.low = convert(from, to, a->low);
         result.high = convert(from, to, a->high);
+        if (to == TYPE_E8M0) { /* it takes the magnitude */
+            Number ends = real_between(result.value.real, fmin(result.low.real, result.high.real),
+                                       fmax(result.low.real, result.high.real));
+            result = ends;
+            result.low.real = numbers_overlap(from, a, &zero) ? real_tiniest(to) : ends.low.real;
+        }
         if (type_is_float(from) && real_is_anything(a))
             return number_anything(to, result.value);
         if (to == TYPE_BOOL && numbers_overlap(from, a, &zero))
@@ -260,6 +325,8 @@ Operator *arithmetic_operator(const Arithmetic *arithmetic) {
     case OP_WHERE: return where;
     case OP_CAST: return is_promotion(arithmetic) ? keep : number_cast;
     case OP_BITS: return number_bits;
+    case OP_FMA: return real_fused;
+    case OP_RANDOM_BITS: return integer_random;
     default: break;
     }
     if (!type_is_float(arithmetic->operand_types[0]))

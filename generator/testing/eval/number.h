@@ -61,7 +61,7 @@ static inline bool integer_less(ScalarType type, int64_t a, int64_t b) {
 
 /* The low bits of `bits`, extended by the type's sign. */
 static inline int64_t integer_wrap(ScalarType type, uint64_t bits) {
-    uint64_t sign = (uint64_t)1 << (8 * type_bytes(type) - 1), kept = bits & (2 * sign - 1);
+    uint64_t sign = (uint64_t)1 << (type_bits(type) - 1), kept = bits & (2 * sign - 1);
     return (int64_t)(type_is_signed(type) ? (kept ^ sign) - sign : kept);
 }
 
@@ -78,6 +78,15 @@ bool numbers_overlap(ScalarType type, const Number *a, const Number *b);
 /* A scalar in little-endian memory, and back. Writing rounds a float and wraps an integer. */
 Constant scalar_read(ScalarType type, const void *bytes);
 void scalar_write(ScalarType type, Constant value, void *bytes);
+
+/* The same at an offset. A 4-bit scalar is the low half of its byte, which it has to itself but in
+ * a record; there, an offset with this bit stands for the high half. */
+#define HIGH_HALF ((int64_t)1 << 60)
+Constant scalar_at(ScalarType type, const uint8_t *bytes, int64_t offset);
+void scalar_put(ScalarType type, Constant value, uint8_t *bytes, int64_t offset);
+
+/* Whether two tensors have the same bits in a scalar. */
+bool same_scalar(ScalarType type, const uint8_t *a, const uint8_t *b, int64_t offset);
 
 /* The roundings to a narrower float type that some values have been through. */
 typedef struct Narrowing {
@@ -125,7 +134,7 @@ Operator *arithmetic_operator(const Arithmetic *arithmetic);
 
 /* The operators that it chooses among. */
 Operator integer_operate, real_add, real_multiply, real_compare, real_function, number_cast,
-    number_bits;
+    number_bits, real_fused, integer_random;
 
 /* The distance from 1 to the next value of a float type, and the least value above 0. */
 double real_epsilon(ScalarType type);

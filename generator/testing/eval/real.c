@@ -124,6 +124,24 @@ Number real_multiply(const Arithmetic *arithmetic, const Number *a, const Number
     return widen_relative(type, product, epsilon(type), type == TYPE_F32 ? 0x1p-149 : DBL_MIN);
 }
 
+/* It rounds once, so of exact operands there is one right result. */
+Number real_fused(const Arithmetic *arithmetic, const Number *a, const Number *b, const Number *c) {
+    ScalarType type = arithmetic->type;
+    double x = a->value.real, y = b->value.real, z = c->value.real;
+    if (real_is_exact(a) && real_is_exact(b) && real_is_exact(c))
+        return real_exact(type == TYPE_F32 ? fmaf((float)x, (float)y, (float)z) : fma(x, y, z));
+    double at[2][4];
+    for (int i = 0; i < 8; i++)
+        at[i / 4][i % 4] =
+            fma(i & 1 ? a->high.real : a->low.real, i & 2 ? b->high.real : b->low.real,
+                i & 4 ? c->high.real : c->low.real);
+    if (any_nan(at[0]) || any_nan(at[1]) || real_is_anything(a) || real_is_anything(b))
+        return number_anything(type, (Constant){.real = fma(x, y, z)});
+    Number all =
+        real_between(fma(x, y, z), corners(0, at[0]).low.real, corners(0, at[1]).high.real);
+    return widen_relative(type, all, epsilon(type), real_tiniest(type));
+}
+
 Number real_compare(const Arithmetic *arithmetic, const Number *a, const Number *b,
                     const Number *c) {
     (void)c;
@@ -174,12 +192,17 @@ static double floored_remainder(double x, double y) {
     return remainder != 0 && (remainder < 0) != (y < 0) ? remainder + y : remainder;
 }
 
+static double sign_of(double x) {
+    return x > 0 ? 1 : x < 0 ? -1 : x;
+}
+
 typedef struct Function {
     double (*unary)(double);
     double (*binary)(double, double);
     double ulps;   /* the error of f32; f64 is allowed F64_ULPS where this is not 0 */
     bool flushes;  /* f32 subnormals may count as zero, going in and coming out */
     int pole_from; /* 1 or 2: the sign of a zero in that operand chooses between the infinities */
+    double more_f64_ulps;
 } Function;
 
 /* Four for the kernel, and two for the host's own library. */
@@ -205,6 +228,19 @@ static const Function functions[OP_COUNT] = {
     [OP_RSQRT] = {.unary = reciprocal_root, .ulps = 3, .flushes = true, .pole_from = 1},
     [OP_TANH] = {.unary = tanh, .ulps = 3, .flushes = true},
     [OP_ERF] = {.unary = erf, .ulps = 3, .flushes = true},
+    [OP_TRUNC] = {.unary = trunc},
+    [OP_SIGN] = {.unary = sign_of},
+    [OP_LOG1P] = {.unary = log1p, .ulps = 4, .flushes = true},
+    [OP_EXPM1] = {.unary = expm1, .ulps = 3, .flushes = true},
+    [OP_SINH] = {.unary = sinh, .ulps = 4, .flushes = true},
+    [OP_COSH] = {.unary = cosh, .ulps = 3, .flushes = true},
+    [OP_TAN] = {.unary = tan, .ulps = 6, .flushes = true},
+    [OP_ASIN] = {.unary = asin, .ulps = 3, .flushes = true},
+    [OP_ACOS] = {.unary = acos, .ulps = 3, .flushes = true},
+    [OP_ATAN] = {.unary = atan, .ulps = 3, .flushes = true},
+    [OP_ATAN2] = {.binary = atan2, .ulps = 4, .flushes = true},
+    [OP_ERFC] = {.unary = erfc, .ulps = 10, .flushes = true, .more_f64_ulps = 4},
+    [OP_FAST_TANH] = {.unary = tanh, .ulps = 0x1p13, .flushes = true},
     [OP_SIN] = {.unary = sin},
     [OP_COS] = {.unary = cos},
 };
@@ -233,6 +269,10 @@ static bool jumps(Operation operation, const Number *a, const Number *b) {
         return holds_zero(b) ||
                floor(a->low.real / b->low.real) != floor(a->high.real / b->high.real) ||
                floor(a->low.real / b->high.real) != floor(a->high.real / b->low.real);
+    case OP_ATAN2: return holds_zero(a) && b->low.real <= 0;
+    case OP_ASIN:
+    case OP_ACOS: return a->low.real < -1 && a->high.real > 1;
+    case OP_TAN: return !(a->high.real - a->low.real < 1) || tan(a->low.real) > tan(a->high.real);
     default: return false;
     }
 }
@@ -255,7 +295,7 @@ static Number image(Operation operation, const Number *a, const Number *b) {
         return operation == OP_POW ? real_between(value, -INFINITY, INFINITY)
                                    : not_a_number(a, b, value);
     Number result = corners(value, at);
-    if ((operation == OP_ABS || operation == OP_POW) && holds_zero(a))
+    if ((operation == OP_ABS || operation == OP_POW || operation == OP_COSH) && holds_zero(a))
         result.low.real = smaller(result.low.real, call(function, 0, b->high.real));
     return result;
 }
@@ -283,6 +323,18 @@ static Number tf32(const Arithmetic *arithmetic, const Number *a) {
     return arithmetic->forgiving ? number_either(TYPE_F32, &result, a) : result;
 }
 
+/* The sign of a NaN is unspecified, as is that of a zero that has been worked out. */
+static Number with_sign(const Arithmetic *arithmetic, const Number *a, const Number *b) {
+    Number size = image(OP_ABS, a, a);
+    Number negative = real_between(-size.value.real, -size.high.real, -size.low.real);
+    bool is_negative = signbit(b->value.real);
+    bool unsure = isnan(b->low.real) ||
+                  (holds_zero(b) && (arithmetic->origins[1].computed || !real_is_exact(b)));
+    const Number *likely = is_negative ? &negative : &size;
+    return unsure ? number_either(arithmetic->type, likely, is_negative ? &size : &negative)
+                  : *likely;
+}
+
 Number real_function(const Arithmetic *arithmetic, const Number *a, const Number *b,
                      const Number *c) {
     (void)c;
@@ -294,9 +346,15 @@ Number real_function(const Arithmetic *arithmetic, const Number *a, const Number
     if (operation == OP_SIN || operation == OP_COS)
         return wave(type, function, a);
 
+    if (operation == OP_COPYSIGN)
+        return with_sign(arithmetic, a, b);
     bool flushes = function->flushes && type == TYPE_F32;
     Number operands[2] = {flushes ? flushed(*a) : *a, flushes ? flushed(*b) : *b};
     Number result = image(operation, &operands[0], &operands[1]);
+    bool computed = arithmetic->origins[0].computed || arithmetic->origins[1].computed;
+    if ((operation == OP_TAN && magnitude(a) > 0x1p24 && isfinite(result.value.real)) ||
+        (operation == OP_ATAN2 && computed && jumps(operation, &operands[0], &operands[1])))
+        return number_anything(type, result.value);
     int pole = function->pole_from - 1;
     if (pole >= 0 && holds_zero(&operands[pole]) && arithmetic->origins[pole].computed &&
         isinf(magnitude(&result)))
@@ -312,7 +370,7 @@ Number real_function(const Arithmetic *arithmetic, const Number *a, const Number
     if (operation == OP_MOD && isfinite(result.low.real))
         return real_widen(type, result,
                           function->ulps * epsilon(type) * (magnitude(a) + magnitude(b)));
-    double ulps = type == TYPE_F32 ? function->ulps : F64_ULPS;
+    double ulps = type == TYPE_F32 ? function->ulps : F64_ULPS + function->more_f64_ulps;
     if (operation == OP_EXP && type == TYPE_F32)
         ulps += 1.5 * smaller(magnitude(a), 128);
     return widen_relative(type, result, ulps * epsilon(type), flushes ? FLT_MIN : DBL_MIN);

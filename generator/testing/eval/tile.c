@@ -34,8 +34,7 @@ void tile_resize(Machine *machine, Tile *tile, Location location) {
     tile->items = NEW_ARRAY(machine->arena, Number, tile->capacity + 1);
 }
 
-/* How far apart two neighbours along an axis lie in a shape: 0 if it does not have that axis. */
-static int64_t step_along(const Shape *shape, const Cursor *cursor) {
+int64_t shape_step(const Shape *shape, const Cursor *cursor) {
     int64_t step = 1;
     for (int i = shape ? shape->count - 1 : -1; i >= 0; i--) {
         if (shape->items[i] == cursor)
@@ -53,7 +52,7 @@ void walk_start(Walk *walk, const Shape *whole, const Shape *a, const Shape *b, 
         struct WalkAxis axis = {
             0,
             cursor->length,
-            {step_along(a, cursor), step_along(b, cursor), step_along(c, cursor)}};
+            {shape_step(a, cursor), shape_step(b, cursor), shape_step(c, cursor)}};
         if (!axis.length || (run.length < LONG_RUN && axis.length > run.length)) {
             struct WalkAxis shorter = run;
             run = axis;
@@ -85,7 +84,7 @@ const Number *tile_item(const Tile *tile, const Shape *whole, int64_t index) {
     int64_t at = 0;
     for (int i = whole->count - 1; i >= 0; i--) {
         const Cursor *cursor = whole->items[i];
-        at += index % cursor->length * step_along(&tile->shape, cursor);
+        at += index % cursor->length * shape_step(&tile->shape, cursor);
         index /= cursor->length;
     }
     return &tile->items[at];

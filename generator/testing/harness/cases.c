@@ -19,6 +19,7 @@ enum { UNCUT_DIM = 3, GRID_STEPS = 2, RAGGED_STEPS = 3, SERIAL_STEPS = 5, LONGES
 enum { SMALL_DIM = 13, SMALL_UNCUT_DIM = 2 };
 
 enum {
+    MANY_MULTIPROCESSORS = 132,
     MULTIPROCESSOR_THREADS = 2048,
     RESERVED_SHARED = 1024 /* for each block */
 };
@@ -35,8 +36,16 @@ typedef struct Maker {
 
 /* ---- Where to start from ---- */
 
-Case written_case(Arena *arena, const Kernel *kernel, const TestCase *source) {
-    Argument *arguments = NEW_ARRAY(arena, Argument, kernel->params.count);
+static Argument *new_arguments(Arena *arena, const Runnable *runnable) {
+    const Kernel *kernel = runnable->compiled->kernel;
+    Argument *arguments = NEW_ARRAY(arena, Argument, argument_count(kernel));
+    arguments[kernel->params.count].value.integer = runnable->device->multiprocessors;
+    return arguments;
+}
+
+Case written_case(Arena *arena, const Runnable *runnable, const TestCase *source) {
+    const Kernel *kernel = runnable->compiled->kernel;
+    Argument *arguments = new_arguments(arena, runnable);
     for (int i = 0; i < kernel->params.count; i++)
         arguments[i].value = source->given[i].scalar;
     return (Case){source, .arguments = arguments, .typical = true};
@@ -44,7 +53,7 @@ Case written_case(Arena *arena, const Kernel *kernel, const TestCase *source) {
 
 static Argument *copy_of(const Maker *maker, const Argument *arguments) {
     return arena_copy(maker->arena, arguments,
-                      sizeof *arguments * (size_t)maker->kernel->params.count);
+                      sizeof *arguments * (size_t)argument_count(maker->kernel));
 }
 
 static bool is_given(const TestCase *source, int param) {
@@ -57,7 +66,7 @@ static bool is_given(const TestCase *source, int param) {
 static int start_from(Maker *maker, const TestCase *source) {
     const ParamList *params = &maker->kernel->params;
     maker->source = source;
-    maker->base = copy_of(maker, written_case(maker->arena, maker->kernel, source).arguments);
+    maker->base = copy_of(maker, written_case(maker->arena, maker->runnable, source).arguments);
     maker->free = NEW_ARRAY(maker->arena, bool, params->count);
     Mentions fixed = {0};
     for (int i = 0; i < params->count; i++) {
@@ -78,7 +87,7 @@ static int start_from(Maker *maker, const TestCase *source) {
 /* With no written case, scalars too may move until `require` holds. */
 static bool start_from_nothing(Maker *maker) {
     const ParamList *params = &maker->kernel->params;
-    Argument *wish = NEW_ARRAY(maker->arena, Argument, params->count);
+    Argument *wish = new_arguments(maker->arena, maker->runnable);
     maker->free = NEW_ARRAY(maker->arena, bool, params->count);
     for (int i = 0; i < params->count; i++) {
         const Param *param = params->items[i];
@@ -448,6 +457,37 @@ static void add_placements(const Maker *maker, const Argument *arguments) {
             add(maker, (Case){NULL, "in place", arguments, SHIFT_NONE, .aliased = true});
 }
 
+static void add_nulls(const Maker *maker, const Argument *arguments) {
+    FOR_EACH (const Param *const, item, maker->kernel->params) {
+        const Param *param = *item;
+        if (param->optional)
+            add(maker, (Case){NULL, string_format(maker->arena, "a null %s", param->name),
+                              arguments, .left_out = param});
+        if (param->table)
+            add(maker, (Case){NULL, string_format(maker->arena, "null entries in %s", param->name),
+                              arguments, .left_out = param, .leaves_out_entries = true});
+    }
+}
+
+/* Only the emulator can be another device. NULL where the launch would be refused. */
+static Argument *on_device_of(const Maker *maker, const Argument *arguments, int multiprocessors) {
+    Argument *moved = copy_of(maker, arguments);
+    moved[maker->kernel->params.count].value.integer = multiprocessors;
+    bool runs = maker->kernel->sms && maker->runnable->device->emulated &&
+                runnable_plan(maker->arena, maker->runnable, moved) >= 0;
+    return runs ? moved : NULL;
+}
+
+static void add_devices(const Maker *maker, const Argument *arguments) {
+    static const int counts[] = {1, 7, MANY_MULTIPROCESSORS};
+    for (int i = 0; i < COUNT_OF(counts); i++) {
+        const Argument *moved = on_device_of(maker, arguments, counts[i]);
+        if (moved)
+            add(maker,
+                (Case){NULL, "another number of multiprocessors", moved, .shift = SHIFT_NONE});
+    }
+}
+
 /* Adds one case for all the tensors that the data apply to, or one for each of them. */
 static void add_data(const Maker *maker, const Argument *arguments, Data data, bool apart) {
     static const char *const names[] = {[DATA_LARGE] = "large values",
@@ -507,8 +547,12 @@ static void add_from_base(Maker *maker, bool brief) {
     for (int i = 0; i < compiled->plans.count && !(brief && aligned); i++) {
         const Plan *plan = &compiled->plans.items[i];
         const Argument *found = add_for_plan(maker, i, EDGE_OVER);
-        aligned = aligned ? aligned : found;
-        if (!found || brief)
+        Maker larger = *maker;
+        larger.base = found ? NULL : on_device_of(maker, maker->base, MANY_MULTIPROCESSORS);
+        if (larger.base)
+            add_for_plan(&larger, i, EDGE_OVER);
+        aligned = aligned || plan->schedule->chosen ? aligned : found;
+        if (!found || brief || plan->schedule->chosen)
             continue;
         if (!plan->general || !stepped) {
             add_for_plan(maker, i, EDGE_PART);
@@ -525,9 +569,11 @@ static void add_from_base(Maker *maker, bool brief) {
     if (!brief) {
         add_zeros_and_ones(maker);
         add_placements(maker, aligned ? aligned : maker->base);
+        add_nulls(maker, aligned ? aligned : maker->base);
+        add_devices(maker, aligned ? aligned : maker->base);
     }
     for (int i = 0; i < compiled->plans.count; i++) {
-        if (!brief || is_reached(maker, i))
+        if (!compiled->plans.items[i].schedule->chosen && (!brief || is_reached(maker, i)))
             add_forced_cases(maker, i);
     }
     if (!brief)

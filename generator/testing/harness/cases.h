@@ -34,7 +34,11 @@ typedef struct Case {
     int first_plan; /* the launch passes over those before it */
     bool typical;   /* it is written, or stands in for a written one, and so must show something */
     Data data;
-    const Param *only; /* the one tensor that has such data, or NULL for all that can */
+    const Param
+        *left_out; /* an optional tensor that is NULL; or a table, some of whose entries are */
+    bool leaves_out_entries;
+    const Argument *grown; /* it is compared with a launch that has these, for `invariant` */
+    const Param *only;     /* the one tensor that has such data, or NULL for all that can */
 } Case;
 
 typedef VEC(Case) Cases;
@@ -48,7 +52,7 @@ void add_cases(Arena *arena, const Runnable *runnable, const TestCases *written,
 /* Whether the data make any difference to a tensor. `steers` is as in Survey. */
 bool data_apply(Data data, const TestCase *source, const Param *tensor, bool steers);
 
-Case written_case(Arena *arena, const Kernel *kernel, const TestCase *source);
+Case written_case(Arena *arena, const Runnable *runnable, const TestCase *source);
 
 /* `M=17, N=33, eps=1e-06` */
 const char *case_arguments_text(Arena *arena, const Kernel *kernel, const Case *test);

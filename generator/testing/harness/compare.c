@@ -7,7 +7,7 @@ typedef struct Spot {
     const Tensor *tensor;
     int64_t index, offset;
     const Leaf *leaf;
-    const uint8_t *bytes; /* the kernel's */
+    const uint8_t *bytes; /* all of the tensor, as the kernel left it */
 } Spot;
 
 static double as_real(ScalarType type, Constant value) {
@@ -99,7 +99,7 @@ static const char *describe(const Judge *judge, const Spot *spot, const Outcome 
                             bool stored) {
     Arena *arena = judge->launch->arena;
     ScalarType type = spot->leaf->type;
-    Number actual = number_exact(scalar_read(type, spot->bytes));
+    Number actual = number_exact(scalar_at(type, spot->bytes, spot->offset));
     Number room = with_allowance(judge, spot, &actual, wanted->number);
     Text text = {.arena = arena};
     text_printf(&text, "%s%s is %s, but %s %s %s",
@@ -114,8 +114,7 @@ static const char *describe(const Judge *judge, const Spot *spot, const Outcome 
                     constant_text(arena, type, room.low), constant_text(arena, type, room.high));
     if (wanted->next)
         text_append(&text, ", or another of the values that are stored there");
-    if (stored &&
-        memcmp(spot->bytes, spot->tensor->bytes + spot->offset, (size_t)type_bytes(type)) == 0)
+    if (stored && same_scalar(type, spot->bytes, spot->tensor->bytes, spot->offset))
         text_append(&text, "; it is as it was before the launch");
     return text_string(&text);
 }
@@ -169,16 +168,16 @@ static void measure(Tally *tally, ScalarType type, Constant actual, const Outcom
 
 static void compare_spot(const Judge *judge, const Spot *spot, Tally *tally) {
     ScalarType type = spot->leaf->type;
-    Number actual = number_exact(scalar_read(type, spot->bytes));
+    Number actual = number_exact(scalar_at(type, spot->bytes, spot->offset));
     Outcome wanted;
     if (judge->expected)
         wanted =
-            (Outcome){number_exact(scalar_read(type, judge->expected->bytes + spot->offset)), NULL};
+            (Outcome){number_exact(scalar_at(type, judge->expected->bytes, spot->offset)), NULL};
     bool stored = judge->expected || evaluation_outcome(judge->other, spot->tensor->param,
                                                         spot->offset, type, &wanted);
     bool right = false;
     if (judge->first_opinion && !stored) {
-        right = !memcmp(spot->bytes, spot->tensor->bytes + spot->offset, (size_t)type_bytes(type));
+        right = same_scalar(type, spot->bytes, spot->tensor->bytes, spot->offset);
     } else {
         for (const Outcome *outcome = &wanted; outcome && !right; outcome = outcome->next)
             right = accepts(judge, spot, &actual, outcome->number) ||
@@ -207,7 +206,7 @@ const char *compare_tensor(const Judge *judge, const Operand *operand) {
     for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at)) {
         FOR_EACH (const Leaf, leaf, leaves) {
             int64_t offset = at.offset + leaf->offset;
-            Spot spot = {tensor, at.index, offset, leaf, operand->owner->result + offset};
+            Spot spot = {tensor, at.index, offset, leaf, operand->owner->result};
             compare_spot(judge, &spot, &tally);
         }
     }

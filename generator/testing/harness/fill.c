@@ -5,6 +5,8 @@
 #include "generator/testing/harness/random.h"
 #include "generator/testing/harness/survey.h"
 
+#include <stdlib.h>
+
 enum { SMALL_INTEGER = 100, LARGEST_INDEX = 300 };
 
 /* These are in the normal range of each float type that a spec uses, so that merely narrowing an
@@ -86,6 +88,8 @@ static Constant any_value(Filler *filler, ScalarType type) {
         return unusual_value(filler);
     if (filler->range)
         return in_range(filler, type);
+    if (type == TYPE_E2M1)
+        return scalar_read(type, &(uint8_t){(uint8_t)random_below(random, 16)});
     if (type_is_float(type))
         return (Constant){.real = 2 * random_fraction(random) - 1};
     if (type == TYPE_BOOL)
@@ -102,8 +106,23 @@ static void fill_randomly(Arena *arena, Tensor *tensor, Filler *filler) {
     for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at)) {
         uint8_t *element = tensor->bytes + at.offset;
         FOR_EACH (const Leaf, leaf, leaves)
-            scalar_write(leaf->type, any_value(filler, leaf->type), element + leaf->offset);
+            scalar_put(leaf->type, any_value(filler, leaf->type), element, leaf->offset);
     }
+}
+
+static int compare_integers(const void *first, const void *second) {
+    int64_t a = ((const Constant *)first)->integer, b = ((const Constant *)second)->integer;
+    return (a > b) - (a < b);
+}
+
+static void put_in_order(Arena *arena, Tensor *tensor) {
+    ScalarType type = tensor->param->type.scalar;
+    Constant *values = NEW_ARRAY(arena, Constant, tensor->count + 1);
+    for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at))
+        values[at.index] = scalar_read(type, tensor->bytes + at.offset);
+    qsort(values, (size_t)tensor->count, sizeof *values, compare_integers);
+    for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at))
+        scalar_write(type, values[at.index], tensor->bytes + at.offset);
 }
 
 const char *fill_from_value(Arena *arena, Tensor *tensor, const TestValue *value) {
@@ -144,6 +163,8 @@ const char *fill_tensors(Launch *launch, const Case *test, uint64_t seed) {
         const TestValue *value = test->source ? &test->source->given[i] : NULL;
         if (!tensor->param || (test->purpose && !tensor->count))
             continue;
+        if (value && value->kind == TEST_VALUE_NULL)
+            launch_leave_out(launch, tensor->param, false);
         if (value && (value->kind == TEST_VALUE_LITERAL || value->kind == TEST_VALUE_FILE)) {
             const char *error = fill_from_value(launch->arena, tensor, value);
             if (error)
@@ -158,6 +179,9 @@ const char *fill_tensors(Launch *launch, const Case *test, uint64_t seed) {
         if (filler.data == DATA_CONSTANT)
             filler.constant = (test->only ? LARGE : 1) * (1 + random_fraction(&filler.random)) / 2;
         fill_randomly(launch->arena, tensor, &filler);
+        if (filler.steers && survey.rises[i] && !filler.range &&
+            type_is_integer(tensor->param->type.scalar))
+            put_in_order(launch->arena, tensor);
     }
     return NULL;
 }

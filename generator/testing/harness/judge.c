@@ -18,7 +18,7 @@ enum { RETILED_WORK = 1 << 21, REFERENCE_WORK = 1 << 24 };
 #define MOST_CANCELLATION 64.0
 
 static bool is_output(const Operand *operand) {
-    return operand->tensor.param && operand->tensor.param->kind != PARAM_IN;
+    return operand->owner && operand->tensor.param->kind != PARAM_IN;
 }
 
 static const char *compare_outputs(const Judge *judge) {
@@ -145,12 +145,18 @@ static const char *compare_with_second_opinion(Judge judge, const Kernel *writte
     bool costly =
         checked && judge.body->work > (written->reference ? REFERENCE_WORK : RETILED_WORK);
     if (judge.test->aliased || (checked && judge.test->shift) || costly ||
-        (!written->reference && (judge.test->data != DATA_USUAL || same_tiles(schedule, last))))
+        (!written->reference &&
+         (judge.test->data != DATA_USUAL ||
+          (same_tiles(schedule, last) && !schedule->unsplit && !schedule->of_passes.count))))
         return NULL;
     options.counts_loads = false;
     options.distrusts_overflow = judge.test->data != DATA_USUAL;
     options.work_limit *= 2;
-    Sides sides = {written, written->reference ? written->reference : &last->program, options};
+    Sides sides = {written,
+                   written->reference ? written->reference
+                   : last->unsplit    ? last->unsplit
+                                      : &last->program,
+                   options};
     judge.source = written->reference ? "`reference`" : "`body` with the last schedule's tiles";
     judge.other = evaluate(launch->arena, written, sides.other, launch->arguments, &options);
     if (judge.other->status != EVALUATION_DONE) {

@@ -26,6 +26,12 @@ bool device_open(const Target *target, bool testing, ptxloom_device_info *device
            ptxloom_describe_device(index, device) == PTXLOOM_OK;
 }
 
+bool device_set_multiprocessors(int count) {
+    EmulatorSetMultiprocessors *set = (EmulatorSetMultiprocessors *)ptxloom_driver_function(
+        "ptxloom_emulator_set_multiprocessors");
+    return set && set(count) == 0;
+}
+
 Runnable runnable_for_testing(Arena *arena, const Compiled *compiled,
                               const ptxloom_device_info *device, Diagnostics *diagnostics) {
     return (Runnable){compiled,
@@ -44,6 +50,14 @@ static ptxloom_argument pack_scalar(const Param *param, Constant value) {
     return packed;
 }
 
+/* The device, with the multiprocessors that the arguments give it. */
+static ptxloom_device_info device_for(const Runnable *runnable, const Argument *arguments) {
+    ptxloom_device_info device = *runnable->device;
+    int64_t count = arguments[runnable->compiled->kernel->params.count].value.integer;
+    device.multiprocessors = count ? (int)count : device.multiprocessors;
+    return device;
+}
+
 /* `shifted` is NULL, or the one tensor that is not aligned. */
 static int choose_plan(Arena *arena, const Runnable *runnable, const Argument *arguments,
                        const Param *shifted) {
@@ -57,11 +71,12 @@ static int choose_plan(Arena *arena, const Runnable *runnable, const Argument *a
     }
     if (shifted) {
         given[shifted->index] = true;
-        packed[shifted->index].u64 = MARGIN + (uint64_t)shifted->type.bytes;
+        packed[shifted->index].u64 = MARGIN + (shifted->table ? 0 : (uint64_t)shifted->type.bytes);
     }
     ptxloom_choice choice;
+    ptxloom_device_info device = device_for(runnable, arguments);
     ptxloom_status status =
-        ptxloom_choose_plan(runnable->table, runnable->device, packed, given, &choice, NULL);
+        ptxloom_choose_plan(runnable->table, &device, packed, given, &choice, NULL);
     return status == PTXLOOM_OK ? (int)choice.plan : -1;
 }
 
@@ -94,13 +109,17 @@ static const char *last_error(const Launch *launch) {
 void launch_begin(Launch *launch, Arena *arena, const Runnable *runnable,
                   const Argument *arguments) {
     const ParamList *params = &runnable->compiled->kernel->params;
-    *launch = (Launch){arena,
-                       runnable,
-                       params->count,
-                       arena_copy(arena, arguments, sizeof *arguments * (size_t)params->count),
-                       NEW_ARRAY(arena, Operand, params->count),
-                       NEW_ARRAY(arena, ptxloom_argument, params->count),
-                       .plan = NULL};
+    *launch =
+        (Launch){arena,
+                 runnable,
+                 params->count,
+                 arena_copy(arena, arguments,
+                            sizeof *arguments * (size_t)argument_count(runnable->compiled->kernel)),
+                 NEW_ARRAY(arena, Operand, params->count),
+                 NEW_ARRAY(arena, ptxloom_argument, params->count),
+                 .plan = NULL};
+    launch->arguments[params->count].value.integer =
+        device_for(runnable, arguments).multiprocessors;
     for (int i = 0; i < params->count; i++)
         if (!param_is_tensor(params->items[i]))
             launch->packed[i] = pack_scalar(params->items[i], arguments[i].value);
@@ -149,7 +168,9 @@ bool launch_alias(Launch *launch, const Param *param) {
             (other->owner == owner || other->owner == operand))
             return false; /* a third tensor has not said that it may share */
     }
-    if (theirs.bytes != param->type.bytes || theirs.record != param->type.record ||
+    if (launch->arguments[param->index].is_null ||
+        launch->arguments[param->aliases->index].is_null || theirs.bytes != param->type.bytes ||
+        theirs.record != param->type.record ||
         !same_extents(&owner->tensor.strides, &operand->tensor.strides) ||
         !same_extents(&owner->tensor.shape, &operand->tensor.shape))
         return false;
@@ -158,20 +179,86 @@ bool launch_alias(Launch *launch, const Param *param) {
     return true;
 }
 
+void launch_leave_out(Launch *launch, const Param *param, bool only_entries) {
+    Argument *argument = &launch->arguments[param->index];
+    const Tensor *tensor = &launch->operands[param->index].tensor;
+    int64_t count = only_entries ? tensor->shape.items[0] : 0;
+    bool *null_entries = NEW_ARRAY(launch->arena, bool, count);
+    for (int64_t i = 1; i < count; i += 2)
+        null_entries[i] = true;
+    argument->is_null = !only_entries;
+    argument->null_entries = only_entries ? null_entries : NULL;
+}
+
+/* ---- 4-bit elements ---- */
+
+void launch_pack(Launch *launch) {
+    for (Operand *operand = launch->operands; operand < launch->operands + launch->count;
+         operand++) {
+        const Tensor *tensor = &operand->tensor;
+        Tensor *stored = &operand->stored;
+        *stored = *tensor;
+        if (tensor->param && launch->arguments[tensor->param->index].is_null)
+            operand->owner = NULL;
+        if (!tensor->param || !tensor->param->packed)
+            continue;
+        tensor_measure(launch->arena, tensor->param->packed, launch->arguments, INT64_MAX, stored);
+        tensor_allocate(launch->arena, stored);
+        tensor_poison_gaps(stored);
+        for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at))
+            scalar_put(TYPE_U4, scalar_read(TYPE_U4, tensor->bytes + at.offset), stored->bytes,
+                       tensor_offset(stored, at.index / 2) + at.index % 2 * HIGH_HALF);
+    }
+}
+
+void launch_unpack(Launch *launch, Operand *operand, uint8_t *bytes) {
+    const Tensor *tensor = &operand->tensor;
+    operand->result = bytes;
+    if (!tensor->param->packed)
+        return;
+    operand->result = arena_alloc(launch->arena, (size_t)tensor->size + 1);
+    for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at)) {
+        int64_t offset = tensor_offset(&operand->stored, at.index / 2) + at.index % 2 * HIGH_HALF;
+        operand->result[at.offset] = (uint8_t)scalar_at(TYPE_U4, bytes, offset).integer;
+    }
+}
+
+/* ---- On the device ---- */
+
+/* One that has no elements has no address either, unless a spec can tell the difference. */
 static bool has_memory(const Operand *operand) {
-    return operand->owner == operand && operand->tensor.size;
+    const Param *param = operand->tensor.param;
+    return operand->owner == operand && (operand->stored.size || param->optional || param->table);
 }
 
 static size_t start_of(const Operand *operand) {
-    return MARGIN + (operand->shifted ? (size_t)operand->tensor.param->type.bytes : 0);
+    return MARGIN + (operand->shifted ? (size_t)operand->stored.param->type.bytes : 0);
 }
 
 static size_t allocated_bytes(const Operand *operand) {
-    return start_of(operand) + (size_t)operand->tensor.size + MARGIN;
+    return start_of(operand) + (size_t)operand->stored.size + MARGIN;
+}
+
+static ptxloom_status upload_table(const Launch *launch, Operand *operand) {
+    const Tensor *tensor = &operand->stored;
+    const bool *null_entries = launch->arguments[tensor->param->index].null_entries;
+    size_t count = (size_t)tensor->shape.items[0];
+    uint64_t *pointers = NEW_ARRAY(launch->arena, uint64_t, count + 1);
+    uint64_t pitch =
+        tensor->count ? (uint64_t)(tensor->strides.items[0] * tensor->param->type.bytes) : 0;
+    for (size_t i = 0; i < count; i++)
+        pointers[i] = null_entries && null_entries[i]
+                          ? 0
+                          : (uintptr_t)operand->allocation + start_of(operand) + i * pitch;
+    size_t bytes = sizeof *pointers * (count ? count : 1);
+    void *table = NULL;
+    ptxloom_status status = ptxloom_malloc(&table, bytes);
+    operand->table = table;
+    return status ? status : ptxloom_upload(NULL, table, pointers, bytes);
 }
 
 static ptxloom_status upload(const Launch *launch, const Operand *operand) {
-    const Tensor *tensor = &operand->tensor;
+    const Tensor *tensor = &operand->stored;
     uint8_t *start = operand->allocation + start_of(operand);
     ptxloom_status status = ptxloom_memset(NULL, operand->allocation, POISON, start_of(operand));
     status = status ? status : ptxloom_memset(NULL, start + tensor->size, POISON, MARGIN);
@@ -186,6 +273,7 @@ static ptxloom_status upload(const Launch *launch, const Operand *operand) {
 }
 
 const char *launch_upload(Launch *launch) {
+    launch_pack(launch);
     for (Operand *operand = launch->operands; operand < launch->operands + launch->count;
          operand++) {
         if (!has_memory(operand))
@@ -194,25 +282,28 @@ const char *launch_upload(Launch *launch) {
         if (ptxloom_malloc(&allocation, allocated_bytes(operand)) != PTXLOOM_OK)
             return last_error(launch);
         operand->allocation = allocation;
-        if (upload(launch, operand) != PTXLOOM_OK)
+        if (upload(launch, operand) != PTXLOOM_OK ||
+            (operand->tensor.param->table && upload_table(launch, operand) != PTXLOOM_OK))
             return last_error(launch);
     }
     for (int i = 0; i < launch->count; i++) {
         const Operand *owner = launch->operands[i].owner;
         if (owner && owner->allocation)
-            launch->packed[i].pointer = owner->allocation + start_of(owner);
+            launch->packed[i].pointer =
+                owner->table ? owner->table : owner->allocation + start_of(owner);
     }
     const Runnable *runnable = launch->runnable;
     ptxloom_choice choice;
-    if (ptxloom_choose_plan(runnable->table, runnable->device, launch->packed, NULL, &choice,
-                            NULL) != PTXLOOM_OK)
+    ptxloom_device_info device = device_for(runnable, launch->arguments);
+    if (ptxloom_choose_plan(runnable->table, &device, launch->packed, NULL, &choice, NULL) !=
+        PTXLOOM_OK)
         return last_error(launch);
     launch->plan = &runnable->compiled->plans.items[choice.plan];
     return NULL;
 }
 
 static void fence_all_but_elements(const Operand *operand, EmulatorFence *fence) {
-    const Tensor *tensor = &operand->tensor;
+    const Tensor *tensor = &operand->stored;
     uint64_t base = (uintptr_t)operand->allocation;
     int64_t run = tensor_run(tensor);
     fence(base, allocated_bytes(operand), 1);
@@ -234,7 +325,8 @@ static const char *lend_fenced_scratch(Launch *launch, EmulatorFence *fence) {
         Tensor tensor;
         if (is_always_empty(*param))
             continue;
-        if (!tensor_measure(launch->arena, *param, launch->arguments, INT64_MAX, &tensor))
+        if (!tensor_measure(launch->arena, param_as_passed(*param), launch->arguments, INT64_MAX,
+                            &tensor))
             return NULL;
         size_t start = ends.count ? next_scratch(launch, VEC_LAST(ends)) : 0;
         VEC_PUSH(launch->arena, &ends, start + (size_t)tensor.size);
@@ -260,7 +352,7 @@ static bool is_written(const Launch *launch, const Operand *owner) {
 
 /* Compares an allocation with what was uploaded, but for the elements that may be written. */
 static const char *find_damage(const Launch *launch, const Operand *operand, const uint8_t *after) {
-    const Tensor *tensor = &operand->tensor;
+    const Tensor *tensor = &operand->stored;
     size_t start = start_of(operand), size = allocated_bytes(operand), at = 0;
     uint8_t *allowed = memset(arena_alloc(launch->arena, size), POISON, size);
     memcpy(allowed + start, tensor->bytes, (size_t)tensor->size);
@@ -281,15 +373,15 @@ static const char *find_damage(const Launch *launch, const Operand *operand, con
 }
 
 static const char *download_elements(Launch *launch, Operand *operand) {
-    Pieces pieces = tensor_pieces(launch->arena, &operand->tensor);
-    operand->result = arena_alloc(launch->arena, (size_t)operand->tensor.size);
+    Pieces pieces = tensor_pieces(launch->arena, &operand->stored);
+    uint8_t *after = arena_alloc(launch->arena, (size_t)operand->stored.size);
     for (int64_t i = 0; i < pieces.starts.count; i++) {
         int64_t offset = tensor_offset(&pieces.starts, i);
-        if (ptxloom_download(NULL, operand->result + offset,
-                             operand->allocation + start_of(operand) + offset,
+        if (ptxloom_download(NULL, after + offset, operand->allocation + start_of(operand) + offset,
                              (size_t)pieces.bytes))
             return last_error(launch);
     }
+    launch_unpack(launch, operand, after);
     return NULL;
 }
 
@@ -297,7 +389,7 @@ static const char *download_and_check(Launch *launch, Operand *operand) {
     uint8_t *after = arena_alloc(launch->arena, allocated_bytes(operand));
     if (ptxloom_download(NULL, after, operand->allocation, allocated_bytes(operand)) != PTXLOOM_OK)
         return last_error(launch);
-    operand->result = after + start_of(operand);
+    launch_unpack(launch, operand, after + start_of(operand));
     return find_damage(launch, operand, after);
 }
 
@@ -342,6 +434,8 @@ void launch_release(Launch *launch) {
     for (int i = 0; i < launch->count; i++) {
         if (launch->operands[i].allocation)
             ptxloom_free(launch->operands[i].allocation);
-        launch->operands[i].allocation = NULL;
+        if (launch->operands[i].table)
+            ptxloom_free(launch->operands[i].table);
+        launch->operands[i].allocation = launch->operands[i].table = NULL;
     }
 }

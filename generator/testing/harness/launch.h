@@ -10,6 +10,9 @@
  * Only the first call in a process can choose. False with the reason in ptxloom_last_error. */
 bool device_open(const Target *target, bool testing, ptxloom_device_info *device);
 
+/* Has the emulator report so many multiprocessors from now on. False, and no change, on a GPU. */
+bool device_set_multiprocessors(int count);
+
 /* A kernel that is ready to launch. */
 typedef struct Runnable {
     const Compiled *compiled;
@@ -39,6 +42,8 @@ const Runnable *runnable_from_plan(Arena *arena, const Runnable *runnable, int f
 /* A param's part in a launch. */
 typedef struct Operand {
     Tensor tensor;
+    Tensor stored;         /* as it lies on the device, which for 4-bit elements is two to a byte */
+    uint8_t *table;        /* on the device: the pointers to the tensors that `stored` stacks */
     bool shifted;          /* it starts one element past an aligned address */
     struct Operand *owner; /* of its memory: itself, or a tensor that it aliases */
     uint8_t *allocation;   /* on the device, with a margin on each side */
@@ -67,6 +72,15 @@ const char *launch_prepare(Launch *launch, Arena *arena, const Runnable *runnabl
 
 /* Gives a tensor the memory of the one that it aliases, if their layouts allow it. */
 bool launch_alias(Launch *launch, const Param *param);
+
+/* Makes an optional tensor NULL, or in a table every other entry. */
+void launch_leave_out(Launch *launch, const Param *param, bool only_entries);
+
+/* Fills in each operand's `stored`. */
+void launch_pack(Launch *launch);
+
+/* Sets an operand's `result`, from bytes that lie as its `stored` does. */
+void launch_unpack(Launch *launch, Operand *operand, uint8_t *bytes);
 
 /* Copies the tensors to the device, with POISON round them, and finds the plan. */
 const char *launch_upload(Launch *launch);

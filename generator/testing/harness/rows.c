@@ -86,18 +86,18 @@ static const char *compare_row(Pair *pair, const Operand *part, Trial *trial) {
         int64_t index = index_in_batch(pair, &whole->tensor, i);
         FOR_EACH (const Leaf, leaf, leaves) {
             int64_t offset = tensor_offset(&part->tensor, i) + leaf->offset;
-            const uint8_t *many =
-                whole->result + tensor_offset(&whole->tensor, index) + leaf->offset;
+            Constant many = scalar_at(leaf->type, whole->result,
+                                      tensor_offset(&whole->tensor, index) + leaf->offset);
+            Constant one = scalar_at(leaf->type, part->result, offset);
             trial->compared++;
-            if (!memcmp(many, part->result + offset, (size_t)type_bytes(leaf->type)) ||
-                rounding_allows(pair, param, offset, leaf->type, scalar_read(leaf->type, many)))
+            if (many.integer == one.integer ||
+                rounding_allows(pair, param, offset, leaf->type, many))
                 continue;
-            return string_format(
-                arena, "%s%s is %s, but %s gives %s for that row",
-                tensor_element_name(arena, &whole->tensor, index), leaf->path,
-                constant_text(arena, leaf->type, scalar_read(leaf->type, many)),
-                pair->single.runnable->compiled->kernel->name,
-                constant_text(arena, leaf->type, scalar_read(leaf->type, part->result + offset)));
+            return string_format(arena, "%s%s is %s, but %s gives %s for that row",
+                                 tensor_element_name(arena, &whole->tensor, index), leaf->path,
+                                 constant_text(arena, leaf->type, many),
+                                 pair->single.runnable->compiled->kernel->name,
+                                 constant_text(arena, leaf->type, one));
         }
     }
     return NULL;
@@ -106,7 +106,7 @@ static const char *compare_row(Pair *pair, const Operand *part, Trial *trial) {
 static const char *run_row(Arena *arena, Pair *pair, const Runnable *single, Trial *trial) {
     const Kernel *whole = pair->batched->runnable->compiled->kernel;
     const ParamList *params = &single->compiled->kernel->params;
-    Argument *arguments = NEW_ARRAY(arena, Argument, params->count);
+    Argument *arguments = NEW_ARRAY(arena, Argument, argument_count(single->compiled->kernel));
     for (int i = 0; i < params->count; i++)
         arguments[i].value =
             pair->batched->arguments[param_named(whole, params->items[i]->name)->index].value;
@@ -115,10 +115,13 @@ static const char *run_row(Arena *arena, Pair *pair, const Runnable *single, Tri
     for (int i = 0; !error && i < params->count; i++)
         if (param_is_tensor(params->items[i]))
             error = cut_row(pair, &launch->operands[i].tensor);
+    for (int i = 0; !error && i < params->count; i++)
+        if (pair->batched->arguments[param_named(whole, params->items[i]->name)->index].is_null)
+            launch_leave_out(launch, params->items[i], false);
     error = error ? error : launch_upload(launch);
     error = error ? error : launch_run(launch, false);
     for (int i = 0; !error && i < params->count; i++)
-        if (params->items[i]->kind > PARAM_IN)
+        if (params->items[i]->kind > PARAM_IN && launch->operands[i].owner)
             error = compare_row(pair, &launch->operands[i], trial);
     launch_release(launch);
     return error;

@@ -2,6 +2,7 @@
  * can give. */
 #include "generator/testing/harness/suite.h"
 
+#include "generator/testing/harness/invariance.h"
 #include "generator/testing/harness/rows.h"
 
 enum { MOST_ADDED_ROWS = 9 };
@@ -58,6 +59,20 @@ static void warn_of_written_case(Suite *suite, const CaseReport *report) {
     }
 }
 
+static Trial run_any_case(Suite *suite, Arena *arena, const Runnable *runnable, const Case *test) {
+    uint64_t seed = suite->options->seed << 20 | (uint64_t)suite->cases;
+    if (test->by_rows)
+        return run_rows(arena, runnable, &suite->unbatched, suite->batch, test, seed);
+    return test->grown ? run_grown(arena, runnable, test, seed)
+                       : run_trial(arena, runnable, suite->written, test, seed);
+}
+
+/* The runtime asks for the device's multiprocessors as it loads a kernel. */
+static void change_device(const Runnable *runnable, int from, int to) {
+    if (from != to && device_set_multiprocessors(to))
+        ptxloom_unload(runnable->table);
+}
+
 static void run_case(Suite *suite, const Runnable *runnable, const Case *test) {
     const SuiteOptions *options = suite->options;
     const Kernel *kernel = runnable->compiled->kernel;
@@ -65,10 +80,11 @@ static void run_case(Suite *suite, const Runnable *runnable, const Case *test) {
     if (options->only_case && options->only_case != suite->cases)
         return;
     Arena arena = {0};
-    uint64_t seed = options->seed << 20 | (uint64_t)suite->cases;
-    Trial trial = test->by_rows
-                      ? run_rows(&arena, runnable, &suite->unbatched, suite->batch, test, seed)
-                      : run_trial(&arena, runnable, suite->written, test, seed);
+    int usual = runnable->device->multiprocessors;
+    int wanted = (int)test->arguments[kernel->params.count].value.integer;
+    change_device(runnable, usual, wanted);
+    Trial trial = run_any_case(suite, &arena, runnable, test);
+    change_device(runnable, wanted, usual);
     vet_trial(&arena, kernel, test, &trial);
     CaseReport report = {suite->cases,
                          test->source ? test->source->location : kernel->location,
@@ -91,7 +107,8 @@ static void add_row_cases(const Suite *suite, Arena *arena, Cases *cases) {
     for (int i = 0, count = cases->count; i < count; i++) {
         Case test = cases->items[i];
         int64_t schedules = test.arguments[suite->batch->index].value.integer;
-        if (test.purpose && (test.first_plan || schedules > MOST_ADDED_ROWS || seen[schedules]))
+        if (test.purpose &&
+            (test.first_plan || test.grown || schedules > MOST_ADDED_ROWS || seen[schedules]))
             continue;
         seen[schedules > MOST_ADDED_ROWS ? 0 : schedules] = true;
         VEC_PUSH(arena, cases, (Case){test.source, "parity", test.arguments, .by_rows = true});
@@ -106,11 +123,13 @@ static bool run_kernel(Suite *suite, Arena *arena, const Compiled *compiled,
         return false;
     Cases cases = {0};
     for (int i = 0; !retiled && i < suite->sources.count; i++)
-        VEC_PUSH(arena, &cases, written_case(arena, compiled->kernel, &suite->sources.items[i]));
+        VEC_PUSH(arena, &cases, written_case(arena, &runnable, &suite->sources.items[i]));
     if (!suite->options->only_written)
         add_cases(arena, &runnable, &suite->sources, retiled, &cases);
     if (cases.count && !suite->sources.count && !retiled)
         cases.items[0].typical = true;
+    if (!retiled)
+        add_invariance_cases(arena, &runnable, &cases);
     if (suite->unbatched.table && !retiled)
         add_row_cases(suite, arena, &cases);
     FOR_EACH (Case, test, cases) {
@@ -146,7 +165,7 @@ static void warn_of_unreached_schedules(const Suite *suite) {
         const Schedule *schedule = &suite->written->schedules.items[i];
         if (suite->reached[i] && !schedule->when)
             return;
-        if (suite->reached[i] || schedule->target)
+        if (suite->reached[i] || schedule->target || schedule->chosen)
             continue;
         report_warning(suite->diagnostics, schedule->location, "no case reached this schedule");
         report_hint(suite->diagnostics, "write a case for it under `tests`");

@@ -4,35 +4,45 @@
 
 #include "base/map.h"
 
+/* What a value goes into: a subscript, or one end of a range. */
+typedef enum Use { SUBSCRIPT = 1, LOW_END = 2, HIGH_END = 4 } Use;
+
 typedef struct Surveyor {
     Arena *arena;
     const Pass *pass;
     Survey survey;
-    Map seen;     /* expressions in this walk, with whether they steered */
-    Map steering; /* locals and tensors */
+    Map seen;     /* expressions in this walk, with their uses */
+    Map steering; /* locals and tensors, with each of theirs */
 } Surveyor;
 
-static bool is_marked(const Map *map, const void *thing, bool flag) {
-    uintptr_t key[2] = {(uintptr_t)thing, flag};
+static bool is_marked(const Map *map, const void *thing, unsigned uses) {
+    uintptr_t key[2] = {(uintptr_t)thing, uses};
     return map_get_bytes(map, key, sizeof key) != NULL;
 }
 
 /* False if it already was. */
-static bool mark(Map *map, const void *thing, bool flag) {
-    uintptr_t key[2] = {(uintptr_t)thing, flag};
-    bool fresh = !is_marked(map, thing, flag);
+static bool mark(Map *map, const void *thing, unsigned uses) {
+    uintptr_t key[2] = {(uintptr_t)thing, uses};
+    bool fresh = !is_marked(map, thing, uses);
     map_put_bytes(map, key, sizeof key, map);
     return fresh;
 }
 
+static unsigned uses_of(const Surveyor *surveyor, const void *thing) {
+    unsigned uses = 0;
+    for (unsigned use = SUBSCRIPT; use <= HIGH_END; use *= 2)
+        uses |= is_marked(&surveyor->steering, thing, use) ? use : 0;
+    return uses;
+}
+
 static void gather_mentions(Map *seen, const Expr *expr, Mentions *mentions) {
-    if (!expr || !mark(seen, expr->kind == EXPR_PARAM ? (const void *)expr->param : expr, false))
+    if (!expr || !mark(seen, expr->kind == EXPR_PARAM ? (const void *)expr->param : expr, 0))
         return;
     if (expr->kind == EXPR_PARAM)
         VEC_PUSH(seen->arena, &mentions->params, expr->param);
     else if (expr->kind == EXPR_CONSTANT && type_is_integer(expr->type))
         VEC_PUSH(seen->arena, &mentions->constants, expr->constant.integer);
-    else if (expr->kind != EXPR_CONSTANT && expr->kind != EXPR_OPERATION)
+    else if (expr->kind != EXPR_CONSTANT && expr->kind != EXPR_OPERATION && expr->kind != EXPR_SMS)
         mentions->on_device = true;
     for (int i = 0; expr->kind == EXPR_OPERATION && i < operation_operands(expr->operation); i++)
         gather_mentions(seen, expr->operands[i], mentions);
@@ -54,12 +64,12 @@ static void add_cut(Surveyor *surveyor, const Expr *length, const Axis *axis, in
                  (Cut){length, axis->tile, serial, vector});
 }
 
-static void visit(Surveyor *surveyor, const Expr *expr, bool steers);
+static void visit(Surveyor *surveyor, const Expr *expr, unsigned uses);
 
 static void visit_axis(Surveyor *surveyor, const Axis *axis) {
     add_cut(surveyor, axis->high, axis, 0);
-    visit(surveyor, axis->low, true);
-    visit(surveyor, axis->high, true);
+    visit(surveyor, axis->low, LOW_END);
+    visit(surveyor, axis->high, HIGH_END);
 }
 
 static void visit_access(Surveyor *surveyor, const Access *access) {
@@ -70,18 +80,22 @@ static void visit_access(Surveyor *surveyor, const Access *access) {
         if (subscript->kind == EXPR_AXIS)
             add_cut(surveyor, access->tensor->shape.items[i], subscript->axis,
                     i + 1 == access->subscripts.count ? vector : 0);
-        visit(surveyor, subscript, true);
+        visit(surveyor, subscript, SUBSCRIPT);
     }
     FOR_EACH (const FieldIndex, field, access->field_indices)
-        visit(surveyor, field->index, true);
+        visit(surveyor, field->index, SUBSCRIPT);
 }
 
-static void visit(Surveyor *surveyor, const Expr *expr, bool steers) {
-    if (!expr || !mark(&surveyor->seen, expr, steers))
+static void visit(Surveyor *surveyor, const Expr *expr, unsigned uses) {
+    if (!expr || !mark(&surveyor->seen, expr, uses))
         return;
-    if (steers && (expr->kind == EXPR_LOCAL || expr->kind == EXPR_LOAD))
-        mark(&surveyor->steering, expr->local ? (const void *)expr->local : expr->access->tensor,
-             true);
+    FOR_EACH (const Expr *const, subscript, expr->subscripts)
+        visit(surveyor, *subscript, SUBSCRIPT);
+    for (unsigned use = SUBSCRIPT; use <= HIGH_END; use *= 2) {
+        if (uses & use && (expr->local || expr->kind == EXPR_LOAD))
+            mark(&surveyor->steering,
+                 expr->local ? (const void *)expr->local : expr->access->tensor, use);
+    }
     surveyor->survey.has_e4m3 |= expr->type == TYPE_E4M3;
     if (expr->kind == EXPR_LOAD)
         visit_access(surveyor, expr->access);
@@ -92,9 +106,11 @@ static void visit(Surveyor *surveyor, const Expr *expr, bool steers) {
     bool tamed = expr->type == TYPE_BOOL ||
                  (expr->kind == EXPR_OPERATION &&
                   (expr->operation == OP_AND || expr->operation == OP_MOD)) ||
-                 (expr->kind == EXPR_REDUCE && expr->reduction >= REDUCE_ARGMAX);
+                 (expr->kind == EXPR_REDUCE && expr->reduction >= REDUCE_ARGMAX) ||
+                 (expr->kind == EXPR_SCAN && expr->scan == SCAN_ARGSORT);
+    uses = expr->kind == EXPR_LOOKUP || expr->kind == EXPR_GIVEN ? SUBSCRIPT : tamed ? 0 : uses;
     for (int i = 0; i < COUNT_OF(expr->operands); i++)
-        visit(surveyor, expr->operands[i], steers && !tamed);
+        visit(surveyor, expr->operands[i], uses);
 }
 
 static void visit_statements(Surveyor *surveyor, const StatementList *statements) {
@@ -106,8 +122,8 @@ static void visit_statements(Surveyor *surveyor, const StatementList *statements
             visit_axis(surveyor, statement->axis);
         if (statement->access)
             visit_access(surveyor, statement->access);
-        visit(surveyor, statement->value, is_marked(&surveyor->steering, target, true));
-        visit(surveyor, statement->condition, false);
+        visit(surveyor, statement->value, uses_of(surveyor, target));
+        visit(surveyor, statement->condition, 0);
         visit_statements(surveyor, &statement->body);
         visit_statements(surveyor, &statement->otherwise);
     }
@@ -128,7 +144,11 @@ Survey survey_program(Arena *arena, const Kernel *kernel, const Program *program
         }
     } while (known != surveyor.steering.count);
     surveyor.survey.steers = NEW_ARRAY(arena, bool, kernel->params.count);
-    for (int i = 0; i < kernel->params.count; i++)
-        surveyor.survey.steers[i] = is_marked(&surveyor.steering, kernel->params.items[i], true);
+    surveyor.survey.rises = NEW_ARRAY(arena, bool, kernel->params.count);
+    for (int i = 0; i < kernel->params.count; i++) {
+        unsigned uses = uses_of(&surveyor, kernel->params.items[i]);
+        surveyor.survey.steers[i] = uses;
+        surveyor.survey.rises[i] = uses & LOW_END && uses & HIGH_END;
+    }
     return surveyor.survey;
 }

@@ -16,6 +16,7 @@ typedef struct Cut {
 typedef struct Survey {
     VEC(Cut) cuts;
     bool *steers;  /* by Param.index: its values reach a subscript or a range */
+    bool *rises;   /* and both ends of ranges, as the offsets of segments do */
     bool has_e4m3; /* some value is of the float type with the least range */
 } Survey;
 

@@ -131,10 +131,12 @@ static void add_leaves(Arena *arena, Leaves *leaves, ElementType type, const cha
         Tensor items = {&array, {field->shape.items, field->shape.count, 0}, .count = 1};
         FOR_EACH (const int64_t, extent, field->shape)
             items.count *= *extent;
+        bool halves = type_is_packed(field->type.scalar);
         for (int64_t i = 0; i < items.count; i++)
             add_leaves(arena, leaves, field->type,
                        field->shape.count ? tensor_element_name(arena, &items, i) : array.name,
-                       offset + field->offset + i * field->type.bytes);
+                       offset + field->offset +
+                           (halves ? i / 2 + i % 2 * HIGH_HALF : i * field->type.bytes));
     }
 }
 
@@ -147,6 +149,8 @@ Leaves element_leaves(Arena *arena, ElementType type) {
 /* ---- Arrays ---- */
 
 ScalarType array_type_of(ElementType type) {
+    if (type.scalar == TYPE_U4 || type.scalar == TYPE_I4)
+        return type.scalar == TYPE_U4 ? TYPE_U8 : TYPE_I8;
     return type.record ? TYPE_U8 : npy_dtype(type.scalar) ? type.scalar : TYPE_F32;
 }
 
@@ -169,7 +173,8 @@ static bool travels_wider(ElementType type) {
 
 static void put_element(ElementType type, const Array *array, int64_t index, uint8_t *to) {
     if (travels_wider(type))
-        scalar_write(type.scalar, scalar_read(TYPE_F32, array->data + 4 * index), to);
+        scalar_write(type.scalar,
+                     scalar_read(array->type, array->data + index * type_bytes(array->type)), to);
     else
         memcpy(to, array->data + index * type.bytes, (size_t)type.bytes);
 }
@@ -182,7 +187,7 @@ static const char *conversion(Arena *arena, const Param *param, const Array *arr
                              "`array.view(numpy.uint8).reshape(..., %lld)`",
                              (long long)param->type.bytes);
     const char *dtype = npy_dtype(array_type_of(param->type));
-    if (!travels_wider(param->type))
+    if (!travels_wider(param->type) || !type_is_float(param->type.scalar))
         return string_format(arena, "; convert it with `numpy.save(path, array.astype(\"%s\"))`",
                              dtype);
     bool holds_bits = array->type != TYPE_COUNT && type_is_integer(array->type) &&
@@ -203,6 +208,16 @@ const char *tensor_from_array(Arena *arena, Tensor *tensor, const Array *array) 
         return string_format(arena, "holds %s%s, but `%s: %s` needs %s%s%s", array->dtype, shape,
                              param->name, param->declaration, wanted.dtype, wanted_shape,
                              array->type == wanted.type ? "" : conversion(arena, param, array));
+    ScalarType type = param->type.scalar;
+    for (int64_t i = 0; type_is_packed(type) && !type_is_float(type) && i < tensor->count; i++) {
+        int64_t value = scalar_read(array->type, array->data + i).integer;
+        if (value != integer_wrap(type, (uint64_t)value))
+            return string_format(arena,
+                                 "gives %s the value %lld, which %s cannot hold; it takes one "
+                                 "value for each element, not packed bytes",
+                                 tensor_element_name(arena, tensor, i), (long long)value,
+                                 type_name(type));
+    }
     for (int64_t i = 0; i < tensor->count; i++)
         put_element(param->type, array, i, tensor->bytes + tensor_offset(tensor, i));
     uint8_t *element = arena_alloc(arena, (size_t)param->type.bytes);

@@ -85,7 +85,7 @@ typedef VEC(Leaf) Leaves;
 
 Leaves element_leaves(Arena *arena, ElementType type);
 
-/* ---- As arrays: bf16 and fp8 are f32 there, and a record is one more dimension of u8 ---- */
+/* ---- As arrays: floats that NumPy lacks are f32, and a record is one more dimension of u8 ---- */
 
 ScalarType array_type_of(ElementType type);
 

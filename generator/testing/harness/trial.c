@@ -37,6 +37,8 @@ static void place_tensors(Launch *launch, const Case *test) {
             continue;
         operand->shifted = is_shifted(launch, test->shift, param, first);
         first = false;
+        if (param == test->left_out)
+            launch_leave_out(launch, param, test->leaves_out_entries);
         if (test->aliased && param->aliases)
             launch_alias(launch, param);
     }
@@ -58,7 +60,18 @@ static const char *run_and_judge(Launch *launch, const Kernel *written, const Ca
         trial->message = evaluation_obstacle(launch->arena, body);
         return NULL;
     }
+    const Assertion *assertion = &body->assertion;
+    if (assertion->text && !test->typical) { /* these data or sizes are not what the spec is for */
+        trial->verdict = VERDICT_SKIPPED;
+        trial->message = assertion->text;
+        return NULL;
+    }
     const char *error = launch_run(launch, true);
+    if (assertion->text && (error || assertion->certain)) {
+        trial->cause = assertion->location;
+        trial->hint = error ? NULL : "the kernel did not stop there, which is a fault in ptxloom";
+        return assertion->text;
+    }
     if (!error)
         judge_launch(launch, written, test, body, &options, trial);
     return error;

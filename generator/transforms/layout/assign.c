@@ -6,6 +6,7 @@
 #include "generator/analysis/coalesce.h"
 #include "generator/analysis/origin.h"
 #include "generator/engines/mma/mma.h"
+#include "generator/transforms/layout/along.h"
 #include "generator/transforms/passes.h"
 
 typedef struct Chooser {
@@ -19,6 +20,14 @@ typedef struct Chooser {
 
 static Origin origin_of(Chooser *chooser, const Value *value) {
     return find_origin(chooser->graph, &chooser->origins, value);
+}
+
+/* That of an op's operands, taken together. */
+static Origin heaviest_origin(Chooser *chooser, const Value *op) {
+    Value *together = arena_copy(chooser->graph->arena, op, sizeof *op);
+    together->pinned = false;
+    together->axes |= op->operands[0]->axes;
+    return origin_of(chooser, together);
 }
 
 /* A pinned load cannot be repeated for each user, so it takes the layout of its first. */
@@ -113,6 +122,18 @@ static void lay_out_op(void *context, Value *op) {
     case VALUE_FINISH:
         op->layout = keep_layout(chooser->graph, layout_restrict(&op->reducer->layout, op->axes));
         break;
+    case VALUE_SCAN:
+    case VALUE_SORT:
+    case VALUE_RESHAPE:
+        lay_out_along(chooser->unit, op, heaviest_origin(chooser, op));
+        lay_out_loads(chooser, op->operands, op->count, operand_layout(op, 0));
+        break;
+    case VALUE_PRINT:
+    case VALUE_ASSERT:
+        set_layout(chooser, op,
+                   layout_from_origin(chooser->unit, heaviest_origin(chooser, op), op->axes));
+        break;
+    case VALUE_ATOMIC_FETCH:
     case VALUE_STORE:
     case VALUE_ATOMIC: set_layout(chooser, op, layout_for_store(chooser, op)); break;
     case VALUE_LOOP:
@@ -127,6 +148,7 @@ void assign_layouts(Unit *unit) {
     Chooser chooser = {unit, graph, .origins.arena = graph->arena, .searched.arena = graph->arena};
     ValueList values = pinned_values(graph, graph->body);
     bool carries = false;
+    graph->sliced = find_sliced_axis(graph, values);
     FOR_EACH (Value *, item, values) {
         const Value *value = *item;
         if (value->kind == VALUE_STORE && value->axes)

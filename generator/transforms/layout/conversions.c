@@ -61,8 +61,8 @@ static bool is_likely(Graph *graph, const Value *access, Value *condition) {
 static Value *widen(Converter *converter, const Value *access, const Layout *layout,
                     Transfer *transfer) {
     Graph *graph = converter->graph;
-    Vector vector = widest_vector(converter->unit, access, layout,
-                                  access->kind == VALUE_ATOMIC ? 0 : MAX_TILE_BITS);
+    Vector vector =
+        widest_vector(converter->unit, access, layout, is_atomic(access) ? 0 : MAX_TILE_BITS);
     Value *wide = boolean(graph, true);
     bool slight =
         access->kind == VALUE_STORE && count_axis_bits(&graph->axes, access->axes) < LANE_BITS;
@@ -266,7 +266,7 @@ static bool may_race(Converter *converter, Value *root) {
     VEC_PUSH(arena, &values, root);
     for (int next = 0; next < values.count; next++) {
         const Value *value = values.items[next];
-        if (value->kind == VALUE_LOAD && value->pinned)
+        if ((value->kind == VALUE_LOAD && value->pinned) || value->kind == VALUE_ATOMIC_FETCH)
             return true;
         for (int i = 0; i < value->count && (value->axes || value->kind != VALUE_CONVERT_LAYOUT);
              i++) {
@@ -315,6 +315,7 @@ static Value *convert_operand(void *context, Value *user, int index) {
     case VALUE_LOAD:
     case VALUE_STORE:
     case VALUE_ATOMIC:
+    case VALUE_ATOMIC_FETCH:
         if (index == AT_OFFSET) {
             find_owners(converter->unit, user);
             user->operands[AT_WIDE] = widen(converter, user, user->layout, user->transfer);
@@ -322,7 +323,7 @@ static Value *convert_operand(void *context, Value *user, int index) {
         break;
     default: break;
     }
-    return in_layout(converter, operand, user->layout);
+    return in_layout(converter, operand, operand_layout(user, index));
 }
 
 static int warp_axis(Converter *converter, int bits) {
@@ -356,6 +357,19 @@ static void finish_across_warps(Converter *converter, Value *finish) {
     finish->operands = arena_copy(graph->arena, (const void *)operands, sizeof operands);
 }
 
+/* Only the first copy of an element does an atomic, and so knows what was there. */
+static void share_what_was_found(Converter *converter, Value *fetch) {
+    Graph *graph = converter->graph;
+    if (count_ones(layout_thread_mask(fetch->layout, fetch->axes)) == graph->thread_bits)
+        return;
+    Value *first = pinned_value(graph, *fetch);
+    fetch->kind = VALUE_CONVERT_LAYOUT;
+    fetch->source = fetch->layout;
+    fetch->buffer = new_buffer(graph, fetch, fetch->layout, fetch->layout);
+    fetch->operands[0] = first;
+    fetch->count = 1;
+}
+
 static void convert_op(void *context, Value *op) {
     Converter *converter = context;
     FOR_EACH (Value *, loaded, converter->loads)
@@ -363,6 +377,8 @@ static void convert_op(void *context, Value *op) {
     converter->loads.count = 0;
     if (op->kind == VALUE_FINISH)
         finish_across_warps(converter, op);
+    if (op->kind == VALUE_ATOMIC_FETCH)
+        share_what_was_found(converter, op);
     append_op(converter->graph, converter->graph->current, op);
 }
 

@@ -48,14 +48,22 @@ static bool same_tensor(const Value *a, const Value *b) {
     return alias_root(a->transfer->tensor) == alias_root(b->transfer->tensor);
 }
 
+static bool are_alike(const Value *a, const Value *b) {
+    return a->kind == b->kind && a->transfer->operation == b->transfer->operation;
+}
+
+/* Atomics of one sort may come in any order, unless one of them looks at what it found. */
+static bool commute(const Value *a, const Value *b) {
+    return a->kind == VALUE_ATOMIC && are_alike(a, b);
+}
+
 static bool race(const Unit *unit, Touch a, Touch b) {
     if ((!a.writes && !b.writes) || !a.access != !b.access)
         return false;
     if (!a.access)
         return a.start < b.end && b.start < a.end &&
                !(b.writes && !a.writes && a.current && a.current == b.current);
-    return same_tensor(a.access, b.access) &&
-           !(a.access->kind == VALUE_ATOMIC && b.access->kind == VALUE_ATOMIC) &&
+    return same_tensor(a.access, b.access) && !commute(a.access, b.access) &&
            !same_owners(unit, a.access, b.access);
 }
 
@@ -65,7 +73,7 @@ static bool add_access(Fencer *fencer, Touches *pending, Touch touch) {
     int alike = 0;
     FOR_EACH (Touch, known, *pending) {
         const Value *access = known->access;
-        if (access && access->kind == touch.access->kind && same_tensor(access, touch.access) &&
+        if (access && are_alike(access, touch.access) && same_tensor(access, touch.access) &&
             (access == touch.access || same_owners(fencer->unit, access, touch.access) ||
              ++alike == 2))
             return false;
@@ -181,7 +189,10 @@ static void walk_op(Fencer *fencer, Touches *pending, Value *op) {
         FOR_EACH (Buffer *, buffer, op->pipeline->buffers)
             add_touch(fencer, pending, buffer_touch(*buffer, true));
         break;
+    case VALUE_SHARED_TENSOR: /* whose accesses all count as reads of its bytes, too */
     case VALUE_ASYNC_COPY: fence_if_racing(fencer, pending, op, touch); break;
+    case VALUE_SCAN:
+    case VALUE_SORT:
     case VALUE_CONVERT_LAYOUT: /* it writes, has a barrier of its own, and reads */
         if (!op->buffer)
             break;
@@ -198,6 +209,7 @@ static void walk_op(Fencer *fencer, Touches *pending, Value *op) {
     case VALUE_LOAD:
     case VALUE_STORE:
     case VALUE_ATOMIC:
+    case VALUE_ATOMIC_FETCH:
         fence_if_racing(fencer, pending, op, touch);
         add_touch(fencer, pending, touch);
         break;

@@ -53,13 +53,14 @@ static Group *group_of(Stager *stager, const Value *load) {
         if (same_records(group->transfer, transfer))
             return group;
     }
+    if (!transfer->tensor->dense || transfer->tensor->table || transfer->tensor->optional)
+        return NULL;
     int last = transfer->tensor->shape.count - 1;
     Value *subscript = transfer->subscripts.items[last];
     Group group = {transfer, .along = subscript->axes};
     for (int i = 0; i < last; i++)
         group.rows |= transfer->subscripts.items[i]->axes;
-    if (!transfer->tensor->dense || transfer->tensor->table || transfer->tensor->optional ||
-        count_ones(group.along) != 1 || (group.along & group.rows) ||
+    if (count_ones(group.along) != 1 || (group.along & group.rows) ||
         stager->groups.count == MOST_TILES)
         return NULL;
     group.first = tile_origin(graph, subscript, group.along);

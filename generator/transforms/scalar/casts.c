@@ -115,3 +115,61 @@ Value *expand_cast(Unit *unit, ScalarType type, Value *value) {
         return float_to_integer(graph, type, value);
     return type_bytes(type) < 4 ? to_narrow_float(unit, type, value) : cast(graph, type, value);
 }
+
+/* ---- e2m1 and e8m0 ---- */
+
+/* The codes of 0, 0.5, 1, 1.5, 2, 3, 4 and 6 lie on three lines, and the lowest line holds. Adding
+ * 2^23 rounds each to a whole number, in the low bits. */
+static Value *encode_e2m1(Graph *graph, Value *value) {
+    static const double lines[][2] = {{2, 0}, {1, 2}, {0.5, 4}};
+    Value *size = unary(graph, OP_ABS, value);
+    Value *code = reinterpret(graph, TYPE_U32, real(graph, TYPE_F32, 0x1p23 + 7));
+    for (int i = 0; i < COUNT_OF(lines); i++) {
+        Value *rounded = ternary(graph, OP_FMA, size, real(graph, TYPE_F32, lines[i][0]),
+                                 real(graph, TYPE_F32, 0x1p23 + lines[i][1]));
+        code = binary(graph, OP_MIN, code, reinterpret(graph, TYPE_U32, rounded));
+    }
+    code = with_integer(graph, OP_AND, code, 7);
+    return where(graph, with_real(graph, OP_LT, value, 0), with_integer(graph, OP_OR, code, 8),
+                 code);
+}
+
+/* Any fraction carries into the exponent. The least value, 2^-127, is a subnormal in f32. */
+static Value *encode_e8m0(Graph *graph, Value *value) {
+    enum { FRACTION = (1 << F32_FRACTION_BITS) - 1, HIGHEST = 254 };
+    Value *bits = with_integer(graph, OP_AND, reinterpret(graph, TYPE_U32, value), INT32_MAX);
+    Value *code =
+        with_integer(graph, OP_SHR, with_integer(graph, OP_ADD, bits, FRACTION), F32_FRACTION_BITS);
+    code = where(graph, with_integer(graph, OP_LE, bits, 1 << (F32_FRACTION_BITS - 1)),
+                 integer(graph, TYPE_U32, 0), with_integer(graph, OP_MIN, code, HIGHEST));
+    return where(graph, binary(graph, OP_EQ, value, value), code,
+                 integer(graph, TYPE_U32, HIGHEST + 1));
+}
+
+/* A permute looks up the high byte of the f16. */
+static Value *decode_e2m1(Graph *graph, Value *code) {
+    Value *selector = with_integer(graph, OP_SHL, with_integer(graph, OP_AND, code, 7), 4);
+    Value *size = ternary(graph, OP_PERMUTE, integer(graph, TYPE_U32, 0x3e3c3800),
+                          integer(graph, TYPE_U32, 0x46444240), selector);
+    return binary(graph, OP_OR, size,
+                  with_integer(graph, OP_SHL, with_integer(graph, OP_AND, code, 8), 12));
+}
+
+/* It is the exponent of a bf16. One bit of fraction makes 2^-127 of the lowest, and NaN of the
+ * highest. */
+static Value *decode_e8m0(Graph *graph, Value *code) {
+    Value *bits = with_integer(graph, OP_SHL, code, 7);
+    Value *is_normal = with_integer(graph, OP_LT, with_integer(graph, OP_SUB, code, 1), 254);
+    return where(graph, is_normal, bits, with_integer(graph, OP_OR, bits, 0x40));
+}
+
+Value *expand_code(Graph *graph, Operation operation, Value *value) {
+    if (operation == OP_ENCODE_E2M1 || operation == OP_ENCODE_E8M0) {
+        value = round_to_odd(graph, value);
+        return cast(graph, TYPE_U8,
+                    (operation == OP_ENCODE_E2M1 ? encode_e2m1 : encode_e8m0)(graph, value));
+    }
+    bool is_e2m1 = operation == OP_DECODE_E2M1;
+    value = (is_e2m1 ? decode_e2m1 : decode_e8m0)(graph, cast(graph, TYPE_U32, value));
+    return reinterpret(graph, is_e2m1 ? TYPE_F16 : TYPE_BF16, cast(graph, TYPE_U16, value));
+}

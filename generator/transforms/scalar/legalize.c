@@ -89,6 +89,16 @@ static Value *expand_bits(Legalizer *legalizer, ScalarType type, Value *value) {
     return reinterpret(legalizer->graph, type, value);
 }
 
+/* A zero and a NaN are their own signs. */
+static Value *expand_sign(Graph *graph, Value *value) {
+    Value *zero = integer(graph, value->type, 0);
+    if (type_is_float(value->type))
+        return where(graph, binary(graph, OP_LT, zero, unary(graph, OP_ABS, value)),
+                     binary(graph, OP_COPYSIGN, integer(graph, value->type, 1), value), value);
+    value = with_integer(graph, OP_MIN, value, 1);
+    return type_is_signed(value->type) ? with_integer(graph, OP_MAX, value, -1) : value;
+}
+
 static Value *expand(Legalizer *legalizer, const Value *value, Value *const *operands) {
     Graph *graph = legalizer->graph;
     Operation operation = value->operation;
@@ -105,6 +115,11 @@ static Value *expand(Legalizer *legalizer, const Value *value, Value *const *ope
     case OP_SHR: return binary(graph, operation, a, shift_count(graph, b));
     case OP_CAST: return expand_cast(legalizer->unit, value->type, a);
     case OP_BITS: return expand_bits(legalizer, value->type, a);
+    case OP_ENCODE_E2M1:
+    case OP_ENCODE_E8M0:
+    case OP_DECODE_E2M1:
+    case OP_DECODE_E8M0: return expand_code(graph, operation, a);
+    case OP_SIGN: return expand_sign(graph, a);
     case OP_TF32:
         return reinterpret(graph, TYPE_F32,
                            with_integer(graph, OP_AND, reinterpret(graph, TYPE_U32, a), -8192));

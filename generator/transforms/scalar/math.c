@@ -18,6 +18,9 @@ typedef struct Format {
     double half_pi[3];  /* the parts add up to it */
     double angle_limit; /* of a reduced angle: over pi / 4, as the quadrant can be misjudged */
     double erf_limit;   /* erf rounds to 1 here */
+    double erfc_limit;  /* and erfc to 0 */
+    double erfc_center; /* of the map that erfcx_polynomial is fitted under */
+    double cosh_limit;  /* it overflows here */
 } Format;
 
 static const Format single_format = {
@@ -28,6 +31,9 @@ static const Format single_format = {
     .half_pi = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
     .angle_limit = 1.19,
     .erf_limit = 4,
+    .erfc_limit = 10.1,
+    .erfc_center = 2,
+    .cosh_limit = 89.5,
 };
 
 static const Format double_format = {
@@ -38,6 +44,9 @@ static const Format double_format = {
     .half_pi = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110},
     .angle_limit = 0.8,
     .erf_limit = 6,
+    .erfc_limit = 27.3,
+    .erfc_center = 4,
+    .cosh_limit = 710.6,
 };
 
 /* A constant to twice the precision of a double. */
@@ -48,7 +57,7 @@ typedef struct Precise {
 static const Precise log2_e = {0x1.71547652b82fep+0, 0x1.777d0ffda0d24p-56};
 static const Precise one_third = {0x1.5555555555555p-2, 0x1.5555555555555p-56};
 static const Precise two_over_pi = {0x1.45f306dc9c883p-1, -0x1.6b01ec5417056p-55};
-static const double ln_2 = 0x1.62e42fefa39efp-1;
+static const Precise ln_2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56};
 
 typedef struct Math {
     Graph *graph;
@@ -224,6 +233,54 @@ static Value *expand_exp(Math math, Value *x) {
                            : exp2_of_pair(math, pair_scaled(math, precise_pair(math, log2_e), x));
 }
 
+/* e^x as 4 quarter (1 + excess), where `quarter` is a power of two. Nothing overflows early. */
+typedef struct Power {
+    Value *quarter, *excess;
+} Power;
+
+static Power split_power(Math math, Value *x) {
+    Graph *graph = math.graph;
+    enum { LOWEST = -40 }; /* e^x is far below an ulp of 1 */
+    x = with_real(graph, OP_MIN, with_real(graph, OP_MAX, x, LOWEST), math.format->cosh_limit);
+    Value *whole = unary(graph, OP_ROUND, multiply(math, x, number(math, log2_e.high)));
+    Pair unit = precise_pair(math, ln_2);
+    Value *r = multiply_add(math, negate(math, whole), unit.high, x);
+    r = multiply_add(math, negate(math, whole), unit.low, r);
+    Value *series = polynomial(math, &expm1_polynomial, r);
+    Value *excess = multiply_add(math, multiply(math, r, r), series, r);
+    Value *exponent = with_integer(graph, OP_SUB, cast(graph, math.format->integer, whole), 2);
+    return (Power){power_of_two(math, exponent), excess};
+}
+
+static Value *half_of_power(Math math, Power power) {
+    Value *quarter = multiply_add(math, power.quarter, power.excess, power.quarter);
+    return add(math, quarter, quarter);
+}
+
+static Value *expand_expm1(Math math, Value *x) {
+    Power power = split_power(math, x);
+    Value *rest = add(math, power.quarter, number(math, -0.25));
+    Value *quarter = multiply_add(math, power.quarter, power.excess, rest);
+    return where(math.graph, equals(math, rest, 0), power.excess,
+                 multiply(math, quarter, number(math, 4)));
+}
+
+static Value *expand_cosh(Math math, Value *x) {
+    Value *half = half_of_power(math, split_power(math, magnitude(math, x)));
+    return multiply_add(math, reciprocal(math, half), number(math, 0.25), half);
+}
+
+/* With e = expm1(|x|), the two powers differ by e + e / (e + 1), in which nothing cancels. */
+static Value *expand_sinh(Math math, Value *x) {
+    enum { ONE_POWER = 20 }; /* from here on the lesser is lost */
+    Value *size = magnitude(math, x), *e = expand_expm1(math, size);
+    Value *twice = multiply_add(math, e, reciprocal(math, add(math, e, number(math, 1))), e);
+    Value *near = multiply(math, twice, number(math, 0.5));
+    size = where(math.graph, below(math, size, ONE_POWER), near,
+                 half_of_power(math, split_power(math, size)));
+    return binary(math.graph, OP_COPYSIGN, size, x);
+}
+
 /* ---- Logarithms ---- */
 
 /* A positive, finite x as 2^exponent (1 + fraction), with 1 + fraction between the roots of 1/2 and
@@ -265,7 +322,18 @@ static Value *log_near_one(Math math, Value *f) {
 static Value *expand_log(Math math, Value *x) {
     Split split = split_float(math, x);
     Value *rest = log_near_one(math, split.fraction);
-    return with_log_limits(math, x, multiply_add(math, split.exponent, number(math, ln_2), rest));
+    return with_log_limits(math, x,
+                           multiply_add(math, split.exponent, number(math, ln_2.high), rest));
+}
+
+/* What 1 + x rounds away is a small correction. */
+static Value *expand_log1p(Math math, Value *x) {
+    Value *sum = add(math, x, number(math, 1));
+    Value *lost = subtract(math, x, add(math, sum, number(math, -1)));
+    Value *logarithm = expand_log(math, sum);
+    Value *corrected = multiply_add(math, lost, reciprocal(math, sum), logarithm);
+    return where(math.graph, below(math, magnitude(math, logarithm), INFINITY), corrected,
+                 logarithm);
 }
 
 static Value *expand_log2(Math math, Value *x) {
@@ -315,32 +383,118 @@ static Value *expand_pow(Math math, Value *x, Value *y) {
                  where(graph, imaginary, number(math, NAN), power));
 }
 
-/* ---- The rest ---- */
+/* ---- Angles ---- */
 
-/* sin(x + quarter_turns pi / 2). Taking off the first part of pi / 2 is exact, thanks to the fused
- * multiply. The clamp keeps the result within -1 and 1 for angles too large to reduce. */
-static Value *expand_sine(Math math, Value *x, int quarter_turns) {
+/* Of what is left of an angle after a whole number of quarter turns. */
+typedef struct Angle {
+    Value *sine, *cosine, *quadrant, *is_even;
+} Angle;
+
+/* Taking off the first part of pi / 2 is exact, thanks to the fused multiply. The clamp keeps the
+ * results within -1 and 1 for angles too large to reduce. */
+static Angle reduce_angle(Math math, Value *x) {
     Graph *graph = math.graph;
     Pair scale = precise_pair(math, two_over_pi);
-    Value *iterations =
+    Value *turns =
         unary(graph, OP_ROUND, multiply_add(math, x, scale.high, multiply(math, x, scale.low)));
     Value *r = x;
     for (int part = 0; part < 3; part++)
-        r = multiply_add(math, iterations, number(math, -math.format->half_pi[part]), r);
+        r = multiply_add(math, turns, number(math, -math.format->half_pi[part]), r);
     r = clamp(math, r, math.format->angle_limit);
 
     Value *z = multiply(math, r, r);
-    Value *sine = multiply_add(math, multiply(math, r, z), polynomial(math, &sin_polynomial, z), r);
-    Value *cosine = multiply_add(math, z, polynomial(math, &cos_polynomial, z), number(math, 1));
+    Angle angle;
+    angle.sine = multiply_add(math, multiply(math, r, z), polynomial(math, &sin_polynomial, z), r);
+    angle.cosine = multiply_add(math, z, polynomial(math, &cos_polynomial, z), number(math, 1));
+    angle.quadrant = cast(graph, math.format->integer, turns);
+    angle.is_even = with_integer(graph, OP_EQ, with_integer(graph, OP_AND, angle.quadrant, 1), 0);
+    return angle;
+}
 
-    Value *quadrant = cast(graph, math.format->integer, iterations);
-    Value *even = with_integer(graph, OP_EQ, with_integer(graph, OP_AND, quadrant, 1), 0);
-    Value *result =
-        quarter_turns ? where(graph, even, cosine, sine) : where(graph, even, sine, cosine);
-    quadrant = with_integer(graph, OP_ADD, quadrant, quarter_turns);
+/* sin(x + quarter_turns pi / 2). */
+static Value *expand_sine(Math math, Value *x, int quarter_turns) {
+    Graph *graph = math.graph;
+    Angle angle = reduce_angle(math, x);
+    Value *result = quarter_turns ? where(graph, angle.is_even, angle.cosine, angle.sine)
+                                  : where(graph, angle.is_even, angle.sine, angle.cosine);
+    Value *quadrant = with_integer(graph, OP_ADD, angle.quadrant, quarter_turns);
     return flip_sign(math, result,
                      shift(math, OP_SHL, quadrant, (8 * type_bytes(math.format->type)) - 2));
 }
+
+static Value *expand_tan(Math math, Value *x) {
+    Angle angle = reduce_angle(math, x);
+    return binary(math.graph, OP_DIV,
+                  where(math.graph, angle.is_even, angle.sine, negate(math, angle.cosine)),
+                  where(math.graph, angle.is_even, angle.cosine, angle.sine));
+}
+
+/* quarter_turns pi / 2 + factor angle. */
+static Value *turned(Math math, int quarter_turns, double factor, Value *angle) {
+    Value *scale = number(math, factor);
+    Value *rest =
+        multiply_add(math, angle, scale, number(math, quarter_turns * math.format->half_pi[1]));
+    return add(math, rest, number(math, quarter_turns * math.format->half_pi[0]));
+}
+
+/* The angle of a point in the first quadrant, from a ratio of at most 1. */
+static Value *first_quadrant(Math math, Value *ratio, Value *is_steep) {
+    Value *z = multiply(math, ratio, ratio);
+    Value *series = polynomial(math, &atan_polynomial, z);
+    Value *angle = multiply_add(math, multiply(math, ratio, z), series, ratio);
+    return where(math.graph, is_steep, turned(math, 1, -1, angle), angle);
+}
+
+static Value *expand_atan(Math math, Value *x) {
+    Value *size = magnitude(math, x), *is_steep = binary(math.graph, OP_LT, number(math, 1), size);
+    Value *ratio = where(math.graph, is_steep, reciprocal(math, size), size);
+    return binary(math.graph, OP_COPYSIGN, first_quadrant(math, ratio, is_steep), x);
+}
+
+/* Two zeros have the ratio 0, and two infinities 1. */
+static Value *expand_atan2(Math math, Value *y, Value *x) {
+    Graph *graph = math.graph;
+    Value *height = magnitude(math, y), *width = magnitude(math, x);
+    Value *least = binary(graph, OP_MIN, height, width),
+          *most = binary(graph, OP_MAX, height, width);
+    Value *ratio = where(graph, equals(math, least, INFINITY), number(math, 1),
+                         binary(graph, OP_DIV, least, most));
+    Value *is_origin = is_single(math) ? is_subnormal(math, most) : equals(math, most, 0);
+    ratio = where(graph, is_origin, number(math, 0), ratio);
+    Value *angle = first_quadrant(math, ratio, binary(graph, OP_LT, width, height));
+    angle = where(graph, with_integer(graph, OP_LT, to_bits(math, x), 0),
+                  turned(math, 2, -1, angle), angle);
+    return binary(graph, OP_COPYSIGN, angle, y);
+}
+
+/* asin(|x|) up to 1/2; beyond that, asin(sqrt((1 - |x|) / 2)), which is half of acos(|x|). */
+static Value *small_arcsine(Math math, Value *x, Value *is_inner) {
+    Graph *graph = math.graph;
+    Value *size = magnitude(math, x), *half = number(math, 0.5);
+    Value *outer = multiply_add(math, negate(math, size), half, half);
+    Value *z = where(graph, is_inner, multiply(math, size, size), outer);
+    Value *s = where(graph, is_inner, size, unary(graph, OP_SQRT, outer));
+    Value *series = polynomial(math, &asin_polynomial, z);
+    return multiply_add(math, multiply(math, s, z), series, s);
+}
+
+static Value *expand_asin(Math math, Value *x) {
+    Value *is_inner = below(math, magnitude(math, x), 0.5),
+          *small = small_arcsine(math, x, is_inner);
+    return binary(math.graph, OP_COPYSIGN,
+                  where(math.graph, is_inner, small, turned(math, 1, -2, small)), x);
+}
+
+static Value *expand_acos(Math math, Value *x) {
+    Graph *graph = math.graph;
+    Value *is_inner = below(math, magnitude(math, x), 0.5),
+          *small = small_arcsine(math, x, is_inner);
+    Value *outer =
+        where(graph, below(math, x, 0), turned(math, 2, -2, small), add(math, small, small));
+    return where(graph, is_inner, turned(math, 1, -1, binary(graph, OP_COPYSIGN, small, x)), outer);
+}
+
+/* ---- The rest ---- */
 
 /* An odd function that is `inner` for |x| under the limit, and has the size `outer` beyond it. */
 static Value *odd_function(Math math, Value *x, double limit, Value *inner, Value *outer) {
@@ -365,6 +519,21 @@ static Value *expand_erf(Math math, Value *x) {
     Value *size = with_real(math.graph, OP_MIN, magnitude(math, x), math.format->erf_limit);
     Value *gap = expand_exp2(math, polynomial(math, &erfc_polynomial, size));
     return odd_function(math, x, 0.875, inner, subtract(math, number(math, 1), gap));
+}
+
+/* e^(x^2) erfc(x) (1 + 2 x) is nearly flat, from 0 to infinity. */
+static Value *expand_erfc(Math math, Value *x) {
+    Value *size = with_real(math.graph, OP_MIN, magnitude(math, x), math.format->erfc_limit);
+    Value *center = number(math, math.format->erfc_center), *one = number(math, 1);
+    Value *mapped =
+        binary(math.graph, OP_DIV, subtract(math, size, center), add(math, size, center));
+    Value *flat = add(math, polynomial(math, &erfcx_polynomial, mapped), one);
+    Value *scaled = binary(math.graph, OP_DIV, flat, add(math, add(math, size, size), one));
+    Value *zero = number(math, 0);
+    Pair square = pair_scaled(math, (Pair){negate(math, size), zero}, size);
+    Value *power = exp2_of_pair(math, pair_product(math, square, precise_pair(math, log2_e)));
+    Value *tail = multiply(math, scaled, power);
+    return where(math.graph, below(math, x, 0), subtract(math, number(math, 2), tail), tail);
 }
 
 /* What a whole quotient leaves over is exact, thanks to the fused multiply, as long as that
@@ -402,6 +571,17 @@ Value *expand_math(Graph *graph, Operation operation, Value *const *operands) {
     case OP_COS: return expand_sine(math, x, 1);
     case OP_TANH: return expand_tanh(math, x);
     case OP_ERF: return expand_erf(math, x);
+    case OP_ERFC: return expand_erfc(math, x);
+    case OP_EXPM1: return expand_expm1(math, x);
+    case OP_LOG1P: return expand_log1p(math, x);
+    case OP_SINH: return expand_sinh(math, x);
+    case OP_COSH: return expand_cosh(math, x);
+    case OP_FAST_TANH: return is_single(math) ? NULL : expand_tanh(math, x);
+    case OP_TAN: return expand_tan(math, x);
+    case OP_ASIN: return expand_asin(math, x);
+    case OP_ACOS: return expand_acos(math, x);
+    case OP_ATAN: return expand_atan(math, x);
+    case OP_ATAN2: return expand_atan2(math, x, operands[1]);
     case OP_MOD: return expand_modulo(math, x, operands[1]);
     default: return NULL;
     }

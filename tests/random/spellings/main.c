@@ -66,7 +66,7 @@ static void run(Arena *arena, const Job *job, Finding *finding) {
         conclude(finding, REFUSED, text_string(&diagnostics.text));
     else if (!device_open(target_find(target), true, &device))
         conclude(finding, CRASHED, ptxloom_last_error());
-    run_case(&runnable, written_case(arena, compiled->kernel, cases.items), 1, finding);
+    run_case(&runnable, written_case(arena, &runnable, cases.items), 1, finding);
     FOR_EACH (const Plan, plan, compiled->plans) {
         const char *found = static_finding(arena, module_text(arena, &plan, 1));
         if (found && !finding->result)

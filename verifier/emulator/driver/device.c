@@ -68,8 +68,9 @@ void api_cuInit(unsigned flags) {
                arch);
     static Model chosen;
     chosen = *model;
-    chosen.multiprocessors = (int)number_variable("PTXLOOM_EMULATOR_MULTIPROCESSORS",
-                                                  (uint64_t)model->multiprocessors, 1, 1024);
+    chosen.multiprocessors =
+        (int)number_variable("PTXLOOM_EMULATOR_MULTIPROCESSORS", (uint64_t)model->multiprocessors,
+                             1, MOST_MULTIPROCESSORS);
     driver.model = &chosen;
     long cores = system_processors();
     driver.device_count = (int)number_variable("PTXLOOM_EMULATOR_DEVICES", 1, 0, MAX_DEVICES);

@@ -87,9 +87,11 @@ typedef struct Device {
     size_t used_bytes;
 } Device;
 
+enum { MOST_MULTIPROCESSORS = 1024 };
+
 typedef struct Driver {
     bool is_ready;
-    const Model *model;
+    Model *model;
     int device_count, host_threads;
     size_t memory_bytes;
     bool sanitize;

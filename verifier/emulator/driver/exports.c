@@ -63,6 +63,7 @@ EXPORTED EmulatorLastReport ptxloom_emulator_last_report;
 EXPORTED EmulatorRecover ptxloom_emulator_recover;
 EXPORTED EmulatorFence ptxloom_emulator_fence;
 EXPORTED EmulatorSampleBlocks ptxloom_emulator_sample_blocks;
+EXPORTED EmulatorSetMultiprocessors ptxloom_emulator_set_multiprocessors;
 EXPORTED EmulatorProfileBegin ptxloom_emulator_profile_begin;
 EXPORTED EmulatorProfileEnd ptxloom_emulator_profile_end;
 
@@ -82,6 +83,15 @@ void ptxloom_emulator_sample_blocks(uint64_t step) {
     pthread_mutex_lock(&lock);
     driver.sample_step = step;
     pthread_mutex_unlock(&lock);
+}
+
+int ptxloom_emulator_set_multiprocessors(int count) {
+    pthread_mutex_lock(&lock);
+    bool valid = driver.model && count >= 1 && count <= MOST_MULTIPROCESSORS;
+    if (valid)
+        driver.model->multiprocessors = count;
+    pthread_mutex_unlock(&lock);
+    return valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 void ptxloom_emulator_profile_begin(void) {

@@ -1,0 +1,235 @@
+/* Random stores and atomics. */
+#include "tests/random/writer.h"
+
+const char *maybe_if(Writer *writer, Scope scope) {
+    scope.depth = 1;
+    return tape_chance(writer->tape, 6) ? FORMAT(writer, " if %s", condition(writer, scope)) : "";
+}
+
+/* With a cast only where the format asks for one. */
+static const char *stored_as(Writer *writer, Term value, ScalarType type) {
+    bool needs_cast = type == TYPE_BOOL || (type_is_float(value.type) && !type_is_float(type));
+    return needs_cast ? term_as(writer, value, type) : value.text;
+}
+
+const char *compound_sign(Writer *writer, ScalarType type) {
+    static const char *const signs[] = {"+=", "=", "+=", "-=", "*=", "/=", "&=", "|=", "^="};
+    enum { FOR_FLOATS = 6 };
+    if (type == TYPE_BOOL)
+        return signs[FOR_FLOATS + tape_choose(writer->tape, COUNT_OF(signs) - FOR_FLOATS)];
+    return signs[tape_choose(writer->tape, type_is_float(type) ? FOR_FLOATS : COUNT_OF(signs))];
+}
+
+/* ---- Atomics ---- */
+
+static const ScalarType atomic_types[] = {TYPE_F32, TYPE_I32,  TYPE_U64, TYPE_F64,
+                                          TYPE_F16, TYPE_BF16, TYPE_U32, TYPE_I64};
+
+/* Now and then a local takes what it finds, and is stored. */
+static void write_atomic(Writer *writer, Scope scope, Term target, Term value, const char *test) {
+    static const char *const signs[] = {"+=", "+=", "max=", "min=", "&=", "|=", "^="};
+    const char *sign =
+        signs[tape_choose(writer->tape, type_is_float(target.type) ? 4 : COUNT_OF(signs))];
+    const char *text = FORMAT(writer, "atomic %s %s %s%s", target.text, sign,
+                              stored_as(writer, value, target.type), test);
+    if (!tape_chance(writer->tape, 3)) {
+        write_line(writer, &scope, FORMAT(writer, "- %s", text));
+        return;
+    }
+    const RandomLocal *found = new_local(writer, &scope, scope.tiles, target.type);
+    write_line(writer, &scope, FORMAT(writer, "- %s = %s", found->text, text));
+    store_value(writer, scope, (Term){found->text, found->type});
+}
+
+/* ---- New tensors ---- */
+
+/* Whether a value has a reduction in it, or a local that might hold one. */
+static bool may_reduce(const char *text) {
+    for (const char *at = text; (at = strchr(at, 't')); at++) {
+        if (at[1] >= '0' && at[1] <= '9')
+            return true;
+    }
+    return strstr(text, "](") != NULL;
+}
+
+/* Each position of every axis in scope gets an element of its own, so that nothing is hidden. */
+void store_value(Writer *writer, Scope scope, Term value) {
+    int kind = tape_choose(writer->tape, 12);
+    bool atomic = kind >= 10, gathers = atomic && !tape_chance(writer->tape, 3);
+    ScalarType type = kind < 6 ? value.type : kind < 9 ? any_type(writer) : TYPE_COUNT;
+    type = atomic ? PICK(writer, atomic_types) : unpacked(type);
+    const RandomAxis *order[MOST_AXES] = {NULL};
+    int count = shuffled_axes(writer, &scope, (1U << scope.axis_count) - 1, order);
+    RandomTensor shape = {0};
+    Text subscripts = {.arena = writer->arena};
+    int own_axes = 0;
+    for (int i = 0; i < count; i++) {
+        if (gathers && tape_chance(writer->tape, 2))
+            continue;
+        /* Blocks may store to one element, but not each its own part of a reduction. */
+        int index = (int)(order[i] - scope.axes);
+        bool apart = index < scope.grid_rank && !atomic && may_reduce(value.text);
+        const char *text = order[i]->tile && !(scope.tiles >> index & 1)
+                               ? FORMAT(writer, "first(%s)", order[i]->name)
+                           : apart ? order[i]->index
+                                   : subscript(writer, scope, order[i]);
+        own_axes += index < scope.grid_rank && text == order[i]->index;
+        text_printf(&subscripts, "%s%s", shape.rank ? ", " : "", text);
+        shape.extents[shape.rank++] = order[i]->extent;
+    }
+    const char *test = maybe_if(writer, scope);
+    RandomTensor *tensor = add_tensor(writer, atomic ? "inout" : "out", type);
+    memcpy((void *)tensor->extents, (const void *)shape.extents, sizeof shape.extents);
+    tensor->extents[0] = shape.rank ? shape.extents[0] : "1";
+    tensor->rank = shape.rank ? shape.rank : 1;
+    choose_strides(writer, tensor);
+    choose_alias(writer, &scope, tensor, own_axes == scope.grid_rank ? subscripts.data : NULL);
+    const char *access = element_of(writer, tensor, shape.rank ? subscripts.data : "0");
+    Term target = select_field(writer, scope, tensor, access);
+    if (atomic)
+        write_atomic(writer, scope, target, value, test);
+    else
+        write_line(writer, &scope,
+                   FORMAT(writer, "- %s = %s%s", target.text, stored_as(writer, value, target.type),
+                          test));
+}
+
+/* Its last subscript walks a new axis from an even position. */
+void store_packed(Writer *writer, Scope *scope) {
+    static const ScalarType types[] = {TYPE_U4, TYPE_I4, TYPE_E2M1};
+    static const char *const offsets[] = {"", "", " + 2", " - 4", " + 2 * PAD"};
+    Scope inner = *scope;
+    inner.tiles = some_tiles(writer, scope);
+    const char *test = maybe_if(writer, inner);
+    RandomAxis axis = {new_name(writer, "a"), PICK(writer, dim_names),
+                       2 << tape_choose(writer->tape, 7), NULL};
+    axis.extent = FORMAT(writer, inner.iterations > 256 ? "min(%s, 7)" : "%s", axis.extent);
+    while (axis.tile > 2 && inner.volume * axis.tile > 4096)
+        axis.tile /= 2;
+    axis.index = axis.name;
+    write_line(writer, scope,
+               FORMAT(writer, "- for: %s in %s by %d", axis.name, axis.extent, axis.tile));
+    write_line(writer, scope, "  do:");
+    inner.tiles |= 1U << inner.axis_count;
+    inner.axes[inner.axis_count++] = axis;
+    inner.volume *= axis.tile;
+    inner.iterations *= 64;
+    inner.steps *= 8;
+    inner.tile_count++;
+    inner.indent++;
+    Term value = any_term(writer, inner);
+    RandomTensor *tensor = add_tensor(writer, "out", PICK(writer, types));
+    Text subscripts = {.arena = writer->arena};
+    for (int i = 0; i < inner.axis_count; i++) {
+        const RandomAxis *own = &inner.axes[i];
+        bool bare = !own->tile || inner.tiles >> i & 1;
+        text_printf(&subscripts, bare ? "%s%s" : "%sfirst(%s)", i ? ", " : "",
+                    bare ? own->index : own->name);
+        tensor->extents[tensor->rank++] = own->extent;
+    }
+    choose_strides(writer, tensor);
+    write_line(writer, &inner,
+               FORMAT(writer, "- %s[%s%s] = %s%s", tensor->name, subscripts.data,
+                      PICK(writer, offsets), stored_as(writer, value, tensor->type), test));
+}
+
+/* ---- The block's own ---- */
+
+static RandomTensor *add_owned(Writer *writer, const Scope *scope, const char *kind,
+                               ScalarType type) {
+    RandomTensor *tensor = add_tensor(writer, kind, type);
+    for (; tensor->rank < scope->grid_rank; tensor->rank++)
+        tensor->extents[tensor->rank] = scope->axes[tensor->rank].extent;
+    tensor->extents[tensor->rank++] = "16";
+    tensor->owned = true;
+    return tensor;
+}
+
+/* A store to the block's own part of a tensor that later statements may load, or store again. */
+void store_owned(Writer *writer, Scope *scope) {
+    RandomTensor *tensor = NULL;
+    FOR_EACH (RandomTensor *, other, writer->tensors)
+        tensor = (*other)->owned && (*other)->pass == writer->pass ? *other : tensor;
+    if (!tensor) {
+        ScalarType type = unpacked(any_type(writer));
+        RandomTensor *twin =
+            tape_chance(writer->tape, 2) ? add_owned(writer, scope, "in", type) : NULL;
+        tensor = add_owned(writer, scope, "inout", type);
+        tensor->aliases = twin;
+    }
+    Scope inner = *scope;
+    int last = scope->axis_count > scope->grid_rank ? scope->axis_count - 1 : -1;
+    inner.tiles =
+        some_tiles(writer, scope) & (((1U << scope->grid_rank) - 1) | (last < 0 ? 0 : 1U << last));
+    bool along = last >= 0 && (!scope->axes[last].tile || inner.tiles >> last & 1);
+    Term value = any_term(writer, inner);
+    const char *access = owned_access(writer, inner, tensor, along ? &scope->axes[last] : NULL);
+    const char *sign = tape_chance(writer->tape, 3) ? compound_sign(writer, tensor->type) : "=";
+    write_line(writer, scope,
+               FORMAT(writer, "- %s %s %s", access, sign, stored_as(writer, value, tensor->type)));
+}
+
+/* ---- Shared tensors ---- */
+
+void start_shared(Writer *writer, const Scope *scope) {
+    static const char *const extents[] = {"8", "32", "5", "64", "33", "2"};
+    RandomTensor *tensor = NEW(writer->arena, RandomTensor);
+    *tensor = (RandomTensor){new_name(writer, "s"), "shared", .strides = ""};
+    tensor->type =
+        tape_chance(writer->tape, 2) ? PICK(writer, atomic_types) : unpacked(any_type(writer));
+    tensor->rank = 1 + tape_chance(writer->tape, 3);
+    Scope inner = {.volume = 1024, .iterations = 2048, .steps = 4 * scope->steps};
+    for (int i = 0; i < tensor->rank; i++) {
+        const char *name = new_name(writer, "a");
+        RandomAxis axis = {name, tensor->extents[i] = PICK(writer, extents),
+                           8 << tape_choose(writer->tape, 3), name};
+        write_line(writer, &inner,
+                   FORMAT(writer, "- for: %s in %s by %d", name, axis.extent, axis.tile));
+        write_line(writer, &inner, "  do:");
+        inner.axes[inner.axis_count++] = axis;
+        inner.indent++;
+    }
+    inner.tiles = (1U << tensor->rank) - 1;
+    Term value = load_along(writer, inner, inner.tiles, tensor->type);
+    write_line(writer, &inner,
+               FORMAT(writer, "- %s[%s%s%s] = %s", tensor->name, inner.axes[0].name,
+                      tensor->rank > 1 ? ", " : "", tensor->rank > 1 ? inner.axes[1].name : "",
+                      value.text));
+    writer->shared = tensor;
+}
+
+/* Gives the tile axes along which it is sure to vary. */
+static const char *shared_element(Writer *writer, Scope scope, AxisSet *along) {
+    Text text = {.arena = writer->arena};
+    for (int i = 0; i < writer->shared->rank; i++) {
+        const RandomAxis *axis = any_axis(writer, &scope);
+        *along |= axis && axis->tile ? 1U << (axis - scope.axes) : 0;
+        const char *index = subscript(writer, scope, axis);
+        text_printf(&text, tape_chance(writer->tape, 2) ? "%si64(%s) %% %s" : "%si64(%s)",
+                    i ? ", " : "", index, writer->shared->extents[i]);
+    }
+    return FORMAT(writer, "%s[%s]", writer->shared->name, text.data);
+}
+
+const char *shared_access(Writer *writer, Scope scope) {
+    return shared_element(writer, scope, &(AxisSet){0});
+}
+
+void store_shared(Writer *writer, Scope *scope) {
+    Scope inner = *scope;
+    AxisSet along = 0;
+    inner.tiles = some_tiles(writer, scope);
+    Term target = {shared_element(writer, inner, &along), writer->shared->type};
+    bool atomic =
+        (type_bytes(target.type) >= 4 || target.type == TYPE_F16 || target.type == TYPE_BF16) &&
+        tape_chance(writer->tape, 2);
+    inner.tiles = atomic ? inner.tiles : along;
+    Term value = any_term(writer, inner);
+    const char *test = maybe_if(writer, inner);
+    if (atomic)
+        write_atomic(writer, inner, target, value, test);
+    else
+        write_line(writer, scope,
+                   FORMAT(writer, "- %s = %s%s", target.text, stored_as(writer, value, target.type),
+                          test));
+}
