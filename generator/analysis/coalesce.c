@@ -98,6 +98,20 @@ static Bits bits_within_pages(Graph *graph, const Value *access) {
     return bits;
 }
 
+/* Each row of a thread's takes two registers for a 64-bit address, so it gets few rows. */
+static Layout with_few_rows(const Graph *graph, const Bits *bits) {
+    enum { MOST_ROW_BITS = 3, FEWEST_LANE_BITS = 3 };
+    Bits columns = axis_bits(&graph->axes, only_axis(bit_axis(bits->items[0])));
+    Bits rows = bits_without(bits, &columns);
+    int along = graph->thread_bits - (rows.count - MOST_ROW_BITS);
+    along = along < FEWEST_LANE_BITS ? FEWEST_LANE_BITS : along;
+    Layout layout = {{0}};
+    layout_fill(&layout, along < LANE_BITS ? along : LANE_BITS, &columns);
+    layout_fill(&layout, graph->thread_bits, &rows);
+    layout_fill(&layout, graph->thread_bits, &columns);
+    return layout;
+}
+
 static Layout lay_out(Unit *unit, const Value *access, bool keep_wide, int most_bits) {
     if (access->transfer->preferred)
         return *access->transfer->preferred;
@@ -109,6 +123,8 @@ static Layout lay_out(Unit *unit, const Value *access, bool keep_wide, int most_
     Vector vector = keep_wide
                         ? widest_vector(unit, access, &layout, ANY_WIDTH)
                         : vector_in(unit, access, &layout, busy < most_bits ? busy : most_bits);
+    if (keep_wide && unit->plan->general && !vector.bits.count && count_ones(access->axes) > 1)
+        return with_few_rows(unit->graph, &bits);
     Bits all = bits_without(&bits, &vector.bits), outer = {0};
     Bits sliced = axis_bits(&unit->graph->axes, unit->graph->sliced),
          rest = bits_without(&all, &sliced);

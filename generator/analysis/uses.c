@@ -102,7 +102,11 @@ BufferList buffers_read_by(Graph *graph, Value *op, bool through_loads) {
         for (; dot->kind == VALUE_DOT; dot = dot->operands[0])
             add_contents(graph, &buffers, dot->operands, dot->count);
     } else if (through_loads) {
-        ValueList values = reachable_values(graph, op->operands, op->count);
+        ValueList users = {0};
+        VEC_PUSH(graph->arena, &users, op->kind == VALUE_LOOP ? op->control->counter : op);
+        for (int i = 0; op_has(op, HAS_REGIONS) && i < op->control->merges.count; i++)
+            VEC_PUSH(graph->arena, &users, op->control->merges.items[i]);
+        ValueList values = values_used_by(graph, users);
         add_contents(graph, &buffers, values.items, values.count);
     } else {
         add_contents(graph, &buffers, op->operands, op->count);

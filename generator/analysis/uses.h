@@ -33,6 +33,7 @@ bool goes_only_into(const Uses *uses, const Value *value, const Value *user, Val
 ValueList accumulating_dots(Graph *graph, const Uses *uses, const Value *carried);
 
 /* The buffers that an op reads: through its operands, and through the loads that those are made of.
+ * A loop or branch reads what its merges do.
  * A wait for a dot still reads the dot's. */
 BufferList buffers_read_by(Graph *graph, Value *op, bool through_loads);
 

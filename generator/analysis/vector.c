@@ -14,7 +14,7 @@ typedef struct Group {
     Graph *graph;
     Bits bits;
     AxisSet axes;
-    bool may_need, of_divisor;
+    bool may_need, of_divisor, of_end, may_be_ragged, ragged;
     Value *last_stride; /* of the tensor, if that is not known and may well be 1 */
     ValueList needs;
     int fuel; /* values form a DAG, and these walks keep no memo */
@@ -229,19 +229,37 @@ Value *likely_unit_stride(const Value *access) {
     return strides->count && !is_constant(VEC_LAST(*strides)) ? VEC_LAST(*strides) : NULL;
 }
 
+static bool is_mask_level(Group *group, Value *mask) {
+    ValueList conjuncts = list_conjuncts(group->graph, mask);
+    FOR_EACH (Value *, item, conjuncts) {
+        Value *conjunct = *item;
+        bool is_end = is_operation(conjunct, OP_LT) && conjunct->operands[0]->kind == VALUE_IOTA &&
+                      !conjunct->operands[1]->axes;
+        int needs = group->needs.count;
+        Steps steps;
+        if (!find_steps(group, conjunct, &steps) || !is_level(&steps))
+            return false;
+        if (!is_end || needs == group->needs.count)
+            continue;
+        *(group->may_be_ragged ? &group->ragged : &group->of_end) = true;
+        group->needs.count = group->may_be_ragged ? needs : group->needs.count;
+    }
+    return true;
+}
+
 static bool is_vector(Group *group, const Value *access, bool unaligned) {
     Steps steps;
-    if (!find_steps(group, access->operands[AT_MASK], &steps) || !is_level(&steps) ||
-        !find_steps(group, access->operands[AT_OFFSET], &steps))
+    if (!find_steps(group, access->operands[AT_OFFSET], &steps))
         return false;
     for (int i = 0; i < group->bits.count; i++) {
         if (steps.by_bit[i] != 1 << i)
             return false;
     }
     int64_t length = 1 << group->bits.count;
-    return unaligned || (starts_at_multiple(group, access->operands[AT_OFFSET], length) &&
-                         starts_at_multiple(group, access->operands[AT_START],
-                                            length * type_bytes(access->type)));
+    bool aligned = unaligned || (starts_at_multiple(group, access->operands[AT_OFFSET], length) &&
+                                 starts_at_multiple(group, access->operands[AT_START],
+                                                    length * type_bytes(access->type)));
+    return aligned && is_mask_level(group, access->operands[AT_MASK]);
 }
 
 /* Tries the next bit of each axis as the vector's next. */
@@ -256,13 +274,15 @@ static bool grow_vector(Unit *unit, const Value *access, const Layout *layout, V
                        unit->graph,
                        vector->bits,
                        .may_need = !unit->plan->general,
+.may_be_ragged = unit->variant == VARIANT_RAGGED && access->transfer->subscripts.count,
                        .last_stride = likely_unit_stride(access),
                        .fuel = FUEL};
         bits_push(&group.bits, bit);
         for (int j = 0; j < group.bits.count; j++)
             group.axes |= only_axis(bit_axis(group.bits.items[j]));
         if (is_vector(&group, access, vector->unaligned)) {
-            *vector = (Vector){group.bits, group.needs, group.of_divisor, vector->unaligned};
+            *vector = (Vector){group.bits,   group.needs,       group.of_divisor,
+                               group.of_end, vector->unaligned, group.ragged};
             return true;
         }
     }
@@ -272,8 +292,9 @@ static bool grow_vector(Unit *unit, const Value *access, const Layout *layout, V
 static Vector grown_vector(Unit *unit, const Value *access, const Layout *layout, int most_bits,
                            bool unaligned) {
     Vector vector = {.unaligned = unaligned};
+    int widest = unit->variant == VARIANT_NARROW ? VECTOR_BYTES / 2 : VECTOR_BYTES;
     while (vector.bits.count < most_bits &&
-           type_bytes(access->type) << vector.bits.count < VECTOR_BYTES &&
+           type_bytes(access->type) << vector.bits.count < widest &&
            grow_vector(unit, access, layout, &vector))
         continue;
     return vector;

@@ -5,10 +5,11 @@
 #include "generator/ir/unit.h"
 
 typedef struct Vector {
-    Bits bits;       /* they count consecutive, aligned elements that share one mask... */
-    ValueList needs; /* ...provided that these fixed conditions hold */
-    bool of_divisor; /* one of them is that a dim which divides an index is a multiple */
-    bool unaligned;  /* see Transfer */
+    Bits bits;              /* they count consecutive, aligned elements that share one mask... */
+    ValueList needs;        /* ...provided that these fixed conditions hold */
+    bool of_divisor;        /* one of them is that a dim which divides an index is a multiple */
+    bool of_end;            /* one of them is only that a range ends on a multiple */
+    bool unaligned, ragged; /* see Transfer */
 } Vector;
 
 /* The widest vector, of at most `most_bits` bits that `layout` keeps in registers. The general

@@ -1,8 +1,33 @@
 /* Lowers loads, stores and atomics. An access whose width is chosen at run time is made twice, on
- * either side of a branch that the whole block takes alike. */
+ * either side of a branch that the whole block takes alike. So is one whose range may end within a
+ * vector, and then only the thread that has that vector takes the narrow side. */
 #include "generator/codegen/lowerer.h"
 
 enum { LARGEST_IMMEDIATE = 1 << 22 };
+
+/* Adds index * factor to two sums: of the terms that the region at hand does not change, and of the
+ * others. Many rows then share the second. */
+static void add_apart(Graph *graph, Value *sums[2], Value *index, int64_t factor) {
+    bool varies = index->scope == graph->current;
+    if (varies && is_operation(index, OP_ADD)) {
+        add_apart(graph, sums, index->operands[0], factor);
+        add_apart(graph, sums, index->operands[1], factor);
+    } else if (varies && is_operation(index, OP_MUL) && is_constant(index->operands[1])) {
+        add_apart(graph, sums, index->operands[0],
+                  (int32_t)(factor * index->operands[1]->constant.integer));
+    } else {
+        sums[varies] =
+            binary(graph, OP_ADD, sums[varies], with_integer(graph, OP_MUL, index, factor));
+    }
+}
+
+static Value *shared_address(Graph *graph, Value *start, Value *offset, int64_t size) {
+    Value *sums[] = {start, integer(graph, TYPE_I32, 0)};
+    if (start->scope == graph->current)
+        return binary(graph, OP_ADD, start, with_integer(graph, OP_MUL, offset, size));
+    add_apart(graph, sums, offset, size);
+    return binary(graph, OP_ADD, sums[0], sums[1]);
+}
 
 Value *global_address(Lowerer *lowerer, const Value *access, Value *start, Value *offset,
                       int64_t *immediate) {
@@ -13,8 +38,7 @@ Value *global_address(Lowerer *lowerer, const Value *access, Value *start, Value
         variable = offset, constant = 0;
     *immediate = constant * size;
     if (space_of(access->operands[AT_START]) == SPACE_SHARED)
-        return binary(graph, OP_ADD, start,
-                      with_integer(graph, OP_MUL, cast(graph, TYPE_I32, variable), size));
+        return shared_address(graph, start, cast(graph, TYPE_I32, variable), size);
     Value *bytes = offset->type == TYPE_I32 && !is_constant(variable)
                        ? operate(graph, OP_MUL_WIDE, TYPE_I64,
                                  (Value *[4]){variable, integer(graph, TYPE_I32, size)})
@@ -135,6 +159,20 @@ static void load_run(Lowerer *lowerer, const Loading *loading, uint32_t run, Pla
                  renumber(&sweep->runs.starts, run), &sweep->runs.within);
 }
 
+/* Opens the wide side for some runs of an access. `masks` has one for each element. */
+static Value *open_wide_side(Graph *graph, const Value *access, Value *condition, Value **masks,
+                             const Runs *runs, uint32_t first, uint32_t count) {
+    for (uint32_t run = first; access->transfer->ragged && run < first + count; run++) {
+        uint32_t start = renumber(&runs->starts, run),
+                 last = start | renumber(&runs->within, (1U << runs->within.count) - 1);
+        Value *is_uncut = binary(graph, OP_OR, masks[last], unary(graph, OP_NOT, masks[start]));
+        condition = binary(graph, OP_AND, condition, is_uncut);
+    }
+    Value *branch = open_branch(graph, condition);
+    branch->control->divergent = access->transfer->ragged;
+    return branch;
+}
+
 /* Loads a few runs on either side of a branch. The sides join as whole words, so that narrow
  * elements do not keep a register each. */
 static void load_either_way(Lowerer *lowerer, Value *condition, const Loading *wide,
@@ -143,7 +181,8 @@ static void load_either_way(Lowerer *lowerer, Value *condition, const Loading *w
     const Runs *runs = &wide->sweep.runs;
     Words words = wide->sweep.words;
     Call *sides = NEW_ARRAY(graph->arena, Call, 2 * count), *others = sides + count;
-    Value *branch = open_branch(graph, condition);
+    Value *branch =
+        open_wide_side(graph, wide->load, condition, narrow->sweep.masks, runs, first, count);
     for (uint32_t i = 0; i < count; i++) {
         load_run(lowerer, wide, first + i, PLACE_HERE);
         pack_words(graph, words, wide->tile->elements, renumber(&runs->starts, first + i),
@@ -182,9 +221,10 @@ const Tile *lower_load(Lowerer *lowerer, Value *load, const Layout *layout) {
                            ? boolean(lowerer->graph, true)
                            : lower_scalar(lowerer, load->operands[AT_WIDE]);
     const Bits *vector = &load->transfer->vector, none = {0};
-    Loading plain = begin_loading(lowerer, load, layout, is_number(condition, 1) ? vector : &none);
+    bool is_wide = is_number(condition, 1) && !load->transfer->ragged;
+    Loading plain = begin_loading(lowerer, load, layout, is_wide ? vector : &none);
     bool large = is_too_large_to_join(lowerer, load, layout);
-    if (is_constant(condition) || large) {
+    if (is_wide || is_number(condition, 0) || large) {
         Placement placement = !load->pinned ? PLACE_ANYWHERE
                               : large       ? PLACE_BEFORE_BARRIER
                                             : PLACE_HERE;
@@ -270,13 +310,17 @@ void lower_store(Lowerer *lowerer, Value *store) {
     }
     Value *wide = lower_scalar(lowerer, store->operands[AT_WIDE]);
     const Bits *vector = &store->transfer->vector, none = {0};
-    if (is_constant(wide)) {
+    if (is_number(wide, 0) || (is_constant(wide) && !store->transfer->ragged)) {
         store_runs(lowerer, store, tile, is_number(wide, 1) ? vector : &none);
         return;
     }
     const Tile *packed = make_words(lowerer, store, tile);
     finish_loads(lowerer);
-    Value *branch = open_branch(graph, wide);
+    Runs runs = runs_along(&tile->registers, vector);
+    Value **masks = store->transfer->ragged ? lower_over(lowerer, store->operands[AT_MASK],
+                                                         store->layout, &tile->registers)
+                                            : NULL;
+    Value *branch = open_wide_side(graph, store, wide, masks, &runs, 0, runs.count);
     store_runs(lowerer, store, packed, vector);
     open_otherwise(graph, branch);
     store_runs(lowerer, store, packed, &none);

@@ -3,7 +3,8 @@
  * Each schedule is compiled for the oldest target, and again for any that has a feature which a
  * pass asked for and missed. Where TMA feeds it, it may also get a cluster variant, with multicast
  * loads and TMA stores, for the sizes that allow those; and, if no older target stands behind it, a
- * cp.async variant. The last schedule that a launch can reach gets the general plan too. */
+ * cp.async variant. The last schedule that a launch can reach gets the general plan too, and before
+ * that perhaps a ragged or a narrow variant. */
 #include "generator/driver/compile.h"
 
 #include "generator/driver/entry.h"
@@ -14,6 +15,7 @@ typedef struct Compiler {
     const CompileOptions *options;
     Diagnostics *diagnostics;
     Compiled *compiled;
+    Variant *stand_in; /* that any entry has asked for */
 } Compiler;
 
 typedef VEC(Plan) Plans;
@@ -43,8 +45,11 @@ static int shared_limit(const Kernel *kernel, const Plan *plan) {
 }
 
 static const char *entry_name(const Compiler *compiler, const Attempt *attempt, const Pass *pass) {
-    static const char *const suffixes[] = {
-        [VARIANT_USUAL] = "", [VARIANT_CLUSTER] = "_even", [VARIANT_CP_ASYNC] = "_copied"};
+    static const char *const suffixes[] = {[VARIANT_USUAL] = "",
+                                           [VARIANT_CLUSTER] = "_even",
+                                           [VARIANT_CP_ASYNC] = "_copied",
+                                           [VARIANT_RAGGED] = "_ragged",
+                                           [VARIANT_NARROW] = "_narrow"};
     Text name = {.arena = compiler->arena};
     text_append(&name, compiler->kernel->name);
     if (pass->name)
@@ -78,6 +83,8 @@ static bool compile_pass(const Compiler *compiler, Attempt *attempt, const Pass 
     attempt->outlook.keys_used |= unit.outlook.keys_used;
     attempt->outlook.uses_tma |= unit.outlook.uses_tma;
     attempt->outlook.suits_cluster_variant |= unit.outlook.suits_cluster_variant;
+    if (unit.outlook.stand_in > *compiler->stand_in)
+        *compiler->stand_in = unit.outlook.stand_in;
     VEC_PUSH(compiler->arena, &plan->entries, entry);
     return true;
 }
@@ -211,9 +218,31 @@ static bool serves_every_launch(const Compiled *compiled, const Schedule *schedu
     return serves;
 }
 
+/* Puts a plan with weaker guards before each general one. A ragged plan has no weaker guards where
+ * the ragged dim is a pitch as well. */
+static void add_stand_ins(Compiler compiler, const Schedule *schedule) {
+    Plans all = {0};
+    int fewest_guards = INT32_MAX;
+    Variant variant = *compiler.stand_in;
+    compiler.diagnostics = &(Diagnostics){.text.arena = compiler.arena};
+    FOR_EACH (const Plan, plan, compiler.compiled->plans) {
+        Attempt attempt = {{schedule, .target = plan->target}, .variant = variant};
+        if (plan->general && variant != VARIANT_USUAL && compile_plan(&compiler, &attempt) &&
+            (variant != VARIANT_RAGGED || attempt.plan.guards.count < fewest_guards))
+            VEC_PUSH(compiler.arena, &all, attempt.plan);
+        if (plan->schedule == schedule && !plan->general)
+            fewest_guards = plan->guards.count;
+        VEC_PUSH(compiler.arena, &all, *plan);
+    }
+    compiler.compiled->plans.count = 0;
+    FOR_EACH (const Plan, plan, all)
+        VEC_PUSH(compiler.arena, &compiler.compiled->plans, *plan);
+}
+
 const Compiled *compile_kernel(Arena *arena, const Kernel *kernel, const CompileOptions *options,
                                Diagnostics *diagnostics) {
-    Compiler compiler = {arena, kernel, options, diagnostics, NEW(arena, Compiled)};
+    Compiler compiler = {
+        arena, kernel, options, diagnostics, NEW(arena, Compiled), &(Variant){VARIANT_USUAL}};
     compiler.compiled->kernel = kernel;
     FOR_EACH (const Schedule, schedule, kernel->schedules) {
         unsigned keys_used = 0;
@@ -228,7 +257,10 @@ const Compiled *compile_kernel(Arena *arena, const Kernel *kernel, const Compile
                            "no launch reaches this schedule, since the one above takes them all");
             report_hint(diagnostics, "put the schedules with a `when` or a `target` first");
         }
-        return compile_schedule(&compiler, schedule, true, &keys_used) ? compiler.compiled : NULL;
+        if (!compile_schedule(&compiler, schedule, true, &keys_used))
+            return NULL;
+        add_stand_ins(compiler, schedule);
+        return compiler.compiled;
     }
     return NULL;
 }

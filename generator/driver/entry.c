@@ -28,6 +28,7 @@ const CompilerPass compiler_passes[] = {
     /* Where each tile lies. */
     {"warps", choose_warps, 0},
     {"records", stage_records, 0},
+    {"halos", stage_halos, 0},
     {"layouts", assign_layouts, LAYOUTS_ASSIGNED},
     {"conversions", insert_conversions, LAYOUTS_AGREE},
     {"fragments", place_accumulators, SPACES_AGREE},

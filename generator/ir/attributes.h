@@ -60,6 +60,7 @@ typedef struct Transfer {
     uint32_t gathered; /* the first other one, but for the last, whose subscript is a load */
     Bits vector;       /* register bits that count consecutive, aligned elements */
     bool unaligned;    /* its vector, in shared memory, is cut from the words that it overlaps */
+    bool ragged;       /* its mask may end within a vector, which then goes an element at a time */
     Value *end;        /* the offset at which the tensor ends, if that may be within a vector */
     const Layout *preferred;       /* or NULL for whichever coalesces it */
     Owner owners[MAX_THREAD_BITS]; /* of a pinned access */

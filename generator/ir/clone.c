@@ -55,6 +55,10 @@ Value *substitute(Graph *graph, Value *value, ValueMap *replacements) {
     return map_value(&(Mapper){.graph = graph, .values = replacements}, value);
 }
 
+Transfer *substitute_transfer(Graph *graph, Transfer *transfer, ValueMap *replacements) {
+    return map_transfer(&(Mapper){.graph = graph, .values = replacements}, transfer);
+}
+
 static Value *map_operand(void *context, Value *user, int index) {
     if (is_access(user) && index == AT_START)
         user->transfer = map_transfer(context, user->transfer);
@@ -168,7 +172,7 @@ Value *clone_op(Graph *graph, Value *op, ValueMap *copies, const ValueMap *only)
     for (int i = 0; i < op->count; i++)
         pattern.operands[i] = substitute(graph, op->operands[i], copies);
     if (is_access(op))
-        pattern.transfer = map_transfer(&(Mapper){.graph = graph, .values = copies}, op->transfer);
+        pattern.transfer = substitute_transfer(graph, op->transfer, copies);
     Value *copy = pinned_value(graph, pattern);
     copy_traits(copy, op, copies);
     return copy;

@@ -275,6 +275,8 @@ Value *conjoin(Graph *graph, Value *a, Value *b);
 
 /* Whether each conjunct of `condition` is one of `mask`. */
 bool implies(Graph *graph, Value *mask, Value *condition);
+/* The conjuncts of `mask` that `known` lacks. */
+Value *mask_without(Graph *graph, Value *mask, Value *known);
 
 /* Whether `claim` is known to hold where a comparison with a constant has this truth. */
 bool follows_from(Graph *graph, Value *claim, Value *condition, bool truth);
@@ -379,6 +381,7 @@ typedef struct Mapper {
 
 void map_graph(const Mapper *mapper);
 Value *substitute(Graph *graph, Value *value, ValueMap *replacements);
+Transfer *substitute_transfer(Graph *graph, Transfer *transfer, ValueMap *replacements);
 
 /* Gives a new loop or branch the settings of another. */
 void copy_control(Control *copy, const Control *original);

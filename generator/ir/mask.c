@@ -64,3 +64,13 @@ bool follows_from(Graph *graph, Value *claim, Value *condition, bool truth) {
     value_map_set(&given, subject, position(graph, subject, low, high));
     return is_number(substitute(graph, claim, &given), 1);
 }
+
+Value *mask_without(Graph *graph, Value *mask, Value *known) {
+    ValueList conjuncts = list_conjuncts(graph, mask);
+    Value *rest = boolean(graph, true);
+    FOR_EACH (Value *, conjunct, conjuncts) {
+        if (!implies(graph, known, *conjunct))
+            rest = conjoin(graph, rest, *conjunct);
+    }
+    return rest;
+}

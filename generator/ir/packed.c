@@ -97,8 +97,9 @@ Value *packed_bytes(Graph *graph, Value *const *bytes) {
     Value *sources[2] = {NULL, NULL};
     int64_t selector = 0;
     for (int i = 0; i < COUNT_OF(fields); i++) {
-        Value *byte =
-            is_operation(bytes[i], OP_EXTRACT) ? reinterpret(graph, TYPE_U8, bytes[i]) : bytes[i];
+        Value *byte = type_is_float(bytes[i]->type) && is_operation(bytes[i], OP_EXTRACT)
+                          ? reinterpret(graph, TYPE_U8, bytes[i])
+                          : bytes[i];
         BitField *field = &fields[i];
         *field = field_of(graph, byte, 0);
         if (!field->word || field->offset % BYTE_BITS != fields[0].offset % BYTE_BITS ||

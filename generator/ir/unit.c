@@ -31,6 +31,11 @@ void unit_remark(Unit *unit, const Location *location, const char *topic, const 
     Remark remark = {location ? *location : unit->pass->location, topic,
                      format_text(unit->arena, format, arguments)};
     va_end(arguments);
+    FOR_EACH (const Remark, made, unit->entry->remarks) {
+        if (made->location.line == remark.location.line &&
+            made->location.source == remark.location.source && strcmp(made->text, remark.text) == 0)
+            return;
+    }
     VEC_PUSH(unit->arena, &unit->entry->remarks, remark);
 }
 

@@ -18,8 +18,10 @@
 /* Which launches a fast entry is for. Each variant asks for other guards. */
 typedef enum Variant {
     VARIANT_USUAL,
-    VARIANT_CLUSTER, /* whole clusters, and outputs that TMA can store */
-    VARIANT_CP_ASYNC /* those that TMA's limits rule out */
+    VARIANT_CLUSTER,  /* whole clusters, and outputs that TMA can store */
+    VARIANT_CP_ASYNC, /* those that TMA's limits rule out */
+    VARIANT_RAGGED,   /* ranges that end within a vector */
+    VARIANT_NARROW    /* a dot's operands whose rows lie on 8-byte boundaries only */
 } Variant;
 
 /* The keys of a schedule that may turn out to have no effect. */
@@ -38,6 +40,7 @@ typedef struct Outlook {
     unsigned features_wanted; /* that a pass asked about, whether the target has them or not */
     unsigned keys_used;
     bool uses_tma, suits_cluster_variant;
+    Variant stand_in; /* for launches that a vector's guard turns away; VARIANT_USUAL if none */
 } Outlook;
 
 /* Why an entry failed. It is reported only if nothing else will serve. */

@@ -37,6 +37,7 @@ void legalize_operations(Unit *unit);
 
 /* memory/ */
 void stage_records(Unit *unit);
+void stage_halos(Unit *unit);
 void place_accumulators(Unit *unit);
 void assign_issuers(Unit *unit);
 void use_tma_stores(Unit *unit);

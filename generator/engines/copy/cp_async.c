@@ -8,6 +8,8 @@ static const char *why_not(Unit *unit, const Value *store) {
     const Value *load = store->operands[0];
     if (load->kind != VALUE_LOAD)
         return "it is worked out in registers, not just loaded";
+    if (space_of(load->operands[AT_START]) == SPACE_SHARED)
+        return "it comes from a staged tile";
     if (load->pinned)
         return "this pass also writes it";
     const Bits *vector = &load->transfer->vector;

@@ -50,8 +50,8 @@ void spread_warps(Unit *unit, Layout *layout, const Bits *lists[2], const int fl
 }
 
 bool should_swap(const AxisTable *table, const Value *value, const DotContext *context) {
-    AxisSet m = value->operands[1]->axes & ~value->operands[2]->axes;
-    AxisSet n = value->operands[2]->axes & ~value->operands[1]->axes;
+    AxisSet m = value->axes & ~value->operands[2]->axes,
+            n = value->axes & ~value->operands[1]->axes;
     int m_bits = count_axis_bits(table, m), n_bits = count_axis_bits(table, n);
     int needed = value->dot->instruction->shape->m_bits;
     /* A result lies in its lanes as a first operand does, with n for k. */
@@ -78,8 +78,10 @@ void find_sides(Unit *unit, Value *value, const DotContext *context, bool swap) 
     value->operands[1] = a, value->operands[2] = b;
     if (dot->instruction->a != a->type)
         dot->instruction = mirrored_instruction(dot->instruction);
-    dot->m = side_bits(table, a->axes & ~b->axes, context->minor, dot->instruction->shape->m_bits);
-    dot->n = side_bits(table, b->axes & ~a->axes, context->minor, dot->instruction->shape->n_bits);
+    dot->m =
+        side_bits(table, value->axes & ~b->axes, context->minor, dot->instruction->shape->m_bits);
+    dot->n =
+        side_bits(table, value->axes & ~a->axes, context->minor, dot->instruction->shape->n_bits);
     dot->k = axis_bits(table, dot->summed);
 }
 

@@ -6,7 +6,7 @@
 /* ---- Planning ---- */
 
 static bool is_computed(const Value *operand) {
-    return !operand->pinned && operand->kind != VALUE_LOAD;
+    return operand->axes && !operand->pinned && operand->kind != VALUE_LOAD;
 }
 
 static const char *plan(Unit *unit, Value *value, DotContext *context, Layout *layout) {

@@ -6,18 +6,20 @@
  *     sum(s * x)            ->  s * sum(x)             where s does not vary along the summed axes
  *     sum(where(c, x, 0))   ->  sum(x), masked by c    where c varies along those alone
  *     sum(f32(a) * f32(b))  ->  dot(0, T(a), T(b))     where T, a tensor-core type, holds both
+ *     sum(f32(a))           ->  dot(0, a, 1)           where another dot sums a along those axes
  *
  * Any other reduction that uses each operand's elements many times over gets the fma engine. */
 #include "generator/engines/engines.h"
 #include "generator/transforms/canonical/absent.h"
 #include "generator/transforms/passes.h"
 
-enum { MOST_FACTORS = 8, DEEPEST_SUM = 4, SMALLEST_CONTRACTION_BITS = 8 };
+enum { MOST_FACTORS = 8, DEEPEST_SUM = 4, M_BITS = 4, SMALLEST_CONTRACTION_BITS = 8 };
 
 typedef struct Finder {
     Unit *unit;
     Graph *graph;
     ValueMap replacements;
+    ValueList dots;
 } Finder;
 
 /* A signed product under a sum. */
@@ -117,7 +119,6 @@ static const MatrixInstruction *choose_instruction(Unit *unit, ScalarType sum, F
 
 /* A side that is too short is padded, which is worth it unless it is a single row. */
 static bool has_matrix_shape(const AxisTable *table, const Value *a, const Value *b) {
-    enum { M_BITS = 4 };
     int first = count_axis_bits(table, a->axes & ~b->axes);
     int second = count_axis_bits(table, b->axes & ~a->axes);
     return first && second && (first >= M_BITS || second >= M_BITS);
@@ -163,7 +164,7 @@ static Value *make_dot(Graph *graph, const Value *reduce, const Term *term,
     ValueList conditions = list_conjuncts(graph, term->mask);
     FOR_EACH (Value *, condition, conditions) {
         a = zero_unless(graph, a, *condition);
-        b = zero_unless(graph, b, *condition);
+        b = b->axes ? zero_unless(graph, b, *condition) : b;
     }
     if (is_number(a, 0) || is_number(b, 0)) /* no term can be present */
         return zero;
@@ -219,6 +220,45 @@ static bool sum_by_dots(Unit *unit, const Value *reduce, Value *terms, Value *ma
     if (sum)
         *sum = make_dot(unit->graph, reduce, &term, instruction);
     return true;
+}
+
+/* ---- Sums beside dots ---- */
+
+static const MatrixInstruction *instruction_for_sum(Unit *unit, const Value *reduce,
+                                                    const Term *term, ValueList dots) {
+    Graph *graph = unit->graph;
+    Factor factor = term->factors.count == 1 ? narrow_factor(term->factors.items[0]) : (Factor){0};
+    if (!factor.value || factor.value->kind != VALUE_LOAD ||
+        count_axis_bits(&graph->axes, factor.value->axes & ~reduce->reducer->axes) < M_BITS)
+        return NULL;
+    Value *operand = factor.value;
+    ValueList conditions = list_conjuncts(graph, term->mask);
+    FOR_EACH (Value *, condition, conditions)
+        operand = zero_unless(graph, operand, *condition);
+    FOR_EACH (Value *, item, dots) {
+        const Value *dot = *item;
+        const MatrixInstruction *row = dot->dot->instruction;
+        if (dot->scope == reduce->scope && dot->dot->summed == reduce->reducer->axes &&
+            dot->type == reduce->type && row->a == row->b && type_bits(row->a) <= 16 &&
+            !row->exact_terms && (dot->operands[1] == operand || dot->operands[2] == operand))
+            return row;
+    }
+    return NULL;
+}
+
+static void sum_beside_dots(void *context, Value *op) {
+    Finder *finder = context;
+    Graph *graph = finder->graph;
+    bool sums = op->kind == VALUE_REDUCE && op->reducer->operation == OP_ADD;
+    Term term = sums ? term_of(graph, op, op->operands[1], op->operands[2]) : (Term){0};
+    const MatrixInstruction *row =
+        sums ? instruction_for_sum(finder->unit, op, &term, finder->dots) : NULL;
+    if (!row) {
+        append_op(graph, graph->current, op);
+        return;
+    }
+    VEC_PUSH(graph->arena, &term.factors, integer(graph, row->b, 1));
+    value_map_set(&finder->replacements, op, make_dot(graph, op, &term, row));
 }
 
 /* ---- On the ordinary cores ---- */
@@ -310,6 +350,17 @@ static void find_contraction(void *context, Value *op) {
 }
 
 void find_contractions(Unit *unit) {
-    Finder finder = {unit, unit->graph, {.arena = unit->graph->arena}};
-    map_graph(&(Mapper){unit->graph, &finder.replacements, .op = find_contraction, &finder});
+    Graph *graph = unit->graph;
+    Finder finder = {unit, graph, .replacements.arena = graph->arena};
+    map_graph(&(Mapper){graph, &finder.replacements, .op = find_contraction, &finder});
+    ValueList ops = pinned_values(graph, graph->body);
+    bool sums = false;
+    FOR_EACH (Value *, op, ops) {
+        sums |= (*op)->kind == VALUE_REDUCE;
+        if ((*op)->kind == VALUE_DOT)
+            VEC_PUSH(graph->arena, &finder.dots, *op);
+    }
+    finder.replacements = (ValueMap){.arena = graph->arena};
+    if (sums && finder.dots.count)
+        map_graph(&(Mapper){graph, &finder.replacements, .op = sum_beside_dots, &finder});
 }

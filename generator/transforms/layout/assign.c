@@ -60,6 +60,9 @@ static Layout layout_for_store(Chooser *chooser, const Value *store) {
     Layout given = layout_from_origin(unit, origin, store->axes);
     if (wastes_sectors(unit, store, &given))
         return own;
+    if (origin.value->kind == VALUE_LOAD && origin.value->transfer->preferred &&
+        !origin.value->transfer->tensor->type.record)
+        return given;
     /* The wider type decides, so that each of its accesses fills its sectors. */
     if (!is_held(origin, store->axes))
         return type_bytes(origin.value->type) > type_bytes(store->type) ? given : own;

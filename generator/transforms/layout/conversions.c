@@ -55,6 +55,23 @@ static bool is_likely(Graph *graph, const Value *access, Value *condition) {
     return true;
 }
 
+static bool is_about_pointer(Graph *graph, Value *condition) {
+    ValueList values = reachable_values(graph, &condition, 1);
+    FOR_EACH (Value *, value, values) {
+        if ((*value)->kind == VALUE_PARAM && param_is_tensor((*value)->param))
+            return true;
+    }
+    return false;
+}
+
+static void ask_for_stand_in(const Converter *converter, const Vector *vector, Value *guard) {
+    Outlook *outlook = &converter->unit->outlook;
+    if (!converter->has_contractions && vector->of_end && !converter->operand)
+        outlook->stand_in = VARIANT_RAGGED;
+    if (converter->has_dots && !is_about_pointer(converter->graph, guard))
+        outlook->stand_in = VARIANT_NARROW;
+}
+
 /* What a vector needs is a guard of the entry, unless that would too often cost more than this one
  * access: if it is unlikely, beside a contraction, or for a store of a few elements. Then the
  * access chooses its width at run time. */
@@ -71,6 +88,8 @@ static Value *widen(Converter *converter, const Value *access, const Layout *lay
                                              is_likely(graph, access, *condition));
         if (!guards || !unit_guard(converter->unit, *condition))
             wide = binary(graph, OP_AND, wide, *condition);
+        else
+            ask_for_stand_in(converter, &vector, *condition);
     }
     /* Pairs that many threads share come from the L1. A branch would save little, and keep them all
      * live. */
@@ -82,11 +101,14 @@ static Value *widen(Converter *converter, const Value *access, const Layout *lay
     }
     transfer->vector = vector.bits;
     transfer->unaligned = vector.unaligned;
+    transfer->ragged = vector.ragged && vector.bits.count;
     unit_remark(converter->unit, access->location, access->kind == VALUE_LOAD ? "load" : "store",
                 "%s%s, %d bytes at a time%s", transfer->tensor->name,
                 transfer->preferred ? " from its staged tile" : "",
                 type_bytes(access->type) << vector.bits.count,
-                is_constant(wide) ? "" : " where its pitch and pointer allow");
+                transfer->ragged    ? ", but for the tail"
+                : is_constant(wide) ? ""
+                                    : " where its pitch and pointer allow");
     return wide;
 }
 
@@ -235,7 +257,7 @@ static Value *make_in_layout(Converter *converter, Value *value, const Layout *l
         return loaded;
     }
     if (value->kind == VALUE_LOAD) {
-        if (!wastes_sectors(unit, value, layout))
+        if (value == converter->operand || !wastes_sectors(unit, value, layout))
             return load_in_layout(converter, value, layout);
         Layout best = coalesced_layout(unit, value, false);
         return move(converter, value, &best, layout);
@@ -399,6 +421,7 @@ void insert_conversions(Unit *unit) {
     FOR_EACH (Value *, item, values) {
         const Value *value = *item;
         converter.has_contractions |= is_contraction(value) && !avoids_shared(unit);
+        converter.has_dots |= value->kind == VALUE_DOT;
         if (value->kind == VALUE_DOT)
             charge_in_place(&converter.budget, graph, value, true);
         if (value->kind == VALUE_SHARED_STORE)

@@ -12,7 +12,7 @@ typedef struct Converter {
     ValueMap staged;                     /* the latest shared store of each tile */
     ValueList loads; /* shared loads, held back so that one barrier serves all a dot's operands */
     Bits fragment;   /* of the dot's operand at hand */
-    bool has_contractions;
+    bool has_contractions, has_dots;
     Budget budget;
     int64_t spare;                  /* see spare_shared */
     const Value *operand;           /* the one being stored to shared memory, or NULL */

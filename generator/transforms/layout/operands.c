@@ -88,9 +88,14 @@ static Value *by_way_of_shared(Converter *converter, Value *value, const Compact
 
 /* ---- Operands that are worked out from loads, as dequantised weights are ---- */
 
+static bool is_staged(const Value *value) {
+    return value->kind == VALUE_LOAD && !value->pinned &&
+           space_of(value->operands[AT_START]) == SPACE_SHARED;
+}
+
 static bool is_copyable(Converter *converter, const Value *load) {
     Layout layout = coalesced_layout(converter->unit, load, true);
-    return count_ones(load->axes) > 1 && space_of(load->operands[AT_START]) != SPACE_SHARED &&
+    return count_ones(load->axes) > 1 && !is_staged(load) &&
            vector_bytes(converter->unit, load, &layout) >= NARROWEST_COPY;
 }
 
@@ -150,7 +155,7 @@ static Value *as_operand(Converter *converter, Value *value, const Layout *layou
     bool is_there = is_held(origin, value->axes) &&
                     cheapest_route(&converter->graph->axes, origin.value->layout, layout,
                                    value->axes, type_bytes(value->type)) != BY_SHARED;
-    if (!origin.value || is_there)
+    if (!origin.value || is_there || (is_staged(value) && converter->has_dots))
         return in_layout(converter, value, layout);
     Value *result = recall_version(converter, &converter->operands, value, layout);
     if (result)

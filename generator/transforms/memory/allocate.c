@@ -75,11 +75,11 @@ static void find_lifetimes(Allocator *allocator, const Region *region) {
             note_use(allocator, op, op->buffer);
         if (op->kind == VALUE_ASYNC_WAIT)
             note_uses(allocator, op, op->pipeline->buffers);
-        note_uses(allocator, op, buffers_read_by(allocator->graph, op, allocator->through_loads));
         if (op_has(op, HAS_REGIONS))
             find_lifetimes(allocator, op->control->body);
         if (op_has(op, HAS_REGIONS) && op->control->otherwise)
             find_lifetimes(allocator, op->control->otherwise);
+        note_uses(allocator, op, buffers_read_by(allocator->graph, op, allocator->through_loads));
         for (int i = earlier_uses; op->kind == VALUE_LOOP && i < allocator->uses.count; i++) {
             Lifetime *lifetime = allocator->uses.items[i];
             if (lifetime->first < start) /* what enters a loop lives to its end */

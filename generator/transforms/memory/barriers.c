@@ -223,6 +223,8 @@ static Touches walk_region(Fencer *fencer, const Region *region, Touches before)
     add_touches(fencer, &pending, before);
     FOR_EACH (Value *, op, region->ops)
         walk_op(fencer, &pending, *op);
+    if (region->owner) /* what it carries or joins is worked out last */
+        note_reads(fencer, &pending, region->owner);
     return pending;
 }
 

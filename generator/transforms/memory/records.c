@@ -3,8 +3,9 @@
  * Take w[n, s].qs[i] and w[n, s].d, where n and s are tile axes. Each load takes a few bytes from
  * records that lie far apart, so no layout coalesces it. Yet together the loads use every byte of a
  * few consecutive records in each row. So that *staged record tile* is copied to shared memory as
- * it lies, 16 bytes at a time, and the loads read it there instead. Both are ordinary ops, and the
- * scheduler later starts the copy some iterations ahead.
+ * it lies, 16 bytes at a time, and the loads read it there instead.
+ *
+ * Where s is the counter of a loop of dots, the loop is strip-mined, and each strip is a tile.
  *
  * A row may start anywhere in its first 16 bytes. It is copied from the boundary below, and keeps
  * that shift in shared memory. Nothing outside the tensor is touched: the launcher checks that it
@@ -13,6 +14,7 @@
 #include "generator/analysis/banks.h"
 #include "generator/analysis/budget.h"
 #include "generator/analysis/coalesce.h"
+#include "generator/transforms/memory/staging.h"
 #include "generator/transforms/passes.h"
 
 enum { SHORTEST_ROW = 128, SMALLEST_TILE = 512, LARGEST_TILE = 32 * 1024, MOST_TILES = 8 };
@@ -22,10 +24,9 @@ typedef struct Group {
     const Transfer *transfer; /* of any of them */
     AxisSet along, rows;      /* the axis of the last subscript, and those of the others */
     Value *first;             /* the last subscript, where that axis starts */
+    Value *loop;              /* whose counter the last subscript is instead, or NULL */
+    int length_bits;          /* of a row, in records */
     ValueList loads, users;
-    Region *region;
-    Value *opens; /* the op of that region that holds its first user */
-    Value *store, *address;
 } Group;
 
 typedef struct Stager {
@@ -33,7 +34,8 @@ typedef struct Stager {
     Graph *graph;
     ValueList ops;
     VEC(Group) groups;
-    ValueMap replacements;
+    Staging staging;
+    ValueMap strips; /* for each loop over one strip, a group that has its length */
 } Stager;
 
 /* ---- Finding them ---- */
@@ -45,7 +47,22 @@ static bool same_records(const Transfer *a, const Transfer *b) {
     return same;
 }
 
-/* NULL unless the load's last subscript walks a tile axis of its own, a record at a time. */
+/* The loop of dots that walks a load's rows a record at a time, or NULL. */
+static Value *loop_along(Graph *graph, const Transfer *transfer, const Value *subscript) {
+    if (subscript->kind != VALUE_COUNTER || subscript->constant.integer != 1)
+        return NULL;
+    const Region *body = subscript->scope;
+    bool has_dots = false, walks = !filter_op(body->owner->control) &&
+                                   !region_contains(body, transfer->record_bounds->scope);
+    for (int i = 0; i < transfer->tensor->shape.count - 1; i++)
+        walks &= !region_contains(body, transfer->subscripts.items[i]->scope);
+    ValueList ops = pinned_values(graph, body);
+    FOR_EACH (Value *, op, ops)
+        has_dots |= (*op)->kind == VALUE_DOT;
+    return walks && has_dots ? body->owner : NULL;
+}
+
+/* NULL unless the load's last subscript walks a tile axis of its own, or such a loop. */
 static Group *group_of(Stager *stager, const Value *load) {
     Graph *graph = stager->graph;
     const Transfer *transfer = load->transfer;
@@ -57,15 +74,21 @@ static Group *group_of(Stager *stager, const Value *load) {
         return NULL;
     int last = transfer->tensor->shape.count - 1;
     Value *subscript = transfer->subscripts.items[last];
-    Group group = {transfer, .along = subscript->axes};
+    Group group = {transfer, .along = subscript->axes,
+                   .loop = loop_along(graph, transfer, subscript),
+                   .length_bits = count_axis_bits(&graph->axes, subscript->axes)};
     for (int i = 0; i < last; i++)
         group.rows |= transfer->subscripts.items[i]->axes;
-    if (count_ones(group.along) != 1 || (group.along & group.rows) ||
+    if ((count_ones(group.along) != 1 && !group.loop) || (group.along & group.rows) ||
         stager->groups.count == MOST_TILES)
         return NULL;
-    group.first = tile_origin(graph, subscript, group.along);
+    group.first = group.loop ? subscript->operands[0] : tile_origin(graph, subscript, group.along);
     if (!group.first || !known_non_negative(group.first))
         return NULL;
+    const Group *strip = group.loop ? value_map_get(&stager->strips, group.loop) : NULL;
+    group.length_bits = strip ? strip->length_bits : group.length_bits;
+    while (group.loop && !strip && transfer->tensor->type.bytes << group.length_bits < SHORTEST_ROW)
+        group.length_bits++;
     VEC_PUSH(graph->arena, &stager->groups, group);
     return &VEC_LAST(stager->groups);
 }
@@ -73,6 +96,8 @@ static Group *group_of(Stager *stager, const Value *load) {
 static void find_groups(Stager *stager) {
     Graph *graph = stager->graph;
     ValueMap seen = {.arena = graph->arena};
+    stager->ops = pinned_values(graph, graph->body);
+    stager->groups.count = 0;
     FOR_EACH (Value *, op, stager->ops) {
         ValueList values = reachable_values(graph, (*op)->operands, (*op)->count);
         FOR_EACH (Value *, item, values) {
@@ -91,8 +116,8 @@ static void find_groups(Stager *stager) {
 
 /* ---- Whether it pays ---- */
 
-static int64_t row_bytes(const Graph *graph, const Group *group) {
-    return group->transfer->tensor->type.bytes << count_axis_bits(&graph->axes, group->along);
+static int64_t row_bytes(const Group *group) {
+    return group->transfer->tensor->type.bytes << group->length_bits;
 }
 
 /* Whether an op is a reduction within each record or over them, other than a matrix product, which
@@ -104,7 +129,8 @@ static bool folds_records(const Group *group, const Value *op) {
 
 static bool has_plain_users(const Group *group) {
     FOR_EACH (Value *const, item, group->users) {
-        if (!folds_records(group, *item) && (*item)->kind != VALUE_STORE &&
+        bool is_in_dots = group->loop && op_has(*item, HAS_LAYOUT);
+        if (!folds_records(group, *item) && !is_in_dots && (*item)->kind != VALUE_STORE &&
             (*item)->kind != VALUE_ATOMIC)
             return false;
     }
@@ -119,7 +145,7 @@ static bool is_worth_staging(const Graph *graph, const Group *group) {
     FOR_EACH (Value *const, load, group->loads)
         used += (int64_t)type_bytes((*load)->type)
                 << count_axis_bits(&graph->axes, (*load)->transfer->field->axes);
-    int64_t row = row_bytes(graph, group), all = row << count_axis_bits(&graph->axes, group->rows);
+    int64_t row = row_bytes(group), all = row << count_axis_bits(&graph->axes, group->rows);
     return used * 4 >= record * 3 && row >= SHORTEST_ROW && all >= SMALLEST_TILE &&
            all <= LARGEST_TILE && graph->axes.count < MOST_TILE_AXES && has_plain_users(group);
 }
@@ -135,16 +161,6 @@ static Value *part_of_mask(Graph *graph, Value *mask, AxisSet axis, bool varying
             part = conjoin(graph, part, *conjunct);
     }
     return part;
-}
-
-static Value *mask_without(Graph *graph, Value *mask, Value *known) {
-    ValueList conjuncts = list_conjuncts(graph, mask);
-    Value *rest = boolean(graph, true);
-    FOR_EACH (Value *, conjunct, conjuncts) {
-        if (!implies(graph, known, *conjunct))
-            rest = conjoin(graph, rest, *conjunct);
-    }
-    return rest;
 }
 
 static bool depends_on(Graph *graph, Value *value, const ValueMap *sources) {
@@ -223,8 +239,10 @@ static Rows measure_rows(Unit *unit, const Group *group) {
     length = with_integer(graph, OP_ADD, binary(graph, OP_ADD, length, rows.shift), rows.chunk - 1);
     rows.length = with_integer(graph, OP_AND, length, -rows.chunk);
     /* An unaligned vector reads the word that follows its last byte. */
-    int64_t most = rows.shift->known.high + row_bytes(graph, group) / size + (size < BANK_BYTES);
+    int64_t most = rows.shift->known.high + row_bytes(group) / size + (size < BANK_BYTES);
     rows.pitch = (most + rows.chunk - 1) & -rows.chunk;
+    rows.pitch |=
+        group->loop ? rows.chunk : 0; /* a fragment's eight rows then miss each other's banks */
     return rows;
 }
 
@@ -279,50 +297,21 @@ static Value *load_tile(Unit *unit, const Group *group, const Rows *rows, AxisSe
                                               cast(graph, TYPE_I64, param_value(unit, tensor)))});
 }
 
-static Value *store_tile(Unit *unit, const Group *group, const Rows *rows) {
-    Graph *graph = unit->graph;
-    int size = type_bytes(rows->unit), bits = log2_of((uint64_t)rows->pitch * 2 - 1);
-    AxisSet axis = only_axis(add_axis(&graph->axes, "column", bits));
-    Value *load = load_tile(unit, group, rows, axis);
-    Bits all = axis_bits(&graph->axes, group->rows | axis);
-    Buffer *buffer = NEW(graph->arena, Buffer);
-    *buffer = (Buffer){SPACE_SHARED,
-                       rows->unit,
-                       group->rows | axis,
-                       .stages = 1,
-                       .writer = coalesced_layout(unit, load, true),
-                       .arranged = true,
-                       .swizzle = in_rows(size, size << bits, &all, &all, &all)};
-    buffer->swizzle.padded_row = size << bits;
-    buffer->swizzle.padding = (int)(rows->pitch * size) - buffer->swizzle.padded_row;
-    unit_remark(unit, load->location, "records",
-                "%s passes through shared memory, %d bytes at a time",
-                group->transfer->tensor->name, (int)swizzle_bytes(&buffer->swizzle));
-    return detached_value(graph, (Value){VALUE_SHARED_STORE, rows->unit, .axes = buffer->axes,
-                                         .buffer = buffer, .layout = &buffer->writer,
-                                         .location = load->location, OPERANDS(load)});
-}
-
 /* ---- The loads ---- */
 
-static Value *load_from_tile(Stager *stager, const Group *group, const Rows *rows,
-                             const Value *load, Value *known, const Layout *layout) {
-    Graph *graph = stager->graph;
+static Value *offset_in_tile(Graph *graph, const Group *group, const Rows *rows,
+                             const Value *load) {
     int scale = type_bytes(rows->unit) / type_bytes(load->type);
     Value *row = binary(graph, OP_ADD, row_offset(graph, group->rows, rows->pitch), rows->shift);
     Value *record =
-        with_integer(graph, OP_MUL, iota_along(graph, TYPE_I64, group->along), rows->record);
+        group->loop
+            ? position(graph, binary(graph, OP_SUB, group->loop->control->counter, group->first),
+                       integer(graph, TYPE_I64, 0),
+                       integer(graph, TYPE_I64, 1 << group->length_bits))
+            : iota_along(graph, TYPE_I64, group->along);
+    record = with_integer(graph, OP_MUL, record, rows->record);
     Value *offset = with_integer(graph, OP_MUL, binary(graph, OP_ADD, row, record), scale);
-    offset = binary(graph, OP_ADD, offset, load->transfer->field);
-    Value *mask = mask_without(graph, load->operands[AT_MASK], known);
-    Transfer *transfer = NEW(graph->arena, Transfer);
-    *transfer = (Transfer){load->transfer->tensor, group->transfer->shape, group->transfer->strides,
-                           .bounds = mask, .preferred = layout};
-    return pure_value(graph, (Value){VALUE_LOAD, load->type, .transfer = transfer,
-                                     .location = load->location,
-                                     OPERANDS(substitute(graph, offset, &stager->replacements),
-                                              substitute(graph, mask, &stager->replacements),
-                                              boolean(graph, true), group->address)});
+    return binary(graph, OP_ADD, offset, load->transfer->field);
 }
 
 /* Threads go to the fields first, then to records and rows. They stay off the axes that are summed
@@ -345,7 +334,7 @@ static Layout lay_out_tile(const Stager *stager, const Group *group, ValueList l
 }
 
 /* In the innermost region that holds its users, but outside loops in which it does not change. */
-static void place_tile(Group *group) {
+static Region *place_tile(const Group *group) {
     Region *region = group->users.items[0]->scope;
     while (!region_contains(region, VEC_LAST(group->users)->scope))
         region = region->parent;
@@ -356,33 +345,33 @@ static void place_tile(Group *group) {
         invariant &= group->transfer->record_bounds->scope != region;
         region = invariant ? region->parent : region;
     }
-    group->region = region;
-    group->opens = op_within(region, group->users.items[0]);
+    return region;
 }
 
 static void stage_group(Stager *stager, Group *group) {
     Graph *graph = stager->graph;
-    place_tile(group);
-    graph->current = group->region;
+    Region *region = graph->current = group->loop ? group->loop->scope : place_tile(group);
     Rows rows = measure_rows(stager->unit, group);
-    group->store = store_tile(stager->unit, group, &rows);
-    group->address =
-        detached_value(graph, (Value){VALUE_ADDRESS, TYPE_I32, OPERANDS(group->store)});
-    refine_known(group->address, (Known){0, INT32_MAX, 0 - (uint64_t)VECTOR_BYTES});
-
+    AxisSet columns =
+        only_axis(add_axis(&graph->axes, "column", log2_of((uint64_t)rows.pitch * 2 - 1)));
+    Value *address = stage_tile(&stager->staging, load_tile(stager->unit, group, &rows, columns),
+                                columns, rows.pitch * type_bytes(rows.unit), "records");
     /* Just past a row's end lie the next row's bytes, so loads keep that bound if it matters. */
     Value *known = group->transfer->record_bounds;
-    if (!is_ignored_unless(stager, group, part_of_mask(graph, known, group->along, true)))
+    if (!group->loop &&
+        !is_ignored_unless(stager, group, part_of_mask(graph, known, group->along, true)))
         known = part_of_mask(graph, known, group->along, false);
     Layout *layout = NEW(graph->arena, Layout);
     ValueList loads = {0};
     FOR_EACH (Value *, load, group->loads) {
-        VEC_PUSH(graph->arena, &loads, load_from_tile(stager, group, &rows, *load, known, layout));
-        value_map_set(&stager->replacements, *load, VEC_LAST(loads));
+        Value *offset = offset_in_tile(graph, group, &rows, *load);
+        Value *mask = mask_without(graph, (*load)->operands[AT_MASK], known);
+        VEC_PUSH(graph->arena, &loads,
+                 read_staged(&stager->staging, *load, address, offset, mask, layout));
     }
     *layout = lay_out_tile(stager, group, loads);
     FOR_EACH (Value *, op, stager->ops) {
-        if (folds_records(group, *op) && region_contains(group->region, (*op)->scope)) {
+        if (folds_records(group, *op) && region_contains(region, (*op)->scope)) {
             (*op)->reducer->engine = NULL;
             (*op)->reducer->preferred = layout;
         }
@@ -391,35 +380,79 @@ static void stage_group(Stager *stager, Group *group) {
 
 /* ---- The pass ---- */
 
-static void add_stores(void *context, Value *op) {
+static void strip_mine(void *context, Value *op) {
     Stager *stager = context;
     Graph *graph = stager->graph;
-    FOR_EACH (Group, group, stager->groups) {
-        if (group->opens == op) {
-            append_op(graph, graph->current, group->store);
-            append_op(graph, graph->current, group->address);
-        }
+    Group *group = value_map_get(&stager->strips, op);
+    if (!group) {
+        append_op(graph, graph->current, op);
+        return;
     }
-    append_op(graph, graph->current, op);
+    const Control *loop = op->control;
+    Value *high = loop->counter->operands[1];
+    Value *outer =
+        open_loop(graph, loop->name, loop->counter->operands[0], high, 1 << group->length_bits);
+    FOR_EACH (Value *const, merge, loop->merges) {
+        (*merge)->operands[0] = add_carried(graph, outer, (*merge)->operands[0], (*merge)->axes);
+        (*merge)->operands[0]->reducer = (*merge)->reducer;
+    }
+    Value *low = outer->control->counter,
+          *left = with_integer(graph, OP_MIN, binary(graph, OP_SUB, high, low),
+                               1 << group->length_bits);
+    ValueMap copies = {.arena = graph->arena};
+    Value *inner = clone_loop(graph, op, low, binary(graph, OP_ADD, low, left), &copies, NULL);
+    inner->control->never_skipped = true;
+    value_map_set(&stager->strips, inner, group);
+    FOR_EACH (Value *const, final, loop->finals)
+        value_map_set(
+            &stager->staging.replacements, *final,
+            carry(graph, (*final)->operands[0]->operands[0], value_map_get(&copies, *final)));
+    close_control(graph, outer);
+}
+
+/* Takes its room from what is spare. */
+static bool can_stage(const Stager *stager, const Group *group, int64_t *spare) {
+    Unit *unit = stager->unit;
+    int64_t stages = unit->schedule->stages ? unit->schedule->stages : group->loop ? 2 : 1;
+    int64_t bytes = stages * (row_bytes(group) + 3 * VECTOR_BYTES)
+                    << count_axis_bits(&unit->graph->axes, group->rows);
+    bool can =
+        is_worth_staging(unit->graph, group) && bytes <= *spare &&
+        unit_guard(unit, is_on_boundary(unit->graph, param_value(unit, group->transfer->tensor)));
+    *spare -= can ? bytes : 0;
+    return can;
+}
+
+/* A loop's strips are as long as its shortest records need. */
+static void strip_mine_loops(Stager *stager) {
+    Graph *graph = stager->graph;
+    int64_t spare = spare_shared(stager->unit);
+    FOR_EACH (Group, group, stager->groups) {
+        const Group *other = group->loop ? value_map_get(&stager->strips, group->loop) : NULL;
+        if (group->loop && can_stage(stager, group, &spare) &&
+            (!other || other->length_bits < group->length_bits))
+            value_map_set(&stager->strips, group->loop,
+                          arena_copy(graph->arena, group, sizeof *group));
+    }
+    if (!stager->strips.count)
+        return;
+    map_graph(&(Mapper){graph, &stager->staging.replacements, .op = strip_mine, stager});
+    stager->staging = begin_staging(stager->unit);
+    find_groups(stager);
 }
 
 void stage_records(Unit *unit) {
     Graph *graph = unit->graph;
     if (!unit->kernel->records.count || unit->plan->general || avoids_shared(unit))
         return;
-    Stager stager = {unit, graph, pinned_values(graph, graph->body),
-                     .replacements.arena = graph->arena};
+    Stager stager = {unit, graph, .staging = begin_staging(unit), .strips.arena = graph->arena};
     find_groups(&stager);
-    int64_t spare = spare_shared(unit),
-            stages = unit->schedule->stages ? unit->schedule->stages : 1;
+    strip_mine_loops(&stager);
+    int64_t spare = spare_shared(unit);
     FOR_EACH (Group, group, stager.groups) {
-        int64_t bytes = stages * (row_bytes(graph, group) + 2 * VECTOR_BYTES)
-                        << count_axis_bits(&graph->axes, group->rows);
-        if (!is_worth_staging(graph, group) || bytes > spare ||
-            !unit_guard(unit, is_on_boundary(graph, param_value(unit, group->transfer->tensor))))
-            continue;
-        stage_group(&stager, group);
-        spare -= bytes;
+        if ((!group->loop || value_map_get(&stager.strips, group->loop)) &&
+            can_stage(&stager, group, &spare))
+            stage_group(&stager, group);
     }
-    map_graph(&(Mapper){graph, &stager.replacements, .op = add_stores, &stager});
+    finish_staging(&stager.staging);
 }

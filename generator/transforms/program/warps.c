@@ -43,9 +43,25 @@ static int default_warp_bits(Graph *graph) {
     return accumulators ? warps_for_dots(accumulators) : warps_for_tile(largest);
 }
 
+/* The general entry loads an element at a time from 64-bit addresses, which does not fit beside a
+ * full share of a dot's accumulator. Up to eight warps may each have all the registers. */
+static bool needs_more_warps(Graph *graph) {
+    enum { FULL_SHARE_BITS = 7, ROOMY_THREAD_BITS = 8 };
+    bool is_full = false;
+    ValueList values = pinned_values(graph, graph->body);
+    FOR_EACH (Value *, value, values) {
+        if ((*value)->kind == VALUE_FOLD)
+            return false; /* whose order should be the fast entries' */
+        is_full |= (*value)->kind == VALUE_DOT && count_axis_bits(&graph->axes, (*value)->axes) >=
+                                                      graph->thread_bits + FULL_SHARE_BITS;
+    }
+    return is_full && graph->thread_bits < ROOMY_THREAD_BITS;
+}
+
 void choose_warps(Unit *unit) {
     int warps = unit->schedule->warps;
     unit->graph->thread_bits =
         LANE_BITS + (warps ? log2_of((uint64_t)warps) : default_warp_bits(unit->graph));
+    unit->graph->thread_bits += unit->plan->general && needs_more_warps(unit->graph);
     unit->entry->threads = 1 << unit->graph->thread_bits;
 }

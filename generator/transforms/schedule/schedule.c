@@ -261,7 +261,8 @@ static void add_tasks(Scheduler *scheduler) {
     }
     for (int i = 0; skew->in_flight && i < scheduler->ops.count; i++) {
         Value *op = scheduler->ops.items[i];
-        if (op->kind == VALUE_DOT && users_of(&scheduler->uses, op).items[0]->kind == VALUE_CARRIED)
+        if (op->kind == VALUE_DOT && op->dot->asynchronous &&
+            users_of(&scheduler->uses, op).items[0]->kind == VALUE_CARRIED)
             add_task(scheduler, AWAIT_DOT, op, 1);
     }
 }
@@ -283,21 +284,12 @@ static bool reads_batch(Graph *graph, Value *op, const Batch *batch) {
     return false;
 }
 
-/* The task after which nothing reads a batch. An asynchronous dot reads until it is waited for; and
- * shared loads are left to mingle with the op that follows them. */
-static int last_reader(const Scheduler *scheduler, const Batch *batch) {
-    const Tasks *tasks = &scheduler->schedule.tasks;
-    int last = -1;
-    for (int i = 0; i < tasks->count; i++) {
-        const Task *task = &tasks->items[i];
-        bool reads = task->action == RUN && reads_batch(scheduler->graph, task->op, batch);
-        last = reads || (task->action == AWAIT_BATCH && task->batch == batch) ? i : last;
-    }
-    const Task *reader = &tasks->items[last];
-    if (reader->action != RUN)
-        return last;
+/* The task after which one has read all that it will. An asynchronous dot reads until it is waited
+ * for; and shared loads are left to mingle with the op that follows them. */
+static int end_of_reading(const Tasks *tasks, int at) {
+    const Task *reader = &tasks->items[at];
     bool pending = reader->op->kind == VALUE_DOT && reader->op->dot->asynchronous;
-    for (int i = last + 1; i < tasks->count; i++) {
+    for (int i = at + 1; i < tasks->count; i++) {
         const Task *task = &tasks->items[i];
         bool covers = task->action == AWAIT_DOT && task->stage >= reader->stage &&
                       (i + 1 == tasks->count || task[1].action != AWAIT_DOT);
@@ -305,6 +297,21 @@ static int last_reader(const Scheduler *scheduler, const Batch *batch) {
                     task->stage == reader->stage;
         if (pending ? covers : reader->op->kind == VALUE_SHARED_LOAD && uses)
             return i;
+    }
+    return at;
+}
+
+static int last_reader(const Scheduler *scheduler, const Batch *batch) {
+    const Tasks *tasks = &scheduler->schedule.tasks;
+    int last = -1;
+    for (int i = 0; i < tasks->count; i++) {
+        const Task *task = &tasks->items[i];
+        bool reads = task->action == RUN && reads_batch(scheduler->graph, task->op, batch);
+        int end = reads                                                 ? end_of_reading(tasks, i)
+                  : task->action == AWAIT_BATCH && task->batch == batch ? i
+                                                                        : -1;
+        int later = end < 0 || last < 0 ? 0 : tasks->items[end].stage - tasks->items[last].stage;
+        last = later > 0 || (!later && end > last) ? end : last;
     }
     return last;
 }

@@ -32,7 +32,7 @@ static const char *why_not_in_flight(Unit *unit, const Control *loop, const Uses
     }
     FOR_EACH (Value *const, item, loop->body->ops) {
         const Value *op = *item;
-        if (op->kind != VALUE_DOT)
+        if (op->kind != VALUE_DOT || !op->dot->engine->reads_async_proxy)
             continue;
         if (!is_asynchronous(op) || list_find(accumulating, op) < 0)
             return "the loop does more with a product than to add it up";
