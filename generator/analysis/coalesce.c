@@ -78,7 +78,7 @@ Bits bits_by_stride(Unit *unit, const Value *access) {
 /* No layout counts on a vector along the pixels of an image, whose width is seldom a multiple of
  * one. It would save little, as a thread's elements along another axis share the division. */
 static Vector vector_in(Unit *unit, const Value *access, const Layout *layout, int most_bits) {
-    Vector vector = widest_vector(unit, access, layout, is_atomic(access) ? 0 : most_bits);
+    Vector vector = widest_vector(unit, access, layout, most_bits);
     return vector.of_divisor && count_ones(access->axes) > 1 ? (Vector){0} : vector;
 }
 

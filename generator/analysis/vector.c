@@ -274,7 +274,8 @@ static bool grow_vector(Unit *unit, const Value *access, const Layout *layout, V
                        unit->graph,
                        vector->bits,
                        .may_need = !unit->plan->general,
-.may_be_ragged = unit->variant == VARIANT_RAGGED && access->transfer->subscripts.count,
+                       .may_be_ragged =
+                           unit->variant == VARIANT_RAGGED && access->transfer->subscripts.count,
                        .last_stride = likely_unit_stride(access),
                        .fuel = FUEL};
         bits_push(&group.bits, bit);
@@ -300,8 +301,19 @@ static Vector grown_vector(Unit *unit, const Value *access, const Layout *layout
     return vector;
 }
 
+/* Only additions of floats come in vectors, and before sm_90 only pairs of f16. */
+static int atomic_bits(Unit *unit, const Value *atomic) {
+    if (atomic->kind != VALUE_ATOMIC || atomic->transfer->operation != OP_ADD || !atomic->axes ||
+        !type_is_float(atomic->type) || atomic->type == TYPE_F64 || unit->plan->general ||
+        space_of(atomic->operands[AT_START]) == SPACE_SHARED)
+        return 0;
+    return unit_has(unit, HAS_VECTOR_ATOMICS) ? MOST_BITS : atomic->type == TYPE_F16;
+}
+
 /* Two words, cut from three, take fewer instructions than their elements. */
 Vector widest_vector(Unit *unit, const Value *access, const Layout *layout, int most_bits) {
+    int possible = is_atomic(access) ? atomic_bits(unit, access) : most_bits;
+    most_bits = possible < most_bits ? possible : most_bits;
     Vector vector = grown_vector(unit, access, layout, most_bits, false);
     if (space_of(access->operands[AT_START]) != SPACE_SHARED || access->pinned ||
         type_bytes(access->type) << vector.bits.count >= BANK_BYTES)

@@ -76,6 +76,16 @@ const char *atomic_text(Lowerer *lowerer, const Value *op) {
                          space, operation_word(operation), suffix);
 }
 
+const char *vector_atomic_text(Arena *arena, Words words) {
+    bool is_half = type_bits(words.element) == 16;
+    return string_format(arena, "red.global.add%s%s.%s%s [$0$+], %s;", is_half ? ".noftz" : "",
+                         words.count == 1   ? ""
+                         : words.count == 2 ? ".v2"
+                                            : ".v4",
+                         type_name(words.element), is_half ? "x2" : "",
+                         words.count > 1 ? register_list(arena, '$', 1, words.count) : "$1");
+}
+
 /* Only the first copy of each element does it. A conversion hands the result to the others. */
 void lower_atomic_fetch(Lowerer *lowerer, Value *op) {
     Tile *tile = lower_copy_of(lowerer, op, op->operands[AT_VALUE], op->layout);

@@ -258,7 +258,8 @@ static void store_runs(Lowerer *lowerer, const Value *store, const Tile *tile, c
     Value *owns = is_first_copy(lowerer, store->layout, store->axes);
     const char *text =
         store->kind == VALUE_ATOMIC
-            ? atomic_text(lowerer, store)
+            ? (vector->count ? vector_atomic_text(graph->arena, sweep.words)
+                             : atomic_text(lowerer, store))
             : string_format(graph->arena, "st.%s.%s [$0$+], %s;", store_space(lowerer, store),
                             sweep.words.suffix,
                             sweep.words.count > 1

@@ -220,6 +220,7 @@ void lower_sort(Lowerer *lowerer, Value *op);
 
 /* For one element, whose address is $0 and whose operand is $1. */
 const char *atomic_text(Lowerer *lowerer, const Value *op);
+const char *vector_atomic_text(Arena *arena, Words words);
 void lower_atomic_fetch(Lowerer *lowerer, Value *op);
 
 /* ---- data.c ---- */

@@ -46,6 +46,75 @@ static Value *fold_in_pairs(Lowerer *lowerer, Operation operation, const Input *
     return binary(graph, operation, chains[0], chains[1]);
 }
 
+/* ---- Sums of bytes, four at a time ---- */
+
+/* i8 or u8, if that holds it; else TYPE_COUNT. */
+static ScalarType byte_type(const Value *value) {
+    return known_within(value, INT8_MIN, INT8_MAX) ? TYPE_I8
+           : known_within(value, 0, UINT8_MAX)     ? TYPE_U8
+                                                   : TYPE_COUNT;
+}
+
+/* Lists two factors for each addend. False unless all are bytes. */
+static bool find_byte_factors(Graph *tiles, Value *terms, ValueList *factors, int depth) {
+    enum { DEEPEST = 4 };
+    if (is_operation(terms, OP_ADD) && byte_type(terms) == TYPE_COUNT)
+        return depth < DEEPEST &&
+               find_byte_factors(tiles, terms->operands[0], factors, depth + 1) &&
+               find_byte_factors(tiles, terms->operands[1], factors, depth + 1);
+    bool is_product = is_operation(terms, OP_MUL) && byte_type(terms->operands[0]) != TYPE_COUNT &&
+                      byte_type(terms->operands[1]) != TYPE_COUNT;
+    VEC_PUSH(tiles->arena, factors, is_product ? terms->operands[0] : terms);
+    VEC_PUSH(tiles->arena, factors, is_product ? terms->operands[1] : integer(tiles, TYPE_I32, 1));
+    return is_product || byte_type(terms) != TYPE_COUNT;
+}
+
+static Value *word_at(Graph *graph, const Input *input, ScalarType type, uint32_t result,
+                      uint32_t term) {
+    Value *bytes[4];
+    for (uint32_t i = 0; i < COUNT_OF(bytes); i++)
+        bytes[i] = cast(graph, type, input_at(input, result, term + i));
+    return operate(graph, OP_PACK4, TYPE_U32, bytes);
+}
+
+/* By dp4a. False, having changed nothing, where packing the bytes would cost more than that saves.
+ */
+static bool fold_bytes(Lowerer *lowerer, const Value *fold, Tile *tile, const Bits *terms,
+                       const Input *mask) {
+    Graph *graph = lowerer->graph;
+    ValueList factors = {0};
+    if (fold->type != TYPE_I32 || fold->reducer->operation != OP_ADD || terms->count < 2 ||
+        !find_byte_factors(lowerer->unit->graph, fold->operands[1], &factors, 0))
+        return false;
+    Input *inputs = NEW_ARRAY(graph->arena, Input, factors.count);
+    int packed = 0;
+    for (int i = 0; i < factors.count; i++) {
+        inputs[i] = fold_input(lowerer, fold, factors.items[i], &tile->registers, terms);
+        const Value *word = word_at(graph, &inputs[i], byte_type(factors.items[i]), 0, 0);
+        packed += !is_operation(word, OP_PACK4) && !is_constant(word);
+    }
+    for (uint32_t i = 0; i < tile_size(tile) << terms->count; i++)
+        packed *= input_at(mask, i >> terms->count, i % (1U << terms->count)) ==
+                  input_at(mask, i >> terms->count, i % (1U << terms->count) & ~3U);
+    for (uint32_t term = 0; packed && term < 1U << terms->count; term += 4) {
+        for (uint32_t i = 0; i < tile_size(tile); i++) {
+            Value *sum = tile->elements[i], *operands[4] = {0};
+            for (int at = 0; at < factors.count; at++) {
+                ScalarType type = byte_type(factors.items[at]);
+                operands[at % 2] = cast(graph, type == TYPE_I8 ? TYPE_I32 : TYPE_U32,
+                                        word_at(graph, &inputs[at], type, i, term));
+                operands[2] = sum;
+                sum = at % 2 ? operate(graph, OP_DOT4_ADD, TYPE_I32, operands) : sum;
+            }
+            tile->elements[i] = where(graph, input_at(mask, i, term), sum, tile->elements[i]);
+            make_here(lowerer, tile->elements[i]);
+        }
+    }
+    return packed;
+}
+
+/* ---- Any fold ---- */
+
 /* Terms go outermost, so that a product's operands are read from shared memory a few at a time. A
  * run of terms that share a mask, as a vector's do, costs one select. */
 void lower_fold(Lowerer *lowerer, Value *fold) {
@@ -62,6 +131,10 @@ void lower_fold(Lowerer *lowerer, Value *fold) {
         fold_input(lowerer, fold, fused ? source->operands[0] : source, &tile->registers, &terms);
     Input b = fused ? fold_input(lowerer, fold, source->operands[1], &tile->registers, &terms) : a;
     Input mask = fold_input(lowerer, fold, fold->operands[2], &tile->registers, &terms);
+    if (fold_bytes(lowerer, fold, tile, &terms, &mask)) {
+        define_tile(lowerer, fold, tile);
+        return;
+    }
     Value **before = lower_copy_of(lowerer, fold, fold->operands[0], fold->layout)->elements;
     bool in_pairs = fold->type == TYPE_F32 && !fused && works_in_pairs(lowerer, terms.count);
     for (uint32_t i = 0; in_pairs && i < tile_size(tile); i++)

@@ -72,6 +72,11 @@ static const Forms forms[OP_COUNT] = {
     [OP_DOT4] = {.integer = "dp4a.$S.$U #0, $0, $1, 0;"},
     [OP_DOT4_ADD] = {.integer = "dp4a.$S.$U #0, $0, $1, $2;"},
     [OP_PERMUTE] = {.integer = "prmt.b32 #0, $0, $1, $2;"},
+    [OP_PERMUTE16] =
+        {.integer =
+             "mov.b64 {~r0, ~r1}, $1;\nand.b32 ~r3, $0, 0x7777;\nprmt.b32 ~r0, ~r0, ~r1, ~r3;\n"
+             "mov.b64 {~r1, ~r2}, $2;\nprmt.b32 ~r1, ~r1, ~r2, ~r3;\nshr.u32 ~r3, $0, 1;\n"
+             "lop3.b32 ~r3, ~r3, 0x4444, 0x3210, 0xea;\nprmt.b32 #0, ~r0, ~r1, ~r3;"},
     [OP_AND_XOR] = {.integer = "lop3.b32 #0, $0, $1, $2, 0x6a;"},
     [OP_FMA_F16X2] = {.integer = "fma.rn.f16x2 #0, $0, $1, $2;"},
     [OP_FMA_BF16X2] = {.integer = "fma.rn.bf16x2 #0, $0, $1, $2;"},
@@ -240,7 +245,8 @@ Selection select_operation(Unit *unit, const Value *value) {
             !unit_has(unit, HAS_MAX_NAN))
             selection.text =
                 value->operation == OP_MIN ? KEEPING_F32_NAN("min") : KEEPING_F32_NAN("max");
-        selection.takes_immediates = value->count > 1 && value->operation != OP_FMA_F16X2 &&
+        selection.takes_immediates = value->count > 1 && value->operation != OP_PERMUTE16 &&
+                                     value->operation != OP_FMA_F16X2 &&
                                      value->operation != OP_FMA_BF16X2;
         assert(selection.text);
     }

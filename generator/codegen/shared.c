@@ -190,11 +190,34 @@ void lower_shared_store(Lowerer *lowerer, Value *store) {
     publish_buffer(lowerer, store->buffer);
 }
 
+/* Where a thread has read a word for one of its bytes, puts that byte in the word's first place. */
+static void pick_bytes(Lowerer *lowerer, const Value *load, Tile *held) {
+    Graph *graph = lowerer->graph;
+    const Reader *reader = load->reader;
+    uint32_t shifts[MAX_THREAD_BITS] = {0};
+    FOR_EACH (const Bit, bit, reader->picked) {
+        Bit whole = reader->renamed.items[bits_find(&reader->names, *bit)];
+        shifts[layout_find(load->layout, whole)] = 8U << bit_index(*bit);
+    }
+    Value *shift = map_thread_bits(lowerer, lowerer->thread, shifts);
+    Runs runs = runs_along(&held->registers, &reader->picked);
+    for (uint32_t run = 0; run < runs.count; run++) {
+        Call word = {.count = 0};
+        uint32_t start = renumber(&runs.starts, run);
+        pack_words(graph, words_for(load->type, 4), held->elements, start, &runs.within, &word);
+        held->elements[start] = operate(graph, OP_EXTRACT, load->type,
+                                        (Value *[4]){binary(graph, OP_SHR, word.operands[0], shift),
+                                                     integer(graph, TYPE_I32, 0)});
+    }
+}
+
 void lower_shared_load(Lowerer *lowerer, Value *load) {
     const Value *contents = load->operands[0];
     const Reader *reader = load->reader;
     Tile *held = new_tile(lowerer, load, &reader->layout, contents->axes);
     read_tile(lowerer, load, contents->buffer, held, 0, stage_of(lowerer, contents));
+    if (reader->picked.count)
+        pick_bytes(lowerer, load, held);
     Tile *tile = new_tile(lowerer, load, load->layout, load->axes);
     Bits registers = tile->registers;
     FOR_EACH (Bit, bit, registers) {

@@ -154,6 +154,7 @@ typedef struct Reader {
     Layout layout; /* in the buffer's terms, as `fragment` is */
     Bits fragment; /* the register bits that it wants side by side */
     Bits renamed, names;
+    Bits picked; /* the two bits of a byte's place in its word, where lanes each read that word */
 } Reader;
 
 /* Buffers that are filled together, a stage at a time. Where TMA or the MMA role fills them, each

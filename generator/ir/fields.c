@@ -33,7 +33,7 @@ static CLASS(buffer_class, Buffer,
 
 static CLASS(reader_class, Reader,
     PLAIN(Reader, layout, LAYOUT), PLAIN(Reader, fragment, BITS), PLAIN(Reader, renamed, BITS),
-    PLAIN(Reader, names, BITS));
+    PLAIN(Reader, names, BITS), PLAIN(Reader, picked, BITS));
 
 static CLASS(pipeline_class, Pipeline,
     MEMBER(Pipeline, buffers, OBJECTS, .class = &buffer_class), INTEGER(Pipeline, stages),

@@ -92,7 +92,28 @@ static Value *word(Graph *graph, int64_t bits) {
     return integer(graph, TYPE_U32, bits);
 }
 
+/* Four entries of one table, by one permute of it. */
+static Value *packed_entries(Graph *graph, Value *const *bytes) {
+    Value *indices[4];
+    const Value *first = is_operation(bytes[0], OP_CAST) ? bytes[0]->operands[0] : bytes[0];
+    for (int i = 0; i < COUNT_OF(indices); i++) {
+        const Value *entry = is_operation(bytes[i], OP_CAST) ? bytes[i]->operands[0] : bytes[i];
+        if (!is_operation(entry, OP_PERMUTE16) || !type_is_integer(bytes[i]->type) ||
+            entry->operands[1] != first->operands[1] || entry->operands[2] != first->operands[2] ||
+            !known_within(entry->operands[0], 0, 15))
+            return NULL;
+        indices[i] = cast(graph, TYPE_U8, entry->operands[0]);
+    }
+    Value *spread = operate(graph, OP_PACK4, TYPE_U32, indices);
+    Value *pairs = binary(graph, OP_OR, spread, with_integer(graph, OP_SHR, spread, 4));
+    Value *nibbles = on_words(graph, OP_PERMUTE, pairs, pairs, word(graph, 0x20));
+    return on_words(graph, OP_PERMUTE16, nibbles, first->operands[1], first->operands[2]);
+}
+
 Value *packed_bytes(Graph *graph, Value *const *bytes) {
+    Value *entries = packed_entries(graph, bytes);
+    if (entries)
+        return entries;
     BitField fields[4];
     Value *sources[2] = {NULL, NULL};
     int64_t selector = 0;
@@ -206,6 +227,28 @@ static Value *unknown_zero(Graph *graph) {
     return with_integer(graph, OP_AND, lanes, 0x80000000);
 }
 
+/* The count by which a field's word was shifted, if that is whole bytes and leaves the field in the
+ * lowest; else NULL. */
+static Value *shift_by_bytes(BitField field) {
+    Value *count = is_operation(field.word, OP_SHR) ? field.word->operands[1] : NULL;
+    return count && field.offset < BYTE_BITS && known_multiple(count, BYTE_BITS) &&
+                   known_within(count, 0, WORD_BITS - BYTE_BITS)
+               ? count
+               : NULL;
+}
+
+/* Each field's byte, at the bottom of a half. A shift that both have goes into the selector. */
+static Value *bytes_in_halves(Graph *graph, BitField low, BitField high) {
+    Value *selector = word(graph, low.offset / BYTE_BITS | (4 + high.offset / BYTE_BITS) << 8);
+    Value *count = shift_by_bytes(low);
+    if (!count || count != shift_by_bytes(high))
+        return on_words(graph, OP_PERMUTE, low.word, high.word, selector);
+    Value *moved = with_integer(
+        graph, OP_MUL, with_integer(graph, OP_SHR, cast(graph, TYPE_U32, count), 3), 0x101);
+    return on_words(graph, OP_PERMUTE, low.word->operands[0], high.word->operands[0],
+                    binary(graph, OP_ADD, moved, selector));
+}
+
 static Value *pair_of_integers(const Packer *packer, Value *low, Value *high) {
     Graph *graph = packer->graph;
     int fraction = packer->digits - 1, room = fraction < BYTE_BITS ? fraction : BYTE_BITS;
@@ -236,9 +279,7 @@ static Value *pair_of_integers(const Packer *packer, Value *low, Value *high) {
         Value *points = pair_of_integers(packer, zero_point, zero_point);
         bias = multiply_add(packer, points, constants(packer, -1, -1), bias);
     }
-    int selector = codes[0].field.offset / BYTE_BITS | (4 + codes[1].field.offset / BYTE_BITS) << 8;
-    Value *bytes = on_words(graph, OP_PERMUTE, codes[0].field.word, codes[1].field.word,
-                            word(graph, selector));
+    Value *bytes = bytes_in_halves(graph, codes[0].field, codes[1].field);
     Value *lifted = on_words(graph, OP_AND_XOR, bytes, word(graph, mask), word(graph, flips));
     return multiply_add(packer, lifted, constants(packer, scales[0], scales[1]), bias);
 }

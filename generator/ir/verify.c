@@ -56,6 +56,7 @@ static bool has_operation_types(const Value *value) {
     case OP_DOT4:
     case OP_DOT4_ADD:
     case OP_EXTRACT:
+    case OP_PERMUTE16:
     case OP_PACK2:
     case OP_PACK4: return true;
     default: return a->type == value->type && b->type == value->type;

@@ -36,19 +36,14 @@ static uint64_t entry_bits(const ConstantTable *table, ScalarType stored, Scalar
 
 static Value *permuted_entry(Graph *graph, const ConstantTable *table, ScalarType stored,
                              ScalarType type, Value *index) {
-    Value *selector = with_integer(graph, OP_AND, index, PERMUTED_ENTRIES - 1), *halves[2];
+    Value *operands[4] = {index};
     for (int half = 0; half < 2; half++) {
         uint64_t bytes = 0;
         for (int i = 0; i < PERMUTED_ENTRIES; i++)
             bytes |= entry_bits(table, stored, type, half * PERMUTED_ENTRIES + i) << 8 * i;
-        halves[half] = ternary(graph, OP_PERMUTE, integer(graph, TYPE_U32, (int64_t)bytes),
-                               integer(graph, TYPE_U32, (int64_t)(bytes >> 32)), selector);
+        operands[1 + half] = integer(graph, TYPE_U64, (int64_t)bytes);
     }
-    Value *is_low =
-        with_integer(graph, OP_EQ, with_integer(graph, OP_AND, index, PERMUTED_ENTRIES), 0);
-    return cast(graph, stored,
-                table->entries.count > PERMUTED_ENTRIES ? where(graph, is_low, halves[0], halves[1])
-                                                        : halves[0]);
+    return cast(graph, stored, operate(graph, OP_PERMUTE16, TYPE_U32, operands));
 }
 
 /* Equal tables get one text, so that equal lookups are one value. Its last entry is the 0. */

@@ -98,6 +98,7 @@ typedef enum OperationTrait {
     X(EXTRACT, "extract", 2, 1, 0) /* the narrow element of a u32 that a constant numbers */     \
     X(PERMUTE, "permute", 3, 1,                                                                  \
       0) /* four of two words' bytes, as the nibbles of a third number them */                   \
+    X(PERMUTE16, "permute16", 3, 6, 0) /* the same of two u64, which come second */              \
     X(AND_XOR, "and_xor", 3, 1, 0)     /* (a & b) ^ c */                                         \
     X(FMA_F16X2, "fma_f16x2", 3, 1, 0) /* on the halves of words */                              \
     X(FMA_BF16X2, "fma_bf16x2", 3, 1, 0)                                                         \

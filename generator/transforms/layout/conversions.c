@@ -78,8 +78,7 @@ static void ask_for_stand_in(const Converter *converter, const Vector *vector, V
 static Value *widen(Converter *converter, const Value *access, const Layout *layout,
                     Transfer *transfer) {
     Graph *graph = converter->graph;
-    Vector vector =
-        widest_vector(converter->unit, access, layout, is_atomic(access) ? 0 : MAX_TILE_BITS);
+    Vector vector = widest_vector(converter->unit, access, layout, MAX_TILE_BITS);
     Value *wide = boolean(graph, true);
     bool slight =
         access->kind == VALUE_STORE && count_axis_bits(&graph->axes, access->axes) < LANE_BITS;

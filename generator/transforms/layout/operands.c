@@ -68,11 +68,29 @@ static bool can_stage(Converter *converter, const Value *value, const Layout *la
     return false;
 }
 
+/* Neighbouring lanes that need a byte each of one word do better to read wide vectors, all alike.
+ */
+static void read_whole_words(Unit *unit, const Compact *compact, Reader *reader) {
+    Bits word = bits_by_stride(unit, compact->load);
+    word.count = word.count < 2 ? 0 : 2;
+    bool is_shared_out =
+        type_bytes(compact->load->type) == 1 && compact->load->type != TYPE_BOOL && word.count;
+    for (int i = 0; is_shared_out && i < word.count; i++)
+        is_shared_out = bit_index(word.items[i]) == i &&
+                        bits_find(&compact->names, word.items[i]) >= 0 &&
+                        layout_find(&reader->layout, word.items[i]) >= 0;
+    for (int i = 0; is_shared_out && i < word.count; i++)
+        reader->layout.thread[layout_find(&reader->layout, word.items[i])] = NO_BIT;
+    reader->picked = is_shared_out ? word : (Bits){0};
+}
+
 /* Through shared memory, where it is staged once for all its readers. NULL if it does not fit. */
 static Value *by_way_of_shared(Converter *converter, Value *value, const Compact *compact,
                                const Layout *layout) {
     Graph *graph = converter->graph;
     Reader reader = compact_reader(compact, layout, &converter->fragment);
+    if (compact->names.count)
+        read_whole_words(converter->unit, compact, &reader);
     Value *contents = value_map_get(&converter->staged, compact->load);
     if (!contents || !region_contains(contents->scope, graph->current) ||
         contents->axes != compact->load->axes) {
