@@ -86,6 +86,7 @@ static void choose_arguments(Arena *arena, const ImaginedLaunch *asked, Workload
     const Kernel *kernel = runnable->compiled->kernel;
     const TestCase *source = largest_case(kernel, &workload->written);
     Argument *arguments = NEW_ARRAY(arena, Argument, argument_count(kernel));
+    arguments[kernel->params.count].value.integer = runnable->device->multiprocessors;
     bool *free = NEW_ARRAY(arena, bool, kernel->params.count);
     Text lent = {.arena = arena};
     for (int i = 0; i < kernel->params.count; i++) {

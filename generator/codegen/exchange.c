@@ -1,5 +1,4 @@
-/* Moves single values between threads, by shuffles or through shared memory, and lowers reshapes.
- */
+/* Moves single values between threads, by shuffles or in shared memory, and lowers reshapes. */
 #include "generator/codegen/lowerer.h"
 
 Value *emit_shuffle(Lowerer *lowerer, Shuffle mode, Value *value, Value *lane) {
@@ -74,8 +73,9 @@ void lower_reshape(Lowerer *lowerer, Value *op) {
             chosen_lane |= one << lane;
         }
     }
-    Value *lane = with_integer(
-        graph, OP_OR, with_integer(graph, OP_AND, lowerer->thread, 31 & ~lanes), chosen_lane);
+    unsigned kept = layout_thread_mask(&reshape->source, op->operands[0]->axes) & ~lanes & 31;
+    Value *lane =
+        with_integer(graph, OP_OR, with_integer(graph, OP_AND, lowerer->thread, kept), chosen_lane);
     Value **fetched = NEW_ARRAY(graph->arena, Value *, tile_size(from));
     for (uint32_t i = 0; i < tile_size(to); i++) {
         uint32_t at = chosen | renumber(&moved, i);

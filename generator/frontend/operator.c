@@ -171,7 +171,7 @@ static ScalarType operand_type(Operation operation, const Value *numbers, int in
     Value number = numbers[index];
     bool shift = operation == OP_SHL || operation == OP_SHR;
     if (operation == OP_RANDOM_BITS)
-        return index < 2 ? TYPE_U64 : TYPE_I64;
+        return index < 2 || value_type(number) == TYPE_U64 ? TYPE_U64 : TYPE_I64;
     if (value_has_type(number) && operation == OP_DOT4)
         return number.expr->type;
     if (value_has_type(number) && shift)

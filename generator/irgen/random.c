@@ -19,8 +19,7 @@ static void run_round(Graph *graph, Value **counter, Value *const *key) {
     Value *products[2][2];
     for (size_t i = 0; i < 2; i++) {
         Value *factors[4] = {counter[2 * i], integer(graph, TYPE_U32, multipliers[i])};
-        products[i][0] = binary(graph, OP_MUL, factors[0], factors[1]);
-        products[i][1] = binary(graph, OP_MULHI, factors[0], factors[1]);
+        split_words(graph, operate(graph, OP_MUL_WIDE, TYPE_U64, factors), products[i]);
     }
     for (size_t i = 0; i < 2; i++) {
         Value *mixed = binary(graph, OP_XOR, counter[2 * i + 1], key[i]);

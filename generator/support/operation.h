@@ -79,7 +79,7 @@ typedef enum OperationTrait {
     X(CTZ, "ctz", 1, 2, INTEGERS_ONLY | DEVICE_ONLY)                                       \
     X(MULHI, "mulhi", 2, 1, INTEGERS_ONLY | DEVICE_ONLY)                                   \
     X(RANDOM_BITS, "random_bits", 3, 40,                                                   \
-      INTEGERS_ONLY | DEVICE_ONLY) /* u64, u64 and i64 give u32 */
+      INTEGERS_ONLY | DEVICE_ONLY) /* u64, u64, and i64 or u64, give u32 */
 
 /* Operations that only the compiler writes. */
 #define COMPILER_OPERATIONS(X)                                                                   \

@@ -3,7 +3,7 @@
 #
 #     CC=clang cmake -B build-fuzz -DPTXLOOM_SANITIZE=fuzzer-no-link,address,undefined
 #     cmake --build build-fuzz --target fuzz_spec
-#     mkdir corpus && build-fuzz/tests/bin/fuzz_spec corpus tests/examples tests/frontend/bad \
+#     mkdir corpus && build-fuzz/tests/bin/fuzz_spec corpus tests/examples tests/language \
 #         -dict=tests/fuzz/spec.dict -max_total_time=600
 
 # ptxloom_add_fuzzer(NAME LIBRARIES target... SEEDS glob...), for NAME_fuzzer.c
@@ -26,7 +26,7 @@ endfunction()
 ptxloom_add_fuzzer(check LIBRARIES ptxloom_check SEEDS ../check/*.ptx)
 ptxloom_add_fuzzer(npy LIBRARIES ptxloom_harness SEEDS seeds/*.npy)
 ptxloom_add_fuzzer(spec LIBRARIES ptxloom_frontend
-  SEEDS ../examples/*.yaml ../spec/bad/*.yaml ../spec/include/*.yaml)
+  SEEDS ../examples/*.yaml ../language/*.yaml ../frontend/bad/*.yaml ../frontend/include/*.yaml)
 if(PTXLOOM_SANITIZE MATCHES "fuzzer")
   target_compile_definitions(fuzz_spec PRIVATE CONFINE_INCLUDES)
   target_link_options(fuzz_spec PRIVATE LINKER:--wrap=stat)

@@ -54,9 +54,11 @@ static void check_access(Map *seen, const Access *access, const AxisList *varies
     FOR_EACH (const Expr *const, subscript, access->subscripts)
         check_typed(seen, *subscript, TYPE_I64, varies);
     int64_t end = access->field_offset + type_bytes(access->type);
+    int per_byte = type_is_packed(access->type) ? 2 : 1;
     FOR_EACH (const FieldIndex, field, access->field_indices) {
         check_typed(seen, field->index, TYPE_I64, varies);
-        end += (field->extent - 1) * field->stride_bytes;
+        end += (field->extent - 1) / (field == &VEC_LAST(access->field_indices) ? per_byte : 1) *
+               field->stride_bytes;
     }
     REQUIRE(end <= access->tensor->type.bytes);
 }
@@ -73,12 +75,13 @@ static void check_operation(Map *seen, const Expr *expr) {
         else if (operation_is_comparison(operation))
             type = expr->operands[0]->type;
         else if (operation == OP_CAST || operation == OP_BITS || operation == OP_DOT4 ||
+                 operation == OP_RANDOM_BITS ||
                  ((operation == OP_SHL || operation == OP_SHR) && i == 1))
             type = operand->type;
         check_typed(seen, operand, type, &expr->varies);
         REQUIRE(any_type || logical || type_bytes(type) >= 4);
-        REQUIRE(operation < OP_TF32 || type_is_float(type));
-        REQUIRE(operation < OP_AND || operation > OP_SHR || !type_is_float(type));
+        REQUIRE(!operation_has(operation, FLOATS_ONLY) || type_is_float(type));
+        REQUIRE(!operation_has(operation, BITWISE | INTEGERS_ONLY) || !type_is_float(type));
     }
 }
 
@@ -100,6 +103,18 @@ static void check_expr(Map *seen, const Expr *expr) {
             REQUIRE(!has_axis(&expr->varies, binder->axis) &&
                     (binder->fresh || binder->axis->tile));
         }
+    } else if (expr->kind == EXPR_SCAN) {
+        REQUIRE(expr->binders.count == 1 && has_axis(&expr->varies, expr->binders.items[0].axis));
+        for (int i = 0; i < 1 + (expr->scan == SCAN_LINEAR); i++)
+            check_typed(seen, expr->operands[i], type_promoted(expr->operands[0]->type),
+                        &expr->varies);
+    } else if (expr->kind == EXPR_GATHER) {
+        REQUIRE(expr->subscripts.count == expr->local->axes.count);
+        FOR_EACH (const Expr *const, subscript, expr->subscripts)
+            check_typed(seen, *subscript, TYPE_I64, &expr->varies);
+    } else if (expr->kind == EXPR_LOOKUP) {
+        REQUIRE(expr->table->entries.count > 0);
+        check_typed(seen, expr->operands[0], TYPE_I64, &expr->varies);
     }
 }
 
@@ -112,7 +127,11 @@ static void check_statements(Map *seen, const StatementList *statements) {
             check_axis(seen, statement->axis);
         } else if (statement->kind == STATEMENT_ASSIGN) {
             check_typed(seen, statement->value, statement->local->type, &statement->local->axes);
+        } else if (statement->kind == STATEMENT_ASSERT || statement->kind == STATEMENT_PRINT) {
+            FOR_EACH (const Labelled, value, statement->values)
+                check_typed(seen, value->expr, value->expr->type, &statement->varies);
         } else if (statement->kind != STATEMENT_IF) {
+            REQUIRE(type_is_packed(statement->access->type) == (statement->paired != NULL));
             REQUIRE(statement->access->tensor->kind != PARAM_IN);
             check_access(seen, statement->access, &statement->varies);
             check_typed(seen, statement->value, statement->access->type, &statement->varies);
@@ -137,7 +156,7 @@ static void check_program(Map *seen, const Program *program) {
 
 static void check_kernel(Arena *arena, const Kernel *kernel) {
     Map seen = {.arena = arena};
-    Constant *zeros = NEW_ARRAY(arena, Constant, kernel->params.count), value;
+    Constant *zeros = NEW_ARRAY(arena, Constant, kernel->params.count + 1), value;
     FOR_EACH (const Param *const, param, kernel->params) {
         REQUIRE((*param)->declaration && (*param)->shape.count == (*param)->strides.count);
         for (int i = 0; i < (*param)->shape.count; i++)
@@ -160,8 +179,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     Arena arena = {0};
     Diagnostics diagnostics = {.text.arena = &arena};
     loading = true;
-    Spec *spec =
-        spec_load_text(&arena, FOLDER "fuzzed.yaml", (const char *)data, size, NULL, &diagnostics);
+    Spec *spec = spec_load_text(&arena, FOLDER "fuzzed.yaml", (const char *)data, size,
+                                &(SpecOptions){.debug = true}, &diagnostics);
     loading = false;
     bool accepted = spec != NULL;
     for (int i = 0; accepted && i < spec->variants.count && i < 4; i++) {

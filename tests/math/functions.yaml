@@ -6,7 +6,7 @@ define:
 
 params:
   x, y: in T[N]
-  results: out T[12, N]
+  results: out T[23, N]
   N: dim
 
 grid: {i: N by 128}
@@ -23,6 +23,17 @@ body:
   - results[9, i] = tanh(x[i])
   - results[10, i] = erf(x[i])
   - results[11, i] = x[i] % y[i]
+  - results[12, i] = log1p(x[i])
+  - results[13, i] = expm1(x[i])
+  - results[14, i] = tan(x[i])
+  - results[15, i] = asin(x[i])
+  - results[16, i] = acos(x[i])
+  - results[17, i] = atan(x[i])
+  - results[18, i] = atan2(x[i], y[i])
+  - results[19, i] = sinh(x[i])
+  - results[20, i] = cosh(x[i])
+  - results[21, i] = erfc(x[i])
+  - results[22, i] = fast_tanh(x[i])
 
 variants:
   f32: {T: f32}

@@ -12,14 +12,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH = 8192, FUNCTIONS = 12 };
+enum { BATCH = 8192, FUNCTIONS = 23 };
 
 typedef long double Real;
 
 typedef enum Measure {
     ULP,
     ULP_AND_ARGUMENT, /* in f32, 1.5 |x| ulp more are allowed */
-    ANGLE             /* up to 2^24; in f32 the unit is 2^-24 */
+    ANGLE,            /* up to 2^24; in f32 the unit is 2^-24 */
+    TANGENT           /* ulp, up to 2^24 */
 } Measure;
 
 typedef struct Function {
@@ -52,6 +53,17 @@ static const Function functions[FUNCTIONS] = {
     {"tanh", tanhl, NULL, ULP, 3, 4},
     {"erf", erfl, NULL, ULP, 3, 4},
     {"%", NULL, modulo, ULP, 0.501, 0.501},
+    {"log1p", log1pl, NULL, ULP, 4, 4},
+    {"expm1", expm1l, NULL, ULP, 3, 4},
+    {"tan", tanl, NULL, TANGENT, 6, 4},
+    {"asin", asinl, NULL, ULP, 3, 4},
+    {"acos", acosl, NULL, ULP, 3, 4},
+    {"atan", atanl, NULL, ULP, 3, 4},
+    {"atan2", NULL, atan2l, ULP, 5, 4},
+    {"sinh", sinhl, NULL, ULP, 4, 4},
+    {"cosh", coshl, NULL, ULP, 3, 4},
+    {"erfc", erfcl, NULL, ULP, 10, 8},
+    {"fast_tanh", tanhl, NULL, ULP, 8192, 4},
 };
 
 typedef struct Sweep {
@@ -74,6 +86,8 @@ static double error_of(const Function *function, bool single, double x, double y
         return isnan(exact) && isnan(actual) ? 0 : INFINITY;
     if (function->measure == ANGLE && fabs(x) > 0x1p24)
         return fabs(actual) <= 1 ? 0 : INFINITY;
+    if (function->measure == TANGENT && fabs(x) > 0x1p24)
+        return 0;
     if (function->measure == ANGLE && single)
         return (double)fabsl(actual - exact) * 0x1p24;
     if (single && actual == 0 && fabsl(exact) < least)
@@ -90,8 +104,9 @@ static void judge(Sweep *sweep, int index, int at) {
     double x = sweep->x[at], y = sweep->y[at], actual = sweep->results[index][at];
     double limit = sweep->single ? function->single_limit : function->double_limit;
     double error = error_of(function, sweep->single, x, y, actual);
-    if (error > limit && sweep->single && fabs(x) < FLT_MIN)
-        error = error_of(function, true, copysign(0, x), y, actual);
+    for (int flushed = 1; flushed < 4 && error > limit && sweep->single; flushed++)
+        error = error_of(function, true, flushed & 1 && fabs(x) < FLT_MIN ? copysign(0, x) : x,
+                         flushed & 2 && fabs(y) < FLT_MIN ? copysign(0, y) : y, actual);
     if (error > limit)
         fail_msg("%s(%a, %a) gave %a, an error of %g", function->name, x, y, actual, error);
     sweep->worst[index] = fmax(sweep->worst[index], error);
@@ -205,7 +220,7 @@ static void check_type(bool single) {
         run_batch(&sweep);
     }
     for (int index = 0; index < FUNCTIONS; index++)
-        print_message("%-6s %.2f\n", functions[index].name, sweep.worst[index]);
+        print_message("%-9s %.2f\n", functions[index].name, sweep.worst[index]);
 }
 
 TEST(f32_functions_are_within_their_limits) {

@@ -20,6 +20,8 @@ endfunction()
 
 add_numpy_test(examples test_examples)
 add_numpy_test(examples.sm_80 test_examples TARGET=sm_80 PTXLOOM_DRIVER=emulator)
+add_numpy_test(language test_language)
+add_numpy_test(language.sm_80 test_language TARGET=sm_80 PTXLOOM_DRIVER=emulator)
 add_numpy_test(run test_run)
 add_numpy_test(test test_test)
 add_numpy_test(check test_check)

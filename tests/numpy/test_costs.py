@@ -43,6 +43,20 @@ class CostTest(CommandTest):
         self.assertEqual((loop["opcodes"]["HMMA"], loop["opcodes"]["BAR"]), (64, 1))
         self.assertLessEqual(loop["instructions"], 139)
 
+    def test_scans_sorts_and_dropout_are_no_longer_than_tritons(self):
+        """Cholesky's limit is twice the count of hand-written CUDA, with two matrices for each warp."""
+        for name, dims, threads, most in (
+            ("cumsum", "ROWS=4096", 256, 193),
+            ("sort", "ROWS=4096", 128, 2017),
+            ("top_8", "ROWS=4096", 32, 1172),
+            ("plain_dropout", "N=1048576", 128, 228),
+            ("cholesky", "B=4096", 128, 696),
+        ):
+            with self.subTest(name):
+                kernel = self.measure_spec(EXAMPLES.parent / "language" / f"{name}.yaml", dims)
+                self.assertIn(f".reqntid {threads}\n", (self.folder / "kernel.ptx").read_text())
+                self.assertLessEqual(kernel["instructions"], most)
+
     def test_ragged_sizes_take_the_same_entry(self):
         whole = self.ptx("matmul", "M=4096,N=4096,K=4096", "--variant", "f16")
         self.assertEqual(self.ptx("matmul", "M=1001,N=50257,K=4104", "--variant", "f16"), whole)

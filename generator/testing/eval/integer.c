@@ -156,7 +156,7 @@ Number integer_operate(const Arithmetic *arithmetic, const Number *a, const Numb
 Number integer_random(const Arithmetic *arithmetic, const Number *a, const Number *b,
                       const Number *c) {
     uint64_t seed = (uint64_t)a->value.integer, offset = (uint64_t)b->value.integer;
-    Division place = divide(TYPE_I64, c->value.integer, 4);
+    Division place = divide(arithmetic->operand_types[2], c->value.integer, 4);
     uint32_t x[] = {(uint32_t)place.quotient, (uint32_t)(place.quotient >> 32), (uint32_t)offset,
                     (uint32_t)(offset >> 32)};
     for (uint32_t round = 0; round < 10; round++) {

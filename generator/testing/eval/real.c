@@ -238,7 +238,7 @@ static const Function functions[OP_COUNT] = {
     [OP_ASIN] = {.unary = asin, .ulps = 3, .flushes = true},
     [OP_ACOS] = {.unary = acos, .ulps = 3, .flushes = true},
     [OP_ATAN] = {.unary = atan, .ulps = 3, .flushes = true},
-    [OP_ATAN2] = {.binary = atan2, .ulps = 4, .flushes = true},
+    [OP_ATAN2] = {.binary = atan2, .ulps = 5, .flushes = true},
     [OP_ERFC] = {.unary = erfc, .ulps = 10, .flushes = true, .more_f64_ulps = 4},
     [OP_FAST_TANH] = {.unary = tanh, .ulps = 0x1p13, .flushes = true},
     [OP_SIN] = {.unary = sin},

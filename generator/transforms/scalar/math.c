@@ -461,7 +461,9 @@ static Value *expand_atan2(Math math, Value *y, Value *x) {
                          binary(graph, OP_DIV, least, most));
     Value *is_origin = is_single(math) ? is_subnormal(math, most) : equals(math, most, 0);
     ratio = where(graph, is_origin, number(math, 0), ratio);
-    Value *angle = first_quadrant(math, ratio, binary(graph, OP_LT, width, height));
+    Value *is_steep = binary(graph, OP_LT, width, height);
+    Value *angle = first_quadrant(math, ratio,
+                                  binary(graph, OP_AND, is_steep, unary(graph, OP_NOT, is_origin)));
     angle = where(graph, with_integer(graph, OP_LT, to_bits(math, x), 0),
                   turned(math, 2, -1, angle), angle);
     return binary(graph, OP_COPYSIGN, angle, y);

@@ -1,0 +1,23 @@
+# Scans, sorts, gathers, shared tensors, atomics, tables and 4-bit types. Each spec is its own test,
+# and ../numpy/test_language.py holds most of them to NumPy too.
+
+file(GLOB specs CONFIGURE_DEPENDS *.yaml)
+foreach(spec IN LISTS specs)
+  cmake_path(GET spec STEM stem)
+  foreach(target IN ITEMS sm_75 sm_80 sm_89 sm_90a sm_100f sm_120f)
+    set(only CONFIGURATIONS slow)
+    if(target MATCHES "sm_80|sm_90a" AND NOT stem STREQUAL "fp4_gemm")
+      set(only)
+    endif()
+    add_test(NAME language.${stem}.${target} COMMAND ptxloom_cli test "${spec}" --target ${target} ${only})
+    set_tests_properties(language.${stem}.${target} PROPERTIES
+      LABELS language ENVIRONMENT PTXLOOM_DRIVER=emulator)
+  endforeach()
+  set(only CONFIGURATIONS slow)
+  if(stem MATCHES "every_atomic|quantize_fp4|radix_pass|work_queue")
+    set(only)
+  endif()
+  add_test(NAME ptxas.language.${stem} COMMAND "${PROJECT_SOURCE_DIR}/tests/examples/assemble.sh"
+    $<TARGET_FILE:ptxloom_cli> "${spec}" sm_75 sm_80 sm_90a sm_120f ${only})
+  set_tests_properties(ptxas.language.${stem} PROPERTIES LABELS ptxas SKIP_RETURN_CODE 77)
+endforeach()
