@@ -6,6 +6,14 @@ include(CMakePackageConfigHelpers)
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/ptxloom")
 set(data_folder "${CMAKE_INSTALL_DATADIR}/ptxloom")
 
+# What an install needs, without the tests.
+add_custom_target(ptxloom_installed)
+foreach(name IN ITEMS runtime kernels cli public_compiler emulator)
+  if(TARGET ptxloom_${name})
+    add_dependencies(ptxloom_installed ptxloom_${name})
+  endif()
+endforeach()
+
 install(TARGETS ptxloom_runtime ptxloom_kernels EXPORT ptxloom
   INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 if(TARGET ptxloom_cli)

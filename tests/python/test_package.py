@@ -170,10 +170,14 @@ class Outside(unittest.TestCase):
         self.assertIn(" passed", subprocess.run(words, capture_output=True, text=True, check=True).stdout)
 
     def test_the_manuals_example_needs_no_setting(self):
-        manual = (ROOT / "docs" / "python.md").read_text()
-        script = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
+        readme = (ROOT / "README.md").read_text()
+        self.follow(readme, re.search(r"```yaml\n(.*?)```", readme, re.DOTALL)[1])
+        self.follow((ROOT / "docs" / "python.md").read_text(), MATMUL.read_text())
+
+    def follow(self, page, spec):
+        script = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
         script += "import os; assert os.system('test -z \"$PTXLOOM_DRIVER\"') == 0"
         environment = {name: value for name, value in os.environ.items() if name != "PTXLOOM_DRIVER"}
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "matmul.yaml").write_text(MATMUL.read_text())
+            Path(folder, "matmul.yaml").write_text(spec)
             subprocess.run([sys.executable, "-B", "-c", script], cwd=folder, env=environment, check=True)

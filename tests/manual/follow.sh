@@ -1,9 +1,11 @@
-# Follows the tutorial in an empty folder, with ptxloom installed where the tutorial says.
+# follow.sh PAGE: follows a page in an empty folder, with ptxloom installed where the tutorial says.
 #
 # A block of code is a file, named by the comment on its first line. In a `console` block each line
 # after `$ ` is a command. What the page shows under it must be printed, spacing aside; `...` stands
-# for anything. A command must fail if the page shows an error, and else succeed.
+# for anything. A command must fail if the page shows an error, and else succeed. An `sh` block
+# is about the reader's own program, and is passed over.
 . "$SOURCE/tests/integration/support.sh"
+page=$1
 export HOME=$PWD/home
 mkdir home reader
 install_moved "$HOME/ptxloom"
@@ -35,10 +37,10 @@ while IFS= read -r line <&3; do
         step+=("${line#'$ '}")
     elif [ -n "$file" ]; then
         printf '%s\n' "$line" >>"$file"
-    elif [ -n "$kind" ]; then
+    elif [[ -n $kind && $kind != sh ]]; then
         read -r _ file _ <<<"$line"
         [[ $file == *.* ]] || fail "a block of code does not name its file: $line"
         printf '%s\n' "$line" >"$file"
     fi
-done 3<"$SOURCE/docs/tutorial.md"
-[ "$commands" = "$(grep -c '^\$ ' "$SOURCE/docs/tutorial.md")" ] || fail "a command was not run"
+done 3<"$page"
+[ "$commands" = "$(grep -c '^\$ ' "$page")" ] || fail "a command was not run"
