@@ -6,10 +6,13 @@
 #include <errno.h>
 #include <unistd.h>
 
-/* With a `log`, what ptxas says goes to that file, and it is no error that there is no ptxas. */
-static ExitStatus run_ptxas(Invocation *invocation, const char *const *words, const char *log) {
+/* What a run of ptxas is for. The last two keep what it says, and need no ptxas to be there. */
+typedef enum Purpose { FOR_CUBIN, FOR_LOG, FOR_VERDICT } Purpose;
+
+static ExitStatus run_ptxas(Invocation *invocation, const char *const *words, const char *log,
+                            Purpose purpose) {
     int status = system_run(invocation->arena, words, log), error = status < 0 ? errno : 0;
-    if (error == ENOENT && log)
+    if ((error == ENOENT && log) || (status && purpose == FOR_VERDICT))
         return STATUS_FAILURE;
     if (status < 0)
         return command_error(invocation,
@@ -22,7 +25,8 @@ static ExitStatus run_ptxas(Invocation *invocation, const char *const *words, co
 }
 
 static const char *assemble_for(Invocation *invocation, const char *ptxas, const char *ptx,
-                                const Target *target, bool wants_log, size_t *length) {
+                                const Target *target, Purpose purpose, size_t *length) {
+    bool wants_log = purpose != FOR_CUBIN;
     Arena *arena = invocation->arena;
     const char *folder = system_make_temporary_folder(arena);
     if (!folder) {
@@ -35,7 +39,7 @@ static const char *assemble_for(Invocation *invocation, const char *ptxas, const
     const char *const words[] = {
         ptxas, architecture, input.path, "-o", output, wants_log ? "-v" : NULL, NULL};
     const char *log = wants_log ? string_format(arena, "%s/log", folder) : NULL;
-    if (!write_outputs(invocation, &input, 1) && !run_ptxas(invocation, words, log)) {
+    if (!write_outputs(invocation, &input, 1) && !run_ptxas(invocation, words, log, purpose)) {
         result = read_whole_file(arena, log ? log : output, length);
         if (!result)
             command_error(invocation, "%s wrote no machine code: %s", ptxas, strerror(errno));
@@ -50,10 +54,18 @@ static const char *assemble_for(Invocation *invocation, const char *ptxas, const
 
 const char *assemble(Invocation *invocation, const char *ptxas, const char *ptx,
                      const Target *target, size_t *length) {
-    return assemble_for(invocation, ptxas, ptx, target, false, length);
+    return assemble_for(invocation, ptxas, ptx, target, FOR_CUBIN, length);
 }
 
 const char *assembler_log(Invocation *invocation, const char *ptx, const Target *target) {
     size_t length;
-    return assemble_for(invocation, "ptxas", ptx, target, true, &length);
+    return assemble_for(invocation, "ptxas", ptx, target, FOR_LOG, &length);
+}
+
+bool assembler_knows(Invocation *invocation, const char *ptxas, const Target *target) {
+    const char *empty =
+        string_format(invocation->arena, ".version %d.%d\n.target %s\n.address_size 64\n",
+                      target->ptx_version / 10, target->ptx_version % 10, target->name);
+    size_t length;
+    return assemble_for(invocation, ptxas, empty, target, FOR_VERDICT, &length) != NULL;
 }

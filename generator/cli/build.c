@@ -19,6 +19,8 @@ typedef struct Build {
     CompileOptions options;
     VEC(CUnit) units;
     Text depfile;
+    const char *ptxas;
+    bool *lacks_cubins; /* by target */
 } Build;
 
 static ExitStatus read_targets(Build *build) {
@@ -102,10 +104,21 @@ static bool is_built_for(const Build *build, const Compiled *compiled, const Tar
     return built;
 }
 
+/* A default target that is newer than the ptxas keeps only its PTX. One that was asked for must
+ * assemble, as must the oldest. */
+static void find_assembler(Build *build) {
+    Invocation *invocation = build->invocation;
+    const char *named = option_value(invocation, &ptxas_option);
+    build->ptxas = named ? named : "ptxas";
+    build->lacks_cubins = NEW_ARRAY(invocation->arena, bool, target_count);
+    for (int i = 0; i < target_count && !build->options.targets.count; i++)
+        build->lacks_cubins[i] = targets[i].ptx_version > targets[0].ptx_version &&
+                                 !assembler_knows(invocation, build->ptxas, &targets[i]);
+}
+
 /* A plan gets machine code for each capability among the build's targets that can run it. */
 static ExitStatus add_cubins(Build *build, const Compiled *compiled, ptxloom_kernel *table) {
     Invocation *invocation = build->invocation;
-    const char *ptxas = option_value(invocation, &ptxas_option);
     for (int i = 0; i < compiled->plans.count; i++) {
         const Plan *plan = &compiled->plans.items[i];
         const char *ptx = module_text(invocation->arena, &plan, 1);
@@ -113,10 +126,10 @@ static ExitStatus add_cubins(Build *build, const Compiled *compiled, ptxloom_ker
         for (const Target *target = targets; target < targets + target_count; target++) {
             if (target->capability == done || !target_implies(target, plan->target) ||
                 table->plans[i].shared_bytes > (uint32_t)target->shared_kib * 1024 ||
-                !is_built_for(build, compiled, target))
+                build->lacks_cubins[target - targets] || !is_built_for(build, compiled, target))
                 continue;
             size_t length;
-            const char *cubin = assemble(invocation, ptxas ? ptxas : "ptxas", ptx, target, &length);
+            const char *cubin = assemble(invocation, build->ptxas, ptx, target, &length);
             if (!cubin)
                 return STATUS_FAILURE;
             done = target->capability;
@@ -198,6 +211,8 @@ static ExitStatus run_build(Invocation *invocation) {
     if (prefix && !is_c_identifier(prefix))
         return usage_error(invocation, "the prefix `%s` is not a C identifier", prefix);
     ExitStatus status = read_targets(&build);
+    if (option_value(invocation, &cubin_option))
+        find_assembler(&build);
     for (int i = 0; i < invocation->operands.count && status != STATUS_USAGE; i++) {
         ExitStatus added = add_unit(&build, invocation->operands.items[i]);
         status = added ? added : status;
@@ -215,9 +230,9 @@ const Command build_command = {
     .summary = "write a C header and source with typed launchers for each spec",
     .details =
         "Writes DIR/STEM.h and DIR/STEM.c for each STEM.yaml. They need only a C compiler\n"
-        "and the runtime. The default targets are sm_80,sm_90a, and any that a spec's types\n"
-        "or schedules need. An unchanged header is not rewritten, and a failure leaves\n"
-        "every file as it was. Only files that ptxloom generated are replaced.",
+        "and the runtime. The default targets are sm_80,sm_90a,sm_100f,sm_120f, and any that\n"
+        "a spec's types or schedules need. An unchanged header is not rewritten, and a\n"
+        "failure leaves every file as it was. Only files that ptxloom generated are replaced.",
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
     .options =

@@ -157,6 +157,9 @@ ExitStatus write_outputs(Invocation *invocation, const OutputFile *files, int co
 const char *assemble(Invocation *invocation, const char *ptxas, const char *ptx,
                      const Target *target, size_t *length);
 
+/* False if that ptxas is older than the target. */
+bool assembler_knows(Invocation *invocation, const char *ptxas, const Target *target);
+
 /* What `ptxas -v` says of a module; NULL if there is no ptxas on PATH, or after an error. */
 const char *assembler_log(Invocation *invocation, const char *ptx, const Target *target);
 

@@ -9,7 +9,7 @@ made=build/app_kernels.ptxloom
 ok "$CC" -std=c99 -Wall -Wextra -pedantic -Werror -I"$SOURCE" -I$made "$runtime_include" \
     project/count_loads.c $made/app/add.c "${runtime_libraries[@]}" -o count
 PTXLOOM_DRIVER=$BUILD/tests/runtime/libidle_driver.so ok ./count
-logged "80:cubin 86:cubin 90:cubin 120:ptx 80:ptx"
+logged "80:cubin 86:cubin 90:cubin 103:cubin 110:ptx 121:cubin 80:ptx"
 
 # The bytes that the driver gets are those that ptxas wrote.
 cat >keeping_ptxas <<'END'
@@ -29,6 +29,12 @@ int main(void) {
 END
 ok "$CC" -std=c99 "$runtime_include" dump.c "${runtime_libraries[@]}" -o dump
 ./dump | cmp - last.cubin
+
+# An older ptxas serves for the targets that it knows, unless a newer one was asked for.
+printf '#!/bin/sh\ncase $1 in *sm_1*) exit 1 ;; esac\nexec ptxas "$@"\n' >older_ptxas
+chmod +x older_ptxas
+ok "$ptxloom" build project/sum.yaml --cubin --ptxas ./older_ptxas -o older
+expect 1 "$ptxloom" build project/sum.yaml --cubin --ptxas ./older_ptxas --targets sm_100f -o older
 
 ok "$ptxloom" build project/add.yaml -I project/parts --prefix app --cubin -o again
 ok cmp again/add.c $made/app/add.c

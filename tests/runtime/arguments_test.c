@@ -6,6 +6,7 @@
 #include <ptxloom/table.h>
 #include <test/clustered.h>
 #include <test/dequantize.h>
+#include <test/matmul.h>
 #include <test/scale.h>
 #include <test/total.h>
 #include <test/views.h>
@@ -70,6 +71,24 @@ TEST(an_unsuitable_device_says_what_to_do) {
     use_device(89);
     FAILS(test_widen(NULL, X, Y, 8), UNSUPPORTED_DEVICE, "needs PTX", "up to 8.0", "update");
     assert_int_equal(idle->launches, 0);
+}
+
+static const char *target_on(int capability, int shared_kib, int ptx_version) {
+    ptxloom_device_info device = {"", capability, 128, shared_kib << 10, .ptx_version = ptx_version};
+    ptxloom_argument arguments[] = {{at(1ULL << 32)}, {at(2ULL << 32)}, {at(3ULL << 32)},
+                                    {.i64 = 4096},    {.i64 = 4096},    {.i64 = 4096}};
+    ptxloom_choice choice;
+    OK(ptxloom_choose_plan(&test_matmul_kernel, &device, arguments, NULL, &choice, NULL));
+    return test_matmul_kernel.plans[choice.plan].target;
+}
+
+TEST(a_family_shares_its_code_and_an_older_driver_falls_back) {
+    assert_string_equal(target_on(100, 227, 88), "sm_100f");
+    assert_string_equal(target_on(103, 227, 90), "sm_100f");
+    assert_string_equal(target_on(121, 99, 90), "sm_120f");
+    assert_string_equal(target_on(100, 227, 87), "sm_80");
+    assert_string_equal(target_on(120, 99, 87), "sm_80");
+    assert_string_equal(target_on(130, 227, 99), "sm_80");
 }
 
 TEST(a_device_without_pools_can_be_lent_scratch) {
@@ -265,6 +284,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_missing_driver_says_what_to_do),
         cmocka_unit_test(an_unsuitable_device_says_what_to_do),
+        cmocka_unit_test(a_family_shares_its_code_and_an_older_driver_falls_back),
         cmocka_unit_test(a_device_without_pools_can_be_lent_scratch),
         cmocka_unit_test(bad_numbers_are_named),
         cmocka_unit_test(bad_pointers_are_named),
