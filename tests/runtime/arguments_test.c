@@ -74,7 +74,8 @@ TEST(an_unsuitable_device_says_what_to_do) {
 }
 
 static const char *target_on(int capability, int shared_kib, int ptx_version) {
-    ptxloom_device_info device = {"", capability, 128, shared_kib << 10, .ptx_version = ptx_version};
+    ptxloom_device_info device = {"", capability, 128, shared_kib << 10,
+                                  .ptx_version = ptx_version};
     ptxloom_argument arguments[] = {{at(1ULL << 32)}, {at(2ULL << 32)}, {at(3ULL << 32)},
                                     {.i64 = 4096},    {.i64 = 4096},    {.i64 = 4096}};
     ptxloom_choice choice;
