@@ -1,6 +1,6 @@
 # The manual's examples.
 
-file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/*.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
 add_test(NAME manual.specs
   COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/specs.sh" $<TARGET_FILE:ptxloom_cli> ${pages})
 set_tests_properties(manual.specs PROPERTIES LABELS unsanitized)
