@@ -95,8 +95,8 @@ static bool is_our_depfile(const char *start, size_t length) {
 }
 
 static bool is_built_for(const Build *build, const Compiled *compiled, const Target *target) {
-    bool built = !build->options.targets.count && (!strcmp(target->name, "sm_80") ||
-                                                   (target->is_default && target->last_capability));
+    bool built = !build->options.targets.count &&
+                 (target == target_baseline() || (target->is_default && target->last_capability));
     FOR_EACH (const Target *, listed, build->options.targets)
         built |= *listed == target;
     FOR_EACH (const Plan, plan, compiled->plans)

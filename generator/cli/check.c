@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 
 static const Option threads_option = {"--threads", "X[,Y[,Z]]",
                                       .help = "the block of entries that have no .reqntid"};
@@ -101,7 +102,7 @@ static ExitStatus check_variant(Checking *checking, Arena *arena, const char *pa
 static ExitStatus check_file(Checking *checking, const char *path) {
     Invocation *invocation = checking->invocation;
     const char *suffix = strrchr(path, '.');
-    if (!suffix || (strcmp(suffix, ".yaml") != 0 && strcmp(suffix, ".yml") != 0)) {
+    if (!suffix || (strcasecmp(suffix, ".yaml") != 0 && strcasecmp(suffix, ".yml") != 0)) {
         ReadModule read;
         return read_ptx_file(invocation, path, false, &read)
                    ? check_read_module(checking, invocation->arena, path, &read, NULL)

@@ -340,7 +340,7 @@ static ExitStatus explain_workload(Invocation *invocation, Arena *arena, const W
 }
 
 static ExitStatus run_explain(Invocation *invocation) {
-    const Target *target = invocation->target ? invocation->target : target_find("sm_80");
+    const Target *target = invocation->target ? invocation->target : target_baseline();
     ptxloom_device_info device = device_for_target(target);
     StringList *operands = &invocation->operands;
     const char *html = option_value(invocation, &html_option);

@@ -5,7 +5,7 @@
 
 static ExitStatus run_ptx(Invocation *invocation) {
     Arena *arena = invocation->arena;
-    const Target *target = invocation->target ? invocation->target : &targets[0];
+    const Target *target = invocation->target ? invocation->target : target_baseline();
     LoadedSpec loaded;
     ExitStatus status = load_spec(invocation, invocation->operands.items[0], &loaded);
     if (status)

@@ -99,7 +99,7 @@ const Compiled *compile_unbatched(Invocation *invocation, Arena *arena, const Sp
     CompileOptions compile = {0};
     if (invocation->target)
         VEC_PUSH(arena, &compile.targets, invocation->target);
-    else if (VEC_LAST(batched->plans).target != &targets[0])
+    else if (VEC_LAST(batched->plans).target != target_baseline())
         VEC_PUSH(arena, &compile.targets, VEC_LAST(batched->plans).target);
     return compile_kernel(arena, kernel, &compile, diagnostics);
 }

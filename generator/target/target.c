@@ -41,6 +41,13 @@ const Target *target_find(const char *name) {
     return NULL;
 }
 
+const Target *target_baseline(void) {
+    const Target *target = targets;
+    while (!target->is_default)
+        target++;
+    return target;
+}
+
 bool target_implies(const Target *newer, const Target *older) {
     return target_runs_on(older, newer->capability) &&
            (newer->last_capability ? target_runs_on(older, newer->last_capability)

@@ -60,6 +60,9 @@ extern const int target_count;
 /* NULL if there is none of that name. */
 const Target *target_find(const char *name);
 
+/* The oldest of the default targets, which is what a command that takes one target assumes. */
+const Target *target_baseline(void);
+
 static inline bool target_runs_on(const Target *target, int capability) {
     return capability >= target->capability &&
            (!target->last_capability || capability <= target->last_capability);

@@ -16,7 +16,7 @@ done
 expect 2 "$ptxloom"
 expect 2 "$ptxloom" frobnicate
 logged frobnicate
-for words in "--target sm_75" "--variant f8" "--set BM" "--for Q=1" "--for M=x" "--for M=1,M=2" \
+for words in "--target sm_70" "--variant f8" "--set BM" "--for Q=1" "--for M=x" "--for M=1,M=2" \
     "--target" "extra.yaml" "--variant f16 --variant bf16"; do
     expect 2 "$ptxloom" ptx "$matmul" $words
 done
@@ -32,6 +32,9 @@ logged "would both be written"
 expect 1 "$ptxloom" build "$matmul" -o project/main.c/out
 logged "cannot write"
 ! "$ptxloom" ptx "$matmul" >/dev/full 2>log || fail "a full disk went unnoticed"
+
+cp project/sum.yaml SUM.YAML
+ok "$ptxloom" check SUM.YAML
 
 ok "$ptxloom" ptx "$matmul"
 logged ".target sm_80"
