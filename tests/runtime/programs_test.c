@@ -178,8 +178,9 @@ typedef struct Loaded {
 /* What the latest context to be given the kernel holds of it. */
 static Loaded load_here(void) {
     OK(ptxloom_preload(&test_total_kernel));
-    const Module *module = first_resident(&test_total_kernel)->modules[0];
-    return (Loaded){module->handle, test_total_kernel.plans[0].entries[0].name};
+    int last = (int)test_total_kernel.plan_count - 1; /* which every device can run */
+    const Module *module = first_resident(&test_total_kernel)->modules[last];
+    return (Loaded){module->handle, test_total_kernel.plans[last].entries[0].name};
 }
 
 static bool is_loaded(Loaded loaded) {
