@@ -21,18 +21,25 @@ if(unknown)
   message(FATAL_ERROR "PTXLOOM_KERNELS names what ptxloom does not ship: ${unknown}")
 endif()
 
-if(PTXLOOM_BUILD_TESTS)
-  set(tests TESTS)
-endif()
 if(PTXLOOM_KERNEL_DEPENDENT_LAUNCH)
   set(dependent DEPENDENT_LAUNCH)
 endif()
-ptxloom_add_kernels(ptxloom_kernels PREFIX loom SPECS ${specs} ${tests} ${dependent}
+ptxloom_add_kernels(ptxloom_kernels PREFIX loom SPECS ${specs} ${dependent}
   TARGETS ${PTXLOOM_KERNEL_TARGETS}
   INCLUDE_DIRS "${PROJECT_SOURCE_DIR}/specs")
 add_library(ptxloom::kernels ALIAS ptxloom_kernels)
 set_target_properties(ptxloom_kernels PROPERTIES OUTPUT_NAME ptxloom-kernels EXPORT_NAME kernels
   ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+
+# Only `ctest -C slow` gives every variant all of the added cases.
+if(PTXLOOM_BUILD_TESTS)
+  foreach(spec IN LISTS specs)
+    cmake_path(GET spec STEM LAST_ONLY stem)
+    add_test(NAME ptxloom_kernels.${stem} COMMAND ptxloom_cli test "${spec}" --sample)
+    set_tests_properties(ptxloom_kernels.${stem} PROPERTIES LABELS "kernels;unsanitized")
+    add_test(NAME slow.ptxloom_kernels.${stem} CONFIGURATIONS slow COMMAND ptxloom_cli test "${spec}")
+  endforeach()
+endif()
 
 if(PTXLOOM_BUILD_TESTS AND NOT PTXLOOM_KERNELS)
   get_target_property(headers ptxloom_kernels PTXLOOM_HEADERS)

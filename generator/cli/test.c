@@ -11,6 +11,8 @@ enum { MOST_FAILURES_SHOWN = 3 };
 
 static const Option written_option = {"--written", NULL, "run only the cases that the spec gives",
                                       false};
+static const Option sample_option = {"--sample", NULL,
+                                     "share the added cases out among the variants", false};
 static const Option case_option = {"--case", "N", "run only case N of each variant", false};
 static const Option seed_option = {"--seed", "N", "fill the tensors from another seed", false};
 static const Option verbose_option = {"--verbose", NULL, "print a line for every case", false};
@@ -157,6 +159,10 @@ static ExitStatus test_spec(Session *session, const char *path) {
     ExitStatus status = load_spec(session->invocation, path, &loaded);
     for (int i = 0; loaded.spec && i < loaded.variants.count; i++) {
         Arena arena = {0};
+        if (option_value(session->invocation, &sample_option) && !session->options.only_case) {
+            session->options.share = i;
+            session->options.shares = loaded.variants.count;
+        }
         if (test_variant(session, &arena, path, loaded.spec, loaded.variants.items[i]))
             status = STATUS_FAILURE;
         arena_release(&arena);
@@ -210,7 +216,7 @@ const Command test_command = {
         "the spec. With no GPU it uses the emulator, as a --target device and with its sanitizer.",
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
-    .options = (const Option *const[]){&written_option, &case_option, &seed_option, &verbose_option,
-                                       &json_option, SPEC_OPTIONS, NULL},
+    .options = (const Option *const[]){&written_option, &sample_option, &case_option, &seed_option,
+                                       &verbose_option, &json_option, SPEC_OPTIONS, NULL},
     .run = run_test,
 };

@@ -123,6 +123,14 @@ class Verdicts(VerdictTest):
         codes = {case["code"].split(",")[0] for case in self.cases(self.spec(ROW_SUMS + rows))}
         self.assertEqual(codes, {"schedule 1", "schedule 2", "schedule 3"})
 
+    def test_a_sample_gives_each_added_case_to_one_variant(self):
+        text = ROW_SUMS.replace("in f32", "in T") + "define: {T: f32}\ntests: [{R: 2, N: 300}]\n"
+        spec = self.spec(text + "variants: {a: {T: f32}, b: {T: f32}, c: {T: f32}}\n")
+        whole = self.cases(spec)
+        kernels = json.loads(self.ptxloom("test", spec, "--json", "--sample").stdout)["kernels"]
+        self.assertEqual([kernel["cases"][0] for kernel in kernels], [whole[0]] * 3)
+        self.assertCountEqual([case for kernel in kernels for case in kernel["cases"][1:]], whole[1:])
+
     def test_a_dropped_store_is_a_warning(self):
         tests = "tests:\n  - {R: 3, N: 5}\n"
         message = self.ptxloom("test", self.spec(ROW_SUMS.replace("y[r] =", "y[r + 1] =") + tests)).stderr

@@ -73,11 +73,18 @@ static void change_device(const Runnable *runnable, int from, int to) {
         ptxloom_unload(runnable->table);
 }
 
+/* One variant takes all the cases of other tile sizes, since most of their cost is to compile. */
+static bool is_in_share(const Suite *suite, const Kernel *kernel, const Case *test) {
+    const SuiteOptions *options = suite->options;
+    return !options->shares || !test->purpose || test->typical || kernel != suite->written ||
+           suite->cases % options->shares == options->share;
+}
+
 static void run_case(Suite *suite, const Runnable *runnable, const Case *test) {
     const SuiteOptions *options = suite->options;
     const Kernel *kernel = runnable->compiled->kernel;
     suite->cases++;
-    if (options->only_case && options->only_case != suite->cases)
+    if (options->only_case ? options->only_case != suite->cases : !is_in_share(suite, kernel, test))
         return;
     Arena arena = {0};
     int usual = runnable->device->multiprocessors;
@@ -197,9 +204,10 @@ bool run_suite(Arena *arena, Spec *spec, int variant, const Compiled *compiled,
         report_hint(diagnostics, "write one under `tests`");
         return false;
     }
-    for (int round = 0; round < 2 && !options->only_written; round++)
+    for (int round = 0; round < 2 && !options->only_written && !options->share; round++)
         run_other_tiles(&suite, spec, variant, round);
-    if (!options->only_written && !options->only_case && kernel->schedules.count > 1)
+    bool ran_all = !options->only_written && !options->only_case && options->shares <= 1;
+    if (ran_all && kernel->schedules.count > 1)
         warn_of_unreached_schedules(&suite);
     return true;
 }

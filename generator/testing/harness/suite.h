@@ -21,6 +21,7 @@ typedef struct SuiteOptions {
     uint64_t seed;
     int only_case; /* 0 for all */
     bool only_written;
+    int share, shares; /* of the added cases, this variant takes one in `shares`; 0 for all */
     void (*report)(void *context, const CaseReport *report);
     void *context;
 } SuiteOptions;
