@@ -63,7 +63,7 @@ static Value *in_compact_terms(Graph *graph, const Value *value, AxisSet axis, V
                   : NULL;
 }
 
-static void compact_along(Graph *graph, Compact *compact, int axis) {
+static void drop_bits(Graph *graph, Compact *compact, int axis) {
     ValueList parts = parts_of(graph, compact->load);
     int dropped = dropped_bits(graph, parts, axis),
         other = dropped ? compact_axis(graph, axis, dropped) : -1;
@@ -87,11 +87,17 @@ static void compact_along(Graph *graph, Compact *compact, int axis) {
     }
 }
 
+Compact compact_along(Graph *graph, Value *load, int axis) {
+    Compact compact = {.load = load};
+    drop_bits(graph, &compact, axis);
+    return compact;
+}
+
 Compact compact_load(Graph *graph, Value *load) {
     Compact compact = {.load = load};
     for (int axis = 0, count = graph->axes.count; axis < count; axis++) {
         if (load->axes & only_axis(axis))
-            compact_along(graph, &compact, axis);
+            drop_bits(graph, &compact, axis);
     }
     return compact;
 }

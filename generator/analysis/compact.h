@@ -16,6 +16,7 @@ typedef struct Compact {
 } Compact;
 
 Compact compact_load(Graph *graph, Value *load);
+Compact compact_along(Graph *graph, Value *load, int axis);
 
 /* How a shared load reads the compact tile, to give the whole one in a layout. */
 Reader compact_reader(const Compact *compact, const Layout *layout, const Bits *fragment);

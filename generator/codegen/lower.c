@@ -73,6 +73,7 @@ static void (*const lowerings[VALUE_KIND_COUNT])(Lowerer *, Value *) = {
     [VALUE_CONSUMER_RELEASE] = lower_release,
     [VALUE_CONSUMER_SKIP] = lower_skip,
     [VALUE_TMA_LOAD] = lower_tma_load,
+    [VALUE_MOVE_SIGNS] = lower_move_signs,
     [VALUE_ZERO_TAIL] = lower_zero_tail,
     [VALUE_TMA_STORE] = lower_tma_store,
     [VALUE_TMA_STORE_WAIT] = lower_tma_store_wait,

@@ -183,6 +183,9 @@ void write_tile(Lowerer *lowerer, const Value *op, const Tile *tile, Round round
 void read_tile(Lowerer *lowerer, const Value *op, const Buffer *buffer, Tile *tile, uint32_t first,
                Value *stage);
 
+/* The bytes that this thread wrote to a buffer, in words. */
+ValueList read_own_words(Lowerer *lowerer, const Value *op, const Value *contents,
+                         const Tile *tile);
 /* Lets wgmma and TMA see what ordinary stores have written to a buffer, after the next barrier. */
 void publish_buffer(Lowerer *lowerer, const Buffer *buffer);
 void lower_shared_store(Lowerer *lowerer, Value *store);
@@ -192,6 +195,10 @@ void lower_async_copy(Lowerer *lowerer, Value *copy);
 void lower_async_commit(Lowerer *lowerer, Value *commit);
 void lower_async_wait(Lowerer *lowerer, Value *wait);
 void lower_zero_tail(Lowerer *lowerer, Value *op);
+
+/* ---- signs.c ---- */
+
+void lower_move_signs(Lowerer *lowerer, Value *op);
 
 /* ---- conversion.c ---- */
 
@@ -280,6 +287,8 @@ void free_tensor_memory(Lowerer *lowerer);
 /* A stage of a buffer, from one of the lowerer's bases. `stage` may be NULL if it has only one. */
 Value *tensor_address(Graph *graph, Value *base, const Buffer *buffer, Value *stage);
 
+/* Which of their two stages the next dot takes its scales from. */
+Value *stage_of_scales(Lowerer *lowerer);
 /* Between these, only the dot's issuer runs. */
 Value *begin_issue(Lowerer *lowerer, const Value *dot);
 void end_issue(Lowerer *lowerer, const Value *dot, Value *branch);

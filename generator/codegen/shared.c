@@ -179,6 +179,26 @@ void read_tile(Lowerer *lowerer, const Value *op, const Buffer *buffer, Tile *ti
     }
 }
 
+ValueList read_own_words(Lowerer *lowerer, const Value *op, const Value *contents,
+                         const Tile *tile) {
+    Graph *graph = lowerer->graph;
+    const Buffer *buffer = contents->buffer;
+    SharedAccess access = plan_shared_write(&buffer->swizzle, &buffer->writer);
+    Traffic traffic =
+        plan_traffic(lowerer, op, buffer, tile, &access, stage_of(lowerer, contents), false);
+    ValueList words = {0};
+    for (uint32_t run = 0; run < traffic.runs.count; run++) {
+        Call call = {giving(traffic.text, traffic.words.count, TYPE_U32),
+                     .guard = is_writer(lowerer, &traffic.addresses, run)};
+        Value *results[MOST_WORDS];
+        add_operand(&call, address_of_run(lowerer, &traffic.addresses, run, &call.offset));
+        emit_call(lowerer, call, PLACE_HERE, results);
+        for (int i = 0; i < traffic.words.count; i++)
+            VEC_PUSH(graph->arena, &words, results[i]);
+    }
+    return words;
+}
+
 void publish_buffer(Lowerer *lowerer, const Buffer *buffer) {
     if (buffer->async_proxy)
         emit_effect(lowerer, "fence.proxy.async.shared::cta;");

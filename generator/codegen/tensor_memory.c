@@ -201,7 +201,17 @@ typedef struct Move {
     Renumbering columns; /* from there, by a run's number */
 } Move;
 
+Value *stage_of_scales(Lowerer *lowerer) {
+    return with_integer(lowerer->graph, OP_AND, emit_copy(lowerer, lowerer->dots_issued), 1);
+}
+
+static bool holds_scales(const Value *op) {
+    return op->axes & op->dot->runs;
+}
+
 static Value *stage_of(Lowerer *lowerer, const Value *op) {
+    if (holds_scales(op))
+        return stage_of_scales(lowerer);
     return op->count > 1 ? lower_scalar(lowerer, op->operands[1])
                          : integer(lowerer->graph, TYPE_I32, 0);
 }
@@ -266,13 +276,21 @@ static void store_tile(Lowerer *lowerer, const Value *store) {
     const char *text =
         string_format(graph->arena, "tcgen05.st.sync.aligned.32x32b.x%d.b32 [$0$+], %s;",
                       move.words, register_list(graph->arena, '$', 1, move.words));
-    /* Another warpgroup may still be loading what these columns held. */
-    if (lowerer->unit->graph->thread_bits > WARPGROUP_BITS && !is_by_warpgroup(lowerer))
+    /* Only the latest dot may be pending as scales are stored, and it has their other stage.
+     * Another warpgroup may still be loading what any other columns held. */
+    unsigned copies = ((1U << lowerer->unit->graph->thread_bits) - 1) &
+                      ~layout_thread_mask(store->layout, store->axes);
+    Value *guard = holds_scales(store)
+                       ? thread_bits_clear(lowerer, copies >> WARPGROUP_BITS << WARPGROUP_BITS)
+                       : NULL;
+    if (guard)
+        wait_until(lowerer, 1);
+    if (lowerer->unit->graph->thread_bits > WARPGROUP_BITS && !is_by_warpgroup(lowerer) && !guard)
         meet(lowerer);
     else
         emit_effect(lowerer, AFTER_SYNC);
     for (uint32_t run = 0; run < move.runs.count; run++) {
-        Call call = {effect(text), {move.start}, 1, .offset = renumber(&move.columns, run)};
+        Call call = {effect(text), {move.start}, 1, guard, renumber(&move.columns, run)};
         for (int word = 0; word < move.words; word++)
             pack_words(graph, move.word, tile->elements, first_of_word(&move, run, word),
                        &move.runs.within, &call);

@@ -96,12 +96,14 @@ typedef struct Reshape {
 typedef struct Dot {
     const MatrixInstruction *instruction;
     AxisSet summed;
+    AxisSet runs; /* of a block-scaled one: the axis along which its scales lie */
     bool negated; /* it subtracts from its accumulator */
 
     /* The rest is its engine's plan. */
     const MmaEngine *engine;
     Bits m, n, k; /* the bits of each side, lowest first; NO_BIT pads a side that is too short */
     Layout a, b;  /* of the operands */
+    Layout a_scales, b_scales;
     bool asynchronous;
     int instruction_n_bits; /* those of n that one wgmma or tcgen05.mma covers */
     /* For an operand that is to be read straight from shared memory: the bytes of a row there, and

@@ -18,6 +18,7 @@ struct MmaEngine {
     bool only_if_asked;
     bool reads_async_proxy;  /* it reads shared memory as TMA writes it, swizzled */
     unsigned a, b;           /* the spaces from which it takes each operand */
+    unsigned scales;         /* and their scales; 0 if it takes none */
     MemorySpace accumulator; /* where it keeps that */
     int fewest_registers;    /* that ptxas needs for it in a thread; 0 if none can be spilt */
     /* Fills in the op's plan, perhaps swapping a dot's operands, and gives its result's layout. */

@@ -70,6 +70,7 @@ static CLASS(dot_class, Dot,
     PLAIN(Dot, instruction, MATRIX_INSTRUCTION), PLAIN(Dot, summed, AXES), PLAIN(Dot, negated, BOOL),
     PLAIN(Dot, engine, MMA_ENGINE), PLAIN(Dot, m, BITS), PLAIN(Dot, n, BITS), PLAIN(Dot, k, BITS),
     PLAIN(Dot, a, LAYOUT), PLAIN(Dot, b, LAYOUT), PLAIN(Dot, asynchronous, BOOL),
+    PLAIN(Dot, runs, AXES), PLAIN(Dot, a_scales, LAYOUT), PLAIN(Dot, b_scales, LAYOUT),
     INTEGER(Dot, instruction_n_bits), MEMBER(Dot, swizzle_widths, INTEGERS, .width = sizeof(int)),
     MEMBER(Dot, transposed, INTEGERS, .width = sizeof(bool)),
     MEMBER(Dot, scratch, OBJECT, .class = &buffer_class));

@@ -236,7 +236,8 @@ bool is_pending(const Value *value) {
 
 const Layout *operand_layout(const Value *op, int index) {
     if (op->kind == VALUE_DOT && index)
-        return index == 1 ? &op->dot->a : &op->dot->b;
+        return (const Layout *[]){&op->dot->a, &op->dot->b, &op->dot->a_scales,
+                                  &op->dot->b_scales}[index - 1];
     if (op->kind == VALUE_RESHAPE)
         return &op->reshape->source;
     if (op->kind == VALUE_FINISH || op->kind == VALUE_SORT)

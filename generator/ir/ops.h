@@ -116,15 +116,15 @@ typedef enum Attribute {
     X(SORT, "sort", "nw*", REDUCER, PINNED | HAS_LAYOUT) \
     /* A part of a tile, along the same or other axes. */ \
     X(RESHAPE, "reshape", "T", RESHAPE, PINNED | HAS_LAYOUT) \
-    /* (accumulator, a, b), on the tensor cores. */ \
-    X(DOT, "dot", "T??", DOT, PINNED | HAS_LAYOUT | READS_SHARED) \
+    /* (accumulator, a, b), on the tensor cores; and then perhaps the scales of a and of b. */ \
+    X(DOT, "dot", "T???*", DOT, PINNED | HAS_LAYOUT | READS_SHARED) \
     /* Waits until at most `constant` asynchronous dots are pending, and gives the accumulator. */ \
     X(DOT_WAIT, "dot_wait", "T", DOT, PINNED | HAS_LAYOUT | SYNCHRONIZES) \
     /* (value, stage) and (accumulator, stage): move an accumulator between registers and where \
      * the dot's engine keeps it. `constant` is a Laziness. */ \
     X(ACCUMULATOR_STORE, "accumulator_store", "Tw*", DOT, PINNED | HAS_LAYOUT) \
     X(ACCUMULATOR_LOAD, "accumulator_load", "Tw*", DOT, PINNED | HAS_LAYOUT) \
-    /* A dot's first operand, to tensor memory. */ \
+    /* A dot's first operand or its scales, to tensor memory. */ \
     X(OPERAND_STORE, "operand_store", "T", DOT, PINNED | HAS_LAYOUT | GIVES_CONTENTS) \
     \
     /* The same tile in another layout, by way of its buffer if it has one. */ \
@@ -159,6 +159,8 @@ typedef enum Attribute {
     X(TMA_LOAD, "tma_load", "w*", BOX, PINNED | NO_RESULT | WRITES_SHARED | ASYNCHRONOUS) \
     /* (contents, mask): zeroes what TMA loaded where the mask is false. */ \
     X(ZERO_TAIL, "zero_tail", "mb", NOTHING, PINNED | NO_RESULT | HAS_LAYOUT | WRITES_SHARED) \
+    /* (scales, codes): makes e4m3 scales positive, and negates the fp4 codes of those that were not. */ \
+    X(MOVE_SIGNS, "move_signs", "mm", NOTHING, PINNED | NO_RESULT | HAS_LAYOUT | READS_SHARED | WRITES_SHARED) \
     /* (value, coordinate...), and the wait for all of those. */ \
     X(TMA_STORE, "tma_store", "Tw*", BOX, \
       PINNED | NO_RESULT | HAS_LAYOUT | WRITES_SHARED | WRITES_GLOBAL | ASYNCHRONOUS) \
@@ -196,6 +198,9 @@ int least_operands(ValueKind kind);
  * a load gives 0. `wide` is launch-invariant, and says whether the transfer's vector may be used.
  */
 enum { AT_OFFSET, AT_MASK, AT_WIDE, AT_START, AT_VALUE, AT_STAGE = AT_VALUE };
+
+/* The operand of a block-scaled dot that has the scales of its first factor. */
+enum { AT_SCALES = 3 };
 
 /* A lazy store of zeros only tells the next dot to ignore what is there. A lazy load is made a part
  * at a time, as the store that follows it needs them. */

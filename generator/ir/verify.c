@@ -125,7 +125,8 @@ static bool is_in_layout(Verifier *verifier, Value *value, const Layout *layout)
 static void check_dot_operand(Verifier *verifier, const Value *dot, int index) {
     const MmaEngine *engine = dot->dot->engine;
     const Value *operand = dot->operands[index];
-    unsigned spaces[] = {1U << engine->accumulator, engine->a, engine->b};
+    unsigned spaces[] = {1U << engine->accumulator, engine->a, engine->b, engine->scales,
+                         engine->scales};
     require(verifier, spaces[index] & 1U << space_of(operand), dot,
             "has an operand in a space that its engine does not take");
 }
@@ -161,8 +162,9 @@ static void check_axes(Verifier *verifier, const Value *op) {
     if (op_table[op->kind].attribute == WITH_REDUCER)
         covered |= op->reducer->axes;
     if (op->kind == VALUE_DOT)
-        covered |= op->dot->summed;
-    if (op->kind == VALUE_ADDRESS || op->kind == VALUE_SHARED_LOAD || op->kind == VALUE_RESHAPE)
+        covered |= op->dot->summed | op->dot->runs;
+    if (op->kind == VALUE_ADDRESS || op->kind == VALUE_SHARED_LOAD ||
+        op->kind == VALUE_MOVE_SIGNS || op->kind == VALUE_RESHAPE)
         return;
     for (int i = 0; i < op->count; i++)
         require(verifier, !(op->operands[i]->axes & ~covered), op,

@@ -31,6 +31,14 @@ static const MatrixShape m16n8k32 = {
     MMA(m16n8k32, types ".f32"), WGMMA(types), TCGEN05("f8f6f4", a, b), .features = HAS_FP8, \
                                                                         .exact_terms = 128
 
+#define SCALED(k, kind, count, block, types, a, b)                  \
+    .shape = &m16n8k32,                                             \
+    .mnemonic = "mma.sync.aligned.m16n8k" #k ".row.col.kind::" kind \
+                ".block_scale.scale_vec::" #count "X.f32." types,   \
+    TCGEN05(kind ".block_scale.block" #block, a, b), .scales = (count)
+#define MXFP8(types, a, b) \
+    SCALED(32, "mxf8f6f4", 1, 32, types ".f32.ue8m0", a, b), .scale = TYPE_E8M0
+
 /* clang-format off */
 const MatrixInstruction matrix_instructions[] = {
     {TYPE_F16, TYPE_F16, TYPE_F32, LONG_MMA(m16n8k16, "f32.f16.f16.f32"), WGMMA("f32.f16.f16"),
@@ -59,6 +67,12 @@ const MatrixInstruction matrix_instructions[] = {
     {TYPE_E4M3, TYPE_E5M2, TYPE_F32, FP8("f32.e4m3.e5m2", 0, 1)},
     {TYPE_E5M2, TYPE_E4M3, TYPE_F32, FP8("f32.e5m2.e4m3", 1, 0)},
     {TYPE_E5M2, TYPE_E5M2, TYPE_F32, FP8("f32.e5m2.e5m2", 1, 1)},
+    {TYPE_E4M3, TYPE_E4M3, TYPE_F32, MXFP8("e4m3.e4m3", 0, 0)},
+    {TYPE_E4M3, TYPE_E5M2, TYPE_F32, MXFP8("e4m3.e5m2", 0, 1)},
+    {TYPE_E5M2, TYPE_E4M3, TYPE_F32, MXFP8("e5m2.e4m3", 1, 0)},
+    {TYPE_E5M2, TYPE_E5M2, TYPE_F32, MXFP8("e5m2.e5m2", 1, 1)},
+    {TYPE_U8, TYPE_U8, TYPE_F32, SCALED(64, "mxf4", 2, 32, "e2m1.e2m1.f32.ue8m0", 1, 1), .scale = TYPE_E8M0},
+    {TYPE_U8, TYPE_U8, TYPE_F32, SCALED(64, "mxf4nvf4", 4, 16, "e2m1.e2m1.f32.ue4m3", 1, 1), .scale = TYPE_E4M3},
 };
 /* clang-format on */
 
@@ -66,7 +80,9 @@ const int matrix_instruction_count = COUNT_OF(matrix_instructions);
 
 const MatrixInstruction *mirrored_instruction(const MatrixInstruction *instruction) {
     const MatrixInstruction *row = matrix_instructions;
-    while (row->a != instruction->b || row->b != instruction->a || row->shape != instruction->shape)
+    while (row->a != instruction->b || row->b != instruction->a ||
+           row->shape != instruction->shape || row->scales != instruction->scales ||
+           row->sum != instruction->sum)
         row++;
     return row;
 }

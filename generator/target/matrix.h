@@ -28,6 +28,10 @@ typedef struct MatrixInstruction {
     unsigned tensor_codes[2];
     unsigned features;
     int exact_terms; /* how many terms may be summed before moving to f32; 0 for any number */
+    /* A block-scaled one takes so many scales for each row, of this type. TYPE_U8 operands are then
+     * pairs of e2m1, and its k counts those. */
+    int scales;
+    ScalarType scale;
 } MatrixInstruction;
 
 /* For any operands, the fastest comes first. */

@@ -76,6 +76,11 @@ void find_sides(Unit *unit, Value *value, const DotContext *context, bool swap) 
     Dot *dot = value->dot;
     Value *a = value->operands[1 + swap], *b = value->operands[2 - swap];
     value->operands[1] = a, value->operands[2] = b;
+    if (swap && dot->runs) {
+        Value *scales = value->operands[AT_SCALES];
+        value->operands[AT_SCALES] = value->operands[AT_SCALES + 1];
+        value->operands[AT_SCALES + 1] = scales;
+    }
     if (dot->instruction->a != a->type)
         dot->instruction = mirrored_instruction(dot->instruction);
     dot->m =
@@ -148,6 +153,8 @@ Layout add_lanes(Dot *dot, Layout warps) {
 Value *with_sign(Graph *graph, const Dot *dot, Value *word) {
     if (!dot->negated || type_is_float(word->type))
         return dot->negated ? unary(graph, OP_NEG, word) : word;
+    if (dot->instruction->a == TYPE_U8)
+        return with_integer(graph, OP_XOR, word, 0x88888888);
     return with_integer(graph, OP_XOR, word,
                         type_bits(dot->instruction->a) == 16 ? 0x80008000 : 0x80808080);
 }

@@ -17,6 +17,7 @@ typedef struct DotContext {
     AxisSet summed; /* dots sum over these */
     bool held[2];   /* which operands come from registers */
     Budget budget;
+    ValueMap widened; /* for each block-scaled dot, a copy of what it was */
     /* Columns of tensor memory: for the accumulators that last, and for the most that one dot needs
      * beside those. */
     int lasting_columns, passing_columns;
@@ -26,7 +27,14 @@ typedef struct DotContext {
  * that suits it. Gives its result's layout. With `explains` it says what it chose, and why. */
 Layout choose_mma_engine(Unit *unit, Value *op, DotContext *context, bool explains);
 
+/* Gives a dot its codes and scales as operands, or else says why not. `has_scales` tells whether it
+ * has any, and the target an instruction for some. */
+const char *use_block_scales(Unit *unit, Value *dot, bool *has_scales);
+
 /* ---- For the engines ---- */
+
+/* The bits of one side's scales: those within a word, then the side's, then the other runs. */
+Bits scale_bits(const AxisTable *table, const Dot *dot, int side);
 
 /* Whether the second operand would do better as the first. */
 bool should_swap(const AxisTable *table, const Value *dot, const DotContext *context);

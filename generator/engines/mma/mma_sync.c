@@ -3,6 +3,8 @@
 #include "generator/codegen/lowerer.h"
 #include "generator/engines/mma/mma.h"
 
+#include <string.h>
+
 /* ---- Planning ---- */
 
 static bool is_computed(const Value *operand) {
@@ -13,6 +15,8 @@ static const char *plan(Unit *unit, Value *value, DotContext *context, Layout *l
     Dot *dot = value->dot;
     find_sides(unit, value, context, should_swap(&unit->graph->axes, value, context));
     const MatrixShape *shape = dot->instruction->shape;
+    if (dot->runs && !unit_has(unit, HAS_SCALED_MMA_SYNC))
+        return "it takes scales only on sm_120f";
     if (type_is_fp8(dot->instruction->a))
         unit_has(unit, HAS_FP8_MMA_SYNC);
     /* Where one dot feeds the next, each warp keeps whole rows. */
@@ -28,6 +32,11 @@ static const char *plan(Unit *unit, Value *value, DotContext *context, Layout *l
     spread_warps(unit, &warps, (const Bits *[]){&dot->m, &dot->n},
                  (int[]){shape->m_bits, shape->n_bits}, keeps_rows);
     *layout = add_lanes(dot, warps);
+    if (dot->runs) { /* the first lanes of each quad have them */
+        dot->a_scales = dot->a, dot->b_scales = dot->b;
+        dot->a_scales.thread[0] = dot->m.items[shape->m_bits - 1];
+        dot->a_scales.thread[1] = dot->b_scales.thread[0] = dot->b_scales.thread[1] = NO_BIT;
+    }
     return NULL;
 }
 
@@ -48,7 +57,7 @@ typedef struct Multiplier {
     Lowerer *lowerer;
     const Dot *dot;
     Instruction instruction;
-    Operand a, b;
+    Operand a, b, scales[2];
     Words sums;
     Runs blocks; /* of the result */
 } Multiplier;
@@ -64,6 +73,19 @@ static Operand find_operand(Multiplier *multiplier, const Value *value, int side
                      renumbering(&fragment, &tile->registers),
                      renumbering(&multiplier->blocks.others, &tile->registers),
                      renumbering(slices, &tile->registers)};
+}
+
+/* Its slices number the words of its scales. */
+static Operand find_scales(Multiplier *multiplier, const Value *value, int side) {
+    Bits runs = axis_bits(multiplier->lowerer->axes, value->dot->runs), word = runs;
+    word.count = 2;
+    runs = bits_without(&runs, &word);
+    Value *scales = value->operands[AT_SCALES + side];
+    const Tile *tile =
+        lower_value(multiplier->lowerer, scales, operand_layout(value, AT_SCALES + side));
+    return (Operand){tile, words_for(scales->type, 4), renumbering(&word, &tile->registers),
+                     renumbering(&multiplier->blocks.others, &tile->registers),
+                     renumbering(&runs, &tile->registers)};
 }
 
 static void add_fragment(Graph *graph, const Operand *operand, uint32_t block, uint32_t slice,
@@ -83,6 +105,14 @@ static void multiply(const Multiplier *multiplier, uint32_t block, uint32_t slic
         call.operands[i] = with_sign(graph, multiplier->dot, call.operands[i]);
     add_fragment(graph, &multiplier->b, block, slice, &call);
     pack_words(graph, multiplier->sums, sums, start, &multiplier->blocks.within, &call);
+    uint32_t scale = slice * (uint32_t)multiplier->dot->instruction->scales;
+    for (int side = 0; multiplier->dot->runs && side < 2; side++)
+        add_fragment(graph, &multiplier->scales[side], block, scale / 4, &call);
+    if (multiplier->dot->runs)
+        call.instruction.text = string_format(
+            graph->arena, "%s, $%d, {%u, 0}, $%d, {%u, 0};",
+            string_slice(graph->arena, call.instruction.text, strlen(call.instruction.text) - 1),
+            call.count - 2, scale % 4, call.count - 1, scale % 4);
     emit_call(multiplier->lowerer, call, PLACE_HERE, results);
     unpack_words(graph, multiplier->sums, results, sums, start, &multiplier->blocks.within);
 }
@@ -117,6 +147,8 @@ static void lower(Lowerer *lowerer, Value *value) {
                              .blocks = runs_along(&tile->registers, &fragment)};
     multiplier.a = find_operand(&multiplier, value, 0, &slices);
     multiplier.b = find_operand(&multiplier, value, 1, &slices);
+    for (int side = 0; dot->runs && side < 2; side++)
+        multiplier.scales[side] = find_scales(&multiplier, value, side);
     int a = multiplier.a.words.count, b = multiplier.b.words.count, c = multiplier.sums.count;
     multiplier.instruction =
         giving(string_format(arena, "%s %s, %s, %s, %s;", instruction->mnemonic,
@@ -149,6 +181,7 @@ const MmaEngine mma_sync_engine = {"mma",
                                    VALUE_DOT,
                                    .a = IN(REGISTERS),
                                    .b = IN(REGISTERS),
+                                   .scales = IN(REGISTERS),
                                    .fewest_registers = 32,
                                    .plan = plan,
                                    .describe = describe,

@@ -34,6 +34,17 @@ static Layout with_columns(const Graph *graph, Layout layout, const Bits *column
     return layout;
 }
 
+/* Each warp of a warpgroup has all the scales, a row to each lane. Further warpgroups share out the
+ * runs, as far as those go. */
+static Layout scales_layout(const Graph *graph, const Dot *dot, const Bits *side) {
+    Layout layout = {{0}};
+    Bits runs = axis_bits(&graph->axes, dot->runs);
+    layout_fill(&layout, LANE_BITS, side);
+    for (int i = WARPGROUP_BITS; i < graph->thread_bits && runs.count > 2; i++)
+        layout.thread[i] = runs.items[--runs.count];
+    return layout;
+}
+
 static int columns_of(const Graph *graph, const Value *tile) {
     return (int)(tile_bytes(graph, tile) >> TENSOR_LANE_BITS) / COLUMN_BYTES;
 }
@@ -43,6 +54,9 @@ static bool charge_columns(const Graph *graph, const Value *value, DotContext *c
     int operand = value->dot->swizzle_widths[0] ? 0 : columns_of(graph, value->operands[1]);
     bool passes = is_number(value->operands[0], 0);
     int passing = operand + passes * columns_of(graph, value);
+    for (int i = AT_SCALES; i < value->count; i++) /* two stages, in each quarter of the lanes */
+        context->lasting_columns +=
+            2 * (int)(tile_bytes(graph, value->operands[i]) >> LANE_BITS) / COLUMN_BYTES;
     context->lasting_columns += !passes * columns_of(graph, value);
     if (passing > context->passing_columns)
         context->passing_columns = passing;
@@ -57,6 +71,10 @@ static const char *plan_sides(Unit *unit, Value *value, DotContext *context, boo
         return "it has no form for factors of these two types";
     if (dot->m.count < M_BITS || dot->n.count < NARROWEST_N_BITS)
         return "the tile is smaller than 128 x 16";
+    if (dot->runs && dot->n.count < M_BITS)
+        return "with scales, the tile is smaller than 128 x 128";
+    dot->a_scales = dot->runs ? scales_layout(graph, dot, &dot->m) : dot->a_scales;
+    dot->b_scales = dot->runs ? scales_layout(graph, dot, &dot->n) : dot->b_scales;
     Layout rows = spread_batches(unit, value, WARPGROUP_BITS);
     layout_fill(&rows, graph->thread_bits, &dot->m);
     *layout = with_columns(graph, rows, &dot->n);
@@ -73,7 +91,7 @@ static const char *plan_sides(Unit *unit, Value *value, DotContext *context, boo
         return string_format(graph->arena,
                              "%s is no plain load along the summed axis or, in 16 bits, across it",
                              describe_tile(unit, value->operands[2]));
-    place_operand(unit, value, 0, M_BITS, is_hoisted(graph, value->operands[1]));
+    place_operand(unit, value, 0, M_BITS, dot->runs || is_hoisted(graph, value->operands[1]));
     DotContext charged = *context;
     charge_in_place(&charged.budget, graph, value, true);
     if (!is_within_budget(&charged.budget) && unit->schedule->engine != ENGINE_TCGEN05)
@@ -100,13 +118,31 @@ static const char *describe(Unit *unit, const Value *value) {
 /* ---- Lowering ---- */
 
 /* The word that gives an instruction its types and its shape. */
-static int64_t instruction_descriptor(const Dot *dot, int blocks) {
+static int64_t instruction_descriptor(const Dot *dot, int blocks, uint32_t scale) {
     enum { F32_SUMS = 1, I32_SUMS = 2 };
     const MatrixInstruction *row = dot->instruction;
-    return (type_is_float(row->sum) ? F32_SUMS : I32_SUMS) << 4 | row->tensor_codes[0] << 7 |
-           row->tensor_codes[1] << 10 | (unsigned)dot->negated << 13 |
-           (unsigned)dot->transposed[0] << 15 | (unsigned)dot->transposed[1] << 16 |
-           (1U << dot->instruction_n_bits) / 8 << 17 | ((unsigned)blocks << M_BITS) / 16 << 24;
+    unsigned sums =
+        row->scales ? scale % 4 << 4 | scale % 4 << 29 | (unsigned)(row->scale == TYPE_E8M0) << 23
+                    : (type_is_float(row->sum) ? F32_SUMS : I32_SUMS) << 4;
+    return sums | row->tensor_codes[0] << 7 | row->tensor_codes[1] << 10 |
+           (unsigned)dot->negated << 13 | (unsigned)dot->transposed[0] << 15 |
+           (unsigned)dot->transposed[1] << 16 | (1U << dot->instruction_n_bits) / 8 << 17 |
+           ((unsigned)blocks << M_BITS) / 16 << 24;
+}
+
+/* The columns of the word that has a block's `scale`th scales. */
+static void add_scales(Lowerer *lowerer, const Value *value, Value *stage, const Bits *blocks,
+                       uint32_t block, uint32_t scale, Call *call) {
+    Graph *graph = lowerer->graph;
+    Bits runs = axis_bits(lowerer->axes, value->dot->runs);
+    for (int i = AT_SCALES; i < value->count; i++) {
+        const Buffer *buffer = value->operands[i]->buffer;
+        Renumbering by_block = swizzle_offsets(&buffer->swizzle, blocks, COLUMN_BYTES),
+                    by_scale = swizzle_offsets(&buffer->swizzle, &runs, COLUMN_BYTES);
+        add_operand(call, with_integer(graph, OP_ADD,
+                                       tensor_address(graph, lowerer->tensor_base, buffer, stage),
+                                       renumber(&by_block, block) + renumber(&by_scale, scale)));
+    }
 }
 
 /* Each is the first one plus a constant, which ptxas adds in one instruction. */
@@ -136,14 +172,17 @@ static void issue(Lowerer *lowerer, const Value *value, Accumulator accumulator)
     Renumbering sums = swizzle_offsets(&dot->scratch->swizzle, &blocks, COLUMN_BYTES),
                 by_block = swizzle_offsets(&first->swizzle, &blocks, COLUMN_BYTES),
                 by_slice = swizzle_offsets(&first->swizzle, &slices, COLUMN_BYTES);
-    const char *text = string_format(
-        graph->arena, "tcgen05.mma.cta_group::%d.kind::%s [$0], %s, $2, $3, $4;",
-        issuing_blocks(lowerer), dot->instruction->tensor_kind, is_shared ? "$1" : "[$1]");
+    const char *text =
+        string_format(graph->arena, "tcgen05.mma.cta_group::%d.kind::%s [$0], %s, $2, $3, %s$4;",
+                      issuing_blocks(lowerer), dot->instruction->tensor_kind,
+                      is_shared ? "$1" : "[$1]", dot->runs ? "[$5], [$6], " : "");
+    Value *stage = dot->runs ? stage_of_scales(lowerer) : NULL;
     Value *start = tensor_address(graph, lowerer->tensor_base, dot->scratch, accumulator.stage);
     for (uint32_t slice = 0; slice < 1U << slices.count; slice++) {
         bool absent = is_always_absent(lowerer->axes, &slices, slice);
         for (uint32_t block = 0; !absent && block < 1U << blocks.count; block++) {
             Call call = {.instruction = effect(text)};
+            uint32_t scale = slice * (uint32_t)dot->instruction->scales;
             add_operand(&call, with_integer(graph, OP_ADD, start, renumber(&sums, block)));
             add_operand(
                 &call, is_shared
@@ -152,9 +191,11 @@ static void issue(Lowerer *lowerer, const Value *value, Accumulator accumulator)
                                           tensor_address(graph, lowerer->tensor_base, first, NULL),
                                           renumber(&by_block, block) + renumber(&by_slice, slice)));
             add_operand(&call, next_descriptor(graph, firsts[1], &sides[1], block, slice));
-            add_operand(&call, integer(graph, TYPE_U32,
-                                       instruction_descriptor(dot, issuing_blocks(lowerer))));
+            add_operand(&call,
+                        integer(graph, TYPE_U32,
+                                instruction_descriptor(dot, issuing_blocks(lowerer), scale)));
             add_operand(&call, slice ? boolean(graph, true) : accumulator.has_sums);
+            add_scales(lowerer, value, stage, &blocks, block, scale, &call);
             emit_call(lowerer, call, PLACE_HERE, NULL);
         }
     }
@@ -185,6 +226,7 @@ const MmaEngine tcgen05_engine = {"tcgen05",
                                   .reads_async_proxy = true,
                                   .a = IN(TENSOR) | IN(SHARED) | IN(CLUSTER),
                                   .b = IN(SHARED) | IN(CLUSTER),
+                                  .scales = IN(TENSOR),
                                   .accumulator = SPACE_TENSOR,
                                   .plan = plan,
                                   .describe = describe,

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { DEEPEST = 8 };
+enum { DEEPEST = 10 };
 
 static Value *zero_within(Graph *graph, Value *value, Value *condition, bool remask, int depth) {
     if (is_number(value, 0) ||
@@ -18,6 +18,17 @@ static Value *zero_within(Graph *graph, Value *value, Value *condition, bool rem
         return rebuild(graph, value, operands);
     }
     Operation operation = value->kind == VALUE_OPERATION ? value->operation : OP_COUNT;
+    if (operation == OP_WHERE && is_number(operands[2], 0) &&
+        is_operation(operands[1], OP_DECODE_E8M0)) {
+        Value *code = zero_within(graph, operands[1]->operands[0], condition, remask, depth + 1);
+        return code ? where(graph, conjoin(graph, operands[0], condition),
+                            rebuild(graph, operands[1], &code), operands[2])
+                    : NULL;
+    }
+    if (operation == OP_DECODE_E2M1 || operation == OP_AND || operation == OP_SHR) {
+        operands[0] = zero_within(graph, operands[0], condition, remask, depth + 1);
+        return operands[0] ? rebuild(graph, value, operands) : NULL;
+    }
     bool keeps_zero = operation == OP_CAST || operation == OP_TF32 || operation == OP_NEG ||
                       operation == OP_ABS || operation == OP_ADD || operation == OP_SUB ||
                       operation == OP_MUL || operation == OP_FMA || operation == OP_DOT4;

@@ -6,11 +6,13 @@
  *     sum(s * x)            ->  s * sum(x)             where s does not vary along the summed axes
  *     sum(where(c, x, 0))   ->  sum(x), masked by c    where c varies along those alone
  *     sum(f32(a) * f32(b))  ->  dot(0, T(a), T(b))     where T, a tensor-core type, holds both
+ *     sum(a * s * b * t)    ->  dot(0, T(a * s), T(b * t))    where T holds those too
  *     sum(f32(a))           ->  dot(0, a, 1)           where another dot sums a along those axes
  *
  * Any other reduction that uses each operand's elements many times over gets the fma engine. */
 #include "generator/engines/engines.h"
 #include "generator/transforms/canonical/absent.h"
+#include "generator/transforms/canonical/scales.h"
 #include "generator/transforms/passes.h"
 
 enum { MOST_FACTORS = 8, DEEPEST_SUM = 4, M_BITS = 4, SMALLEST_CONTRACTION_BITS = 8 };
@@ -106,7 +108,8 @@ static const MatrixInstruction *choose_instruction(Unit *unit, ScalarType sum, F
     for (int widens = 0; widens < 2; widens++) {
         for (int i = 0; i < matrix_instruction_count; i++) {
             const MatrixInstruction *row = &matrix_instructions[i];
-            bool takes = row->sum == sum && is_exact_in(row->a, a) && is_exact_in(row->b, b) &&
+            bool takes = !row->scales && row->sum == sum && is_exact_in(row->a, a) &&
+                         is_exact_in(row->b, b) &&
                          (widens || (row->a == a.value->type && row->b == b.value->type));
             if (takes && !(widens && row->exact_terms) && unit_has(unit, row->features))
                 return row;
@@ -215,10 +218,63 @@ static bool sum_by_dots(Unit *unit, const Value *reduce, Value *terms, Value *ma
                         Value **sum) {
     const MatrixInstruction *instruction = NULL;
     Term term = term_of(unit->graph, reduce, terms, mask);
-    if (why_no_dot(unit, reduce, &term, &instruction))
+    const char *reason = why_no_dot(unit, reduce, &term, &instruction);
+    if (reason && term.factors.count >= 2) {
+        term.factors = group_factors(unit, term.factors, reduce->reducer->axes);
+        reason = why_no_dot(unit, reduce, &term, &instruction);
+    }
+    if (reason)
         return split_sum(unit, reduce, &term, depth, sum);
     if (sum)
         *sum = make_dot(unit->graph, reduce, &term, instruction);
+    return true;
+}
+
+/* ---- Scales that no narrow type holds with their codes ---- */
+
+/* The terms of the run from `first`, along the `run` axis. */
+static bool sum_one_run(Unit *unit, const Value *reduce, AxisSet run, int64_t first, Value **sum) {
+    Graph *graph = unit->graph;
+    ValueMap moved = {.arena = graph->arena};
+    value_map_set(&moved, iota_along(graph, TYPE_I64, reduce->reducer->axes),
+                  with_integer(graph, OP_ADD, iota_along(graph, TYPE_I64, run), first));
+    Value part = *reduce;
+    part.reducer = &(Reducer){OP_ADD, .axes = run};
+    Value *terms = substitute(graph, reduce->operands[1], &moved);
+    return sum_by_dots(unit, &part, terms, substitute(graph, reduce->operands[2], &moved),
+                       DEEPEST_SUM, sum);
+}
+
+/* Each run over which the scales are constant gets a dot, and they multiply its result. */
+static bool sum_by_runs(Unit *unit, const Value *reduce, Value **sum) {
+    enum { SHORTEST_RUN_BITS = 4, MOST_RUNS_BITS = 4 };
+    Graph *graph = unit->graph;
+    AxisSet summed = reduce->reducer->axes;
+    int bits = count_axis_bits(&graph->axes, summed), run_bits = bits;
+    if (count_ones(summed) != 1 || count_ones(reduce->axes) < 2 ||
+        graph->axes.count == MOST_TILE_AXES ||
+        term_of(graph, reduce, reduce->operands[1], reduce->operands[2]).factors.count <= 2)
+        return false;
+    ValueList parts = reachable_values(graph, reduce->operands + 1, 2);
+    FOR_EACH (Value *, item, parts) {
+        const Value *part = *item;
+        if (part->pinned && part->axes & summed)
+            return false;
+        if (is_operation(part, OP_SHR) && part->axes == summed &&
+            known_within(part->operands[1], SHORTEST_RUN_BITS, run_bits))
+            run_bits = (int)part->operands[1]->known.low;
+    }
+    if (run_bits == bits || bits - run_bits > MOST_RUNS_BITS)
+        return false;
+    AxisSet run = only_axis(add_axis(&graph->axes, graph->axes.names[log2_of(summed)], run_bits));
+    for (int adds = 0; adds < 2; adds++) {
+        for (int64_t first = 0; first < 1 << bits; first += 1 << run_bits) {
+            Value *part = NULL;
+            if (!sum_one_run(unit, reduce, run, first, adds ? &part : NULL))
+                return false;
+            *sum = *sum && part ? binary(graph, OP_ADD, *sum, part) : part;
+        }
+    }
     return true;
 }
 
@@ -340,7 +396,8 @@ static void find_contraction(void *context, Value *op) {
     Value *sum = NULL;
     if (op->kind == VALUE_REDUCE && op->reducer->operation == OP_ADD && op->reducer->axes &&
         !asks_for_ordinary_cores(finder->unit->schedule) &&
-        sum_by_dots(finder->unit, op, op->operands[1], op->operands[2], 0, &sum)) {
+        (sum_by_dots(finder->unit, op, op->operands[1], op->operands[2], 0, &sum) ||
+         sum_by_runs(finder->unit, op, &sum))) {
         value_map_set(&finder->replacements, op, sum);
         return;
     }

@@ -149,6 +149,7 @@ static void lay_out_op(void *context, Value *op) {
 void assign_layouts(Unit *unit) {
     Graph *graph = unit->graph;
     Chooser chooser = {unit, graph, .origins.arena = graph->arena, .searched.arena = graph->arena};
+    chooser.context.widened.arena = graph->arena;
     ValueList values = pinned_values(graph, graph->body);
     bool carries = false;
     graph->sliced = find_sliced_axis(graph, values);

@@ -324,7 +324,7 @@ static Value *convert_operand(void *context, Value *user, int index) {
     case VALUE_FINISH: return operand;
     case VALUE_DOT:
         if (index > 0)
-            return as_matrix_operand(converter, user->dot, operand, index == 1);
+            return as_matrix_operand(converter, user, index);
         charge_in_place(&converter->budget, converter->graph, user, false);
         break;
     case VALUE_FOLD:
@@ -393,6 +393,8 @@ static void share_what_was_found(Converter *converter, Value *fetch) {
 
 static void convert_op(void *context, Value *op) {
     Converter *converter = context;
+    if (op->kind == VALUE_DOT)
+        move_signs(converter, op);
     FOR_EACH (Value *, loaded, converter->loads)
         append_op(converter->graph, (*loaded)->scope, *loaded);
     converter->loads.count = 0;

@@ -49,7 +49,9 @@ bool stays_in_registers(const Graph *graph, const Value *tile, const Layout *lay
 
 /* ---- operands.c ---- */
 
-Value *as_matrix_operand(Converter *converter, const Dot *dot, Value *value, bool first);
+Value *as_matrix_operand(Converter *converter, const Value *dot, int index);
+/* Once a dot has its operands, and before their shared loads: makes its scales unsigned. */
+void move_signs(Converter *converter, const Value *dot);
 
 /* The operands of a FOLD that is a contraction are the parts of its terms that lack some of its
  * result's axes. */

@@ -137,16 +137,21 @@ static bool suits_fragments(Converter *converter, Value *value, const Layout *la
         return false;
     ValueList leaves = {0};
     find_leaves(graph, value, &(ValueMap){.arena = graph->arena}, &leaves);
+    int64_t bytes = 0, stages = converter->unit->schedule->stages;
     FOR_EACH (Value *, leaf, leaves) {
         if ((*leaf)->pinned)
             return false;
         const Value *load = compact_load(graph, *leaf).load;
-        if (count_axis_bits(&graph->axes, load->axes) + SMALL_SHARE_BITS >
-                count_axis_bits(&graph->axes, value->axes) &&
-            !is_copyable(converter, load))
+        if (is_copyable(converter, load))
+            bytes += tile_bytes(graph, load) * (stages ? stages : 1);
+        else if (count_axis_bits(&graph->axes, load->axes) + SMALL_SHARE_BITS >
+                 count_axis_bits(&graph->axes, value->axes))
             return false;
     }
-    return true;
+    bytes -= tile_bytes(graph, value); /* which is counted already */
+    bool fits = bytes <= 0 || bytes <= converter->spare;
+    converter->spare -= fits ? bytes : 0;
+    return fits;
 }
 
 static Value *from_leaves(Converter *converter, Value *value, const Layout *layout) {
@@ -236,12 +241,42 @@ static Value *in_place(Converter *converter, const Dot *dot, Value *value, int s
     return stored;
 }
 
-Value *as_matrix_operand(Converter *converter, const Dot *dot, Value *value, bool first) {
-    if (dot->swizzle_widths[!first])
-        return in_place(converter, dot, value, !first);
+/* Each load of a block-scaled dot is its own, and has a buffer whatever the budget. */
+static Value *staged_alone(Converter *converter, Value *load, const Layout *layout) {
+    Layout from = layout_to_store(converter, load);
+    Value *contents = store_to_shared(converter, load, &from, layout);
+    contents->buffer->fragment = converter->fragment;
+    Reader reader = {.layout = contents->buffer->reader, .fragment = converter->fragment};
+    return hold_back(converter, load_from_shared(converter, contents, load->axes, layout, reader));
+}
+
+static Value *contents_of(Value *operand) {
+    return operand->kind == VALUE_SHARED_LOAD ? operand->operands[0] : operand;
+}
+
+Value *as_matrix_operand(Converter *converter, const Value *op, int index) {
+    const Dot *dot = op->dot;
     const MatrixShape *shape = dot->instruction->shape;
-    converter->fragment = fragment_bits(dot, (first ? &shape->a : &shape->b)->elements);
-    return as_operand(converter, value, first ? &dot->a : &dot->b);
+    Value *value = op->operands[index];
+    if (index < AT_SCALES && dot->swizzle_widths[index - 1])
+        return in_place(converter, dot, value, index - 1);
+    converter->fragment = index < AT_SCALES
+                              ? fragment_bits(dot, (index == 1 ? &shape->a : &shape->b)->elements)
+                              : (Bits){0};
+    return (dot->runs ? staged_alone : as_operand)(converter, value, operand_layout(op, index));
+}
+
+void move_signs(Converter *converter, const Value *dot) {
+    Graph *graph = converter->graph;
+    if (!dot->dot->runs || dot->dot->instruction->scale != TYPE_E4M3)
+        return;
+    for (int side = 0; side < 2; side++) {
+        Value *scales = contents_of(dot->operands[AT_SCALES + side]);
+        pinned_value(graph, (Value){VALUE_MOVE_SIGNS, scales->type, .axes = scales->axes,
+                                    .layout = scales->layout,
+                                    OPERANDS(scales, contents_of(dot->operands[1 + side]))});
+    }
+    pinned_value(graph, (Value){.kind = VALUE_BARRIER});
 }
 
 Value *as_terms(Converter *converter, Value *value, const Value *fold, ValueMap *memo) {

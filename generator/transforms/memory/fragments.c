@@ -7,6 +7,7 @@
  *
  *     carried c:  dot(f(c), a, b)   ->   dot(accumulator_store(f(accumulator_load(c))), a, b) */
 #include "generator/analysis/uses.h"
+#include "generator/engines/mma/mma.h"
 #include "generator/ir/engine.h"
 #include "generator/transforms/passes.h"
 
@@ -52,7 +53,8 @@ static Issuer choose_issuer(const Graph *graph, ValueList ops) {
         const Value *op = *item;
         if (!is_in_tensor_memory(op))
             continue;
-        has_own_rows &= layouts_agree(op->layout, &op->dot->a, op->axes | op->dot->summed);
+        has_own_rows &=
+            !op->dot->runs && layouts_agree(op->layout, &op->dot->a, op->axes | op->dot->summed);
         works |= space_of(op->operands[1]) == SPACE_REGISTERS;
     }
     return has_own_rows && works ? ISSUER_OF_WARPGROUP : ISSUER_OF_BLOCK;
@@ -118,6 +120,20 @@ static Value *move(Graph *graph, ValueKind kind, const Value *dot, Value *accumu
                                        .layout = dot->layout, OPERANDS(accumulator)});
 }
 
+/* A dot in flight still reads its scales, so they have two stages. */
+static void place_scales(Graph *graph, Value *op) {
+    for (int i = AT_SCALES; i < op->count; i++) {
+        Value *scales = op->operands[i];
+        Bits bits = scale_bits(&graph->axes, op->dot, i - AT_SCALES);
+        Buffer *buffer = new_tensor_buffer(graph, scales, operand_layout(op, i), &bits);
+        buffer->stages = 2;
+        buffer->whole_entry = true;
+        op->operands[i] = pinned_value(
+            graph, (Value){VALUE_OPERAND_STORE, scales->type, .axes = scales->axes, .dot = op->dot,
+                           .buffer = buffer, .layout = operand_layout(op, i), OPERANDS(scales)});
+    }
+}
+
 static void place_dot(Placer *placer, Value *op) {
     Graph *graph = placer->graph;
     Dot *dot = op->dot;
@@ -144,6 +160,7 @@ static void place_dot(Placer *placer, Value *op) {
     }
     if (defers)
         append_op(graph, graph->current, second);
+    place_scales(graph, op);
     append_op(graph, graph->current, op);
     if (!carried)
         value_map_set(&placer->replacements, op,

@@ -19,6 +19,7 @@ void note_tiling(Unit *unit) {
         tiling->n = 1 << count_axis_bits(&graph->axes, op->axes & ~first);
         tiling->k = 1 << count_axis_bits(&graph->axes, op->kind == VALUE_DOT ? op->dot->summed
                                                                              : op->reducer->axes);
+        tiling->k <<= op->kind == VALUE_DOT && op->dot->runs && op->dot->instruction->a == TYPE_U8;
     }
     if (tiling->m)
         tiling->stages = stages, tiling->overlapped = overlapped;

@@ -15,6 +15,8 @@
 enum {
     MOST_DEFAULT_STAGES = 4,
     DEFAULT_CLUSTER = 2,
+    SLIGHT_SHARE =
+        8, /* a copy of so little of a stage, as of scales, may go by cp.async beside TMA */
     SMALLEST_TMA_RESULT_BITS = 12, /* a smaller dot does not repay a tensor map at each launch */
     SMALLEST_MULTICAST = 8192,     /* bytes of a stage */
     KEPT_FOR_RESULTS = 32 * 1024,
@@ -104,7 +106,9 @@ static ValueList choose_tma_stores(Planner *planner, const Value *loop, ValueLis
         else if (explains)
             unit_remark(unit, (*store)->location, "copy", "no TMA for %s: %s",
                         describe_tile(unit, *store), reason);
-        if (reason && (!reads_in_place || (*store)->buffer->async_proxy))
+        bool is_slight = stage_bytes(planner->graph, (*store)->buffer) * SLIGHT_SHARE <=
+                         staged_bytes(planner, stores);
+        if (reason && ((!reads_in_place && !is_slight) || (*store)->buffer->async_proxy))
             return (ValueList){0};
     }
     int stages = choose_stages(planner, stores, unit->shared_limit - KEPT_FOR_RESULTS);
