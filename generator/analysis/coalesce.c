@@ -61,6 +61,14 @@ static double stride_of_bit(const Value *access, Bit bit) {
     return stride > 0 ? ldexp(stride, bit_index(bit)) : INFINITY;
 }
 
+bool repeats_much(const Value *load) {
+    for (AxisSet axes = load->axes; axes; axes &= axes - 1) {
+        if (stride_of_bit(load, make_bit(log2_of(axes & (0 - axes)), ANY_WIDTH)) <= 1)
+            return true;
+    }
+    return false;
+}
+
 Bits bits_by_stride(Unit *unit, const Value *access) {
     Bits bits = axis_bits(&unit->graph->axes, access->axes);
     double strides[COUNT_OF(bits.items)];
@@ -125,6 +133,7 @@ static Layout lay_out(Unit *unit, const Value *access, bool keep_wide, int most_
                         : vector_in(unit, access, &layout, busy < most_bits ? busy : most_bits);
     if (keep_wide && unit->plan->general && !vector.bits.count && count_ones(access->axes) > 1)
         return with_few_rows(unit->graph, &bits);
+    bits_merge(&vector.bits, &vector.repeats);
     Bits all = bits_without(&bits, &vector.bits), outer = {0};
     Bits sliced = axis_bits(&unit->graph->axes, unit->graph->sliced),
          rest = bits_without(&all, &sliced);

@@ -7,6 +7,8 @@
 /* Its bits, from the one that moves least in memory. */
 Bits bits_by_stride(Unit *unit, const Value *access);
 
+/* Whether runs of 16 positions or more share an element, as they do a scale. */
+bool repeats_much(const Value *load);
 /* A vector in each thread, and neighbouring lanes on neighbouring vectors. Where the tile is small,
  * the vectors are narrowed to keep all threads busy, unless `keep_wide`. */
 Layout coalesced_layout(Unit *unit, const Value *access, bool keep_wide);

@@ -7,7 +7,7 @@ static int weight(const Graph *graph, const Value *origin) {
     if (!origin)
         return -1;
     return count_axis_bits(&graph->axes, origin->axes) * 32 + (origin->kind != VALUE_LOAD) * 16 +
-           type_bytes(origin->type);
+           (origin->kind == VALUE_LOAD && repeats_much(origin) ? 0 : type_bytes(origin->type));
 }
 
 Origin find_origin(Graph *graph, ValueMap *memo, const Value *value) {
@@ -17,7 +17,8 @@ Origin find_origin(Graph *graph, ValueMap *memo, const Value *value) {
         return find_origin(graph, memo, value->operands[0]);
     if (value->kind == VALUE_LOAD) {
         Origin origin = {value, .with_load = true};
-        origin.loaded[log2_of((uint64_t)type_bytes(value->type))] = value->axes;
+        origin.loaded[log2_of((uint64_t)type_bytes(value->type))] =
+            repeats_much(value) ? 0 : value->axes;
         return origin;
     }
     if (value->pinned)

@@ -7,6 +7,8 @@
  * that K is one. So the guards of a fast entry are exactly what its accesses need. */
 #include "generator/analysis/vector.h"
 
+#include "generator/analysis/compact.h"
+
 enum { MOST_BITS = 4, FUEL = 2000 };
 
 typedef struct Group {
@@ -282,8 +284,12 @@ static bool grow_vector(Unit *unit, const Value *access, const Layout *layout, V
         for (int j = 0; j < group.bits.count; j++)
             group.axes |= only_axis(bit_axis(group.bits.items[j]));
         if (is_vector(&group, access, vector->unaligned)) {
-            *vector = (Vector){group.bits,   group.needs,       group.of_divisor,
-                               group.of_end, vector->unaligned, group.ragged};
+            *vector = (Vector){group.bits,
+                               group.needs,
+                               group.of_divisor,
+                               .of_end = group.of_end,
+                               .unaligned = vector->unaligned,
+                               .ragged = group.ragged};
             return true;
         }
     }
@@ -310,11 +316,33 @@ static int atomic_bits(Unit *unit, const Value *atomic) {
     return unit_has(unit, HAS_VECTOR_ATOMICS) ? MOST_BITS : atomic->type == TYPE_F16;
 }
 
+/* That of the load's compact form, where a few neighbours share each element as packed codes do. */
+static Vector compact_vector(Unit *unit, const Value *load, const Layout *layout, int most_bits) {
+    Graph *graph = unit->graph;
+    Compact compact = compact_load(graph, (Value *)load);
+    int dropped = compact.renamed.count
+                      ? bit_index(VEC_LAST(compact.renamed)) - bit_index(VEC_LAST(compact.names))
+                      : MOST_BITS;
+    if (dropped >= MOST_BITS)
+        return (Vector){0};
+    Reader reader = compact_reader(&compact, layout, &(Bits){0});
+    Vector vector = grown_vector(unit, compact.load, &reader.layout, most_bits - dropped, false);
+    FOR_EACH (Bit, bit, vector.bits) {
+        int at = bits_find(&compact.names, *bit);
+        *bit = at < 0 ? *bit : compact.renamed.items[at];
+    }
+    for (int i = 0; vector.bits.count && i < dropped; i++)
+        bits_push(&vector.repeats, make_bit(bit_axis(VEC_LAST(compact.renamed)), i));
+    return vector;
+}
+
 /* Two words, cut from three, take fewer instructions than their elements. */
 Vector widest_vector(Unit *unit, const Value *access, const Layout *layout, int most_bits) {
     int possible = is_atomic(access) ? atomic_bits(unit, access) : most_bits;
     most_bits = possible < most_bits ? possible : most_bits;
     Vector vector = grown_vector(unit, access, layout, most_bits, false);
+    if (!vector.bits.count && !access->pinned && access->axes && !unit->plan->general)
+        vector = compact_vector(unit, access, layout, most_bits);
     if (space_of(access->operands[AT_START]) != SPACE_SHARED || access->pinned ||
         type_bytes(access->type) << vector.bits.count >= BANK_BYTES)
         return vector;

@@ -5,10 +5,11 @@
 #include "generator/ir/unit.h"
 
 typedef struct Vector {
-    Bits bits;              /* they count consecutive, aligned elements that share one mask... */
-    ValueList needs;        /* ...provided that these fixed conditions hold */
-    bool of_divisor;        /* one of them is that a dim which divides an index is a multiple */
-    bool of_end;            /* one of them is only that a range ends on a multiple */
+    Bits bits;       /* they count consecutive, aligned elements that share one mask... */
+    ValueList needs; /* ...provided that these fixed conditions hold */
+    bool of_divisor; /* one of them is that a dim which divides an index is a multiple */
+    Bits repeats;    /* lower bits, along which a load of a quotient gives one element again */
+    bool of_end;     /* one of them is only that a range ends on a multiple */
     bool unaligned, ragged; /* see Transfer */
 } Vector;
 

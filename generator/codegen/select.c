@@ -77,6 +77,12 @@ static const Forms forms[OP_COUNT] = {
              "mov.b64 {~r0, ~r1}, $1;\nand.b32 ~r3, $0, 0x7777;\nprmt.b32 ~r0, ~r0, ~r1, ~r3;\n"
              "mov.b64 {~r1, ~r2}, $2;\nprmt.b32 ~r1, ~r1, ~r2, ~r3;\nshr.u32 ~r3, $0, 1;\n"
              "lop3.b32 ~r3, ~r3, 0x4444, 0x3210, 0xea;\nprmt.b32 #0, ~r0, ~r1, ~r3;"},
+    /* A permute looks up the high byte of the f16. */
+    [OP_DECODE_E2M1] =
+        {.integer =
+             "shl.b32 ~r0, $0, 4;\nand.b32 ~r0, ~r0, 0x70;\nprmt.b32 ~r0, 0x3e3c3800, 0x46444240, "
+             "~r0;\n"
+             "shl.b32 ~r1, $0, 12;\nlop3.b32 ~r0, ~r1, 0x8000, ~r0, 0xea;\ncvt.u16.u32 #0, ~r0;"},
     [OP_AND_XOR] = {.integer = "lop3.b32 #0, $0, $1, $2, 0x6a;"},
     [OP_FMA_F16X2] = {.integer = "fma.rn.f16x2 #0, $0, $1, $2;"},
     [OP_FMA_BF16X2] = {.integer = "fma.rn.bf16x2 #0, $0, $1, $2;"},

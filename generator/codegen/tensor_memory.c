@@ -166,7 +166,7 @@ static bool is_awaited_at_once(const Value *dot) {
     const ValueList *ops = &dot->scope->ops;
     int next = list_find(*ops, dot) + 1;
     return next < ops->count && ops->items[next]->kind == VALUE_DOT_WAIT &&
-           !ops->items[next]->constant.integer;
+           ops->items[next]->constant.integer < RING;
 }
 
 /* All then make sure that the next dot's barrier is free. */
@@ -283,7 +283,7 @@ static void store_tile(Lowerer *lowerer, const Value *store) {
     Value *guard = holds_scales(store)
                        ? thread_bits_clear(lowerer, copies >> WARPGROUP_BITS << WARPGROUP_BITS)
                        : NULL;
-    if (guard)
+    if (guard && bit_is_in(store->dot->m.items[0], store->axes))
         wait_until(lowerer, 1);
     if (lowerer->unit->graph->thread_bits > WARPGROUP_BITS && !is_by_warpgroup(lowerer) && !guard)
         meet(lowerer);

@@ -301,6 +301,35 @@ static Value *as_half(const Packer *packer, Value *value) {
                : NULL;
 }
 
+/* The two e2m1 of one byte. Each is a tiny half once its bits are moved into place. */
+static Value *pair_of_e2m1(const Packer *packer, Value *low, Value *high) {
+    Graph *graph = packer->graph;
+    BitField fields[2];
+    for (int i = 0; i < 2; i++) {
+        Value *value = i ? high : low;
+        if (!is_operation(value, OP_CAST) || !is_operation(value->operands[0], OP_DECODE_E2M1))
+            return NULL;
+        fields[i] = field_of(graph, value->operands[0]->operands[0], 0);
+        if (fields[i].bits != 4 || fields[i].word != fields[0].word ||
+            fields[i].offset != fields[0].offset / BYTE_BITS * BYTE_BITS + 4 * i)
+            return NULL;
+    }
+    Value *count = shift_by_bytes(fields[0]),
+          *selector = word(graph, 0x4440 | fields[0].offset / BYTE_BITS);
+    if (count)
+        selector = binary(graph, OP_ADD,
+                          with_integer(graph, OP_SHR, cast(graph, TYPE_U32, count), 3), selector);
+    Value *byte = on_words(graph, OP_PERMUTE, count ? fields[0].word->operands[0] : fields[0].word,
+                           word(graph, 0), selector);
+    Value *spread = with_integer(graph, OP_MUL, byte, 1 << 12 | 1 << 24);
+    int shift = 14 - packer->digits;
+    Value *sizes = with_integer(graph, OP_AND, with_integer(graph, OP_SHR, spread, shift),
+                                (0x7000 >> shift) * BOTH_HALVES);
+    Value *tiny = on_words(graph, OP_AND_XOR, spread, word(graph, 0x8000LL * BOTH_HALVES), sizes);
+    double lift = ldexp(1, (1 << (15 - packer->digits)) - 2);
+    return multiply_add(packer, tiny, constants(packer, lift, lift), constants(packer, -0.0, -0.0));
+}
+
 /* Two f32 as halves, if that rounds neither. */
 static Value *exact_pair(const Packer *packer, Value *low, Value *high) {
     if (is_constant(low) && is_constant(high))
@@ -311,6 +340,7 @@ static Value *exact_pair(const Packer *packer, Value *low, Value *high) {
                           known_within(integers[1], -most, most)
                       ? pair_of_integers(packer, integers[0], integers[1])
                       : NULL;
+    pair = pair ? pair : pair_of_e2m1(packer, low, high);
     Value *halves[] = {as_half(packer, low), as_half(packer, high)};
     return pair || !halves[0] || !halves[1] ? pair
                                             : operate(packer->graph, OP_PACK2, TYPE_U32, halves);

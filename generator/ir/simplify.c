@@ -193,6 +193,10 @@ static Value *simplify_comparison(Graph *graph, Operation operation, Value *a, V
     if (operation == OP_LT && has_constant(a, OP_ADD, &offset)) {
         uint64_t ones = a->operands[0]->known.ones | b->known.ones;
         uint64_t unused = (uint64_t)offset & ((ones & (0 - ones)) - 1);
+        uint64_t below = (b->known.ones & (0 - b->known.ones)) - 1;
+        if (!is_constant(b) && offset > 0 &&
+            !(a->operands[0]->known.ones & (uint64_t)offset & below))
+            unused = (uint64_t)offset & below; /* which carries into no bit that y has */
         if (unused)
             return binary(graph, OP_LT, with_integer(graph, OP_SUB, a, (int64_t)unused), b);
     }

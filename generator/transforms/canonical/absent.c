@@ -18,12 +18,19 @@ static Value *zero_within(Graph *graph, Value *value, Value *condition, bool rem
         return rebuild(graph, value, operands);
     }
     Operation operation = value->kind == VALUE_OPERATION ? value->operation : OP_COUNT;
+    if (operation == OP_DECODE_E8M0) { /* which is never 0, but is then no NaN either */
+        Value *code = zero_within(graph, operands[0], condition, remask, depth + 1);
+        return code ? where(graph, condition, rebuild(graph, value, &code),
+                            integer(graph, value->type, 0))
+                    : NULL;
+    }
     if (operation == OP_WHERE && is_number(operands[2], 0) &&
         is_operation(operands[1], OP_DECODE_E8M0)) {
-        Value *code = zero_within(graph, operands[1]->operands[0], condition, remask, depth + 1);
-        return code ? where(graph, conjoin(graph, operands[0], condition),
-                            rebuild(graph, operands[1], &code), operands[2])
-                    : NULL;
+        Value *inner = zero_within(graph, operands[1], condition, remask, depth + 1);
+        return inner && is_operation(inner, OP_WHERE)
+                   ? where(graph, conjoin(graph, operands[0], condition), inner->operands[1],
+                           operands[2])
+                   : NULL;
     }
     if (operation == OP_DECODE_E2M1 || operation == OP_AND || operation == OP_SHR) {
         operands[0] = zero_within(graph, operands[0], condition, remask, depth + 1);

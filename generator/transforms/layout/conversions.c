@@ -5,6 +5,7 @@
  * layout conversion; or, as a contraction's operand, a shared store and load, which later become a
  * pipeline. Accesses get their vectors here, since those depend on the layout. */
 #include "generator/analysis/coalesce.h"
+#include "generator/analysis/compact.h"
 #include "generator/analysis/origin.h"
 #include "generator/analysis/ownership.h"
 #include "generator/analysis/vector.h"
@@ -225,20 +226,30 @@ Value *remake(Converter *converter, Value *value, const Layout *layout, Maker *m
     return rebuild(converter->graph, value, operands);
 }
 
-/* The large loads that a dot's operand is computed from are staged too, to join its pipeline.
- */
-static bool is_worth_copying(Converter *converter, const Value *load) {
+/* The large or packed loads that a dot's operand is computed from are staged too, to join its
+ * pipeline. NULL for any other. */
+static Value *copied_ahead(Converter *converter, Value *load, const Layout *layout) {
+    enum { NARROWEST_COPY = 4 };
+    Unit *unit = converter->unit;
     const Value *operand = converter->operand;
-    int stages = converter->unit->schedule->stages;
-    int64_t bytes = tile_bytes(converter->graph, load) * (stages ? stages : 1);
-    if (!operand || operand->kind == VALUE_LOAD || load->axes != operand->axes ||
-        bytes > converter->spare || stages == 1 || !is_loop_body(converter->graph->current) ||
-        load->scope != converter->graph->current || !unit_has(converter->unit, HAS_CP_ASYNC))
-        return false;
-    Layout best = coalesced_layout(converter->unit, load, true);
-    bool is_wide = vector_bytes(converter->unit, load, &best) == VECTOR_BYTES;
-    converter->spare -= is_wide ? bytes : 0;
-    return is_wide;
+    int stages = unit->schedule->stages;
+    if (!operand || operand->kind == VALUE_LOAD || load->axes != operand->axes || stages == 1 ||
+        !is_loop_body(converter->graph->current) || load->scope != converter->graph->current ||
+        space_of(load->operands[AT_START]) == SPACE_SHARED || !unit_has(unit, HAS_CP_ASYNC))
+        return NULL;
+    Compact compact = compact_load(converter->graph, load);
+    int64_t bytes = tile_bytes(converter->graph, compact.load) * (stages ? stages : 1);
+    Layout best = coalesced_layout(unit, compact.load, true);
+    if (bytes > converter->spare || vector_bytes(unit, compact.load, &best) <
+                                        (compact.names.count ? NARROWEST_COPY : VECTOR_BYTES))
+        return NULL;
+    converter->spare -= bytes;
+    Reader reader = compact_reader(&compact, layout, &(Bits){0});
+    Value *contents = store_to_shared(converter, compact.load, &best, &reader.layout);
+    reader.layout = contents->buffer->reader;
+    Value *loaded = load_from_shared(converter, contents, load->axes, layout, reader);
+    append_op(converter->graph, loaded->scope, loaded);
+    return loaded;
 }
 
 static Value *make_in_layout(Converter *converter, Value *value, const Layout *layout) {
@@ -247,15 +258,10 @@ static Value *make_in_layout(Converter *converter, Value *value, const Layout *l
         return layouts_agree(value->layout, layout, value->axes)
                    ? value
                    : move(converter, value, value->layout, layout);
-    if (value->kind == VALUE_LOAD && is_worth_copying(converter, value)) {
-        Layout best = coalesced_layout(unit, value, true);
-        Value *contents = store_to_shared(converter, value, &best, layout);
-        Value *loaded = load_from_shared(converter, contents, value->axes, layout,
-                                         (Reader){.layout = contents->buffer->reader});
-        append_op(converter->graph, loaded->scope, loaded);
-        return loaded;
-    }
     if (value->kind == VALUE_LOAD) {
+        Value *copied = copied_ahead(converter, value, layout);
+        if (copied)
+            return copied;
         if (value == converter->operand || !wastes_sectors(unit, value, layout))
             return load_in_layout(converter, value, layout);
         Layout best = coalesced_layout(unit, value, false);

@@ -146,15 +146,6 @@ static Value *encode_e8m0(Graph *graph, Value *value) {
                  integer(graph, TYPE_U32, HIGHEST + 1));
 }
 
-/* A permute looks up the high byte of the f16. */
-static Value *decode_e2m1(Graph *graph, Value *code) {
-    Value *selector = with_integer(graph, OP_SHL, with_integer(graph, OP_AND, code, 7), 4);
-    Value *size = ternary(graph, OP_PERMUTE, integer(graph, TYPE_U32, 0x3e3c3800),
-                          integer(graph, TYPE_U32, 0x46444240), selector);
-    return binary(graph, OP_OR, size,
-                  with_integer(graph, OP_SHL, with_integer(graph, OP_AND, code, 8), 12));
-}
-
 /* It is the exponent of a bf16. One bit of fraction makes 2^-127 of the lowest, and NaN of the
  * highest. */
 static Value *decode_e8m0(Graph *graph, Value *code) {
@@ -169,7 +160,6 @@ Value *expand_code(Graph *graph, Operation operation, Value *value) {
         return cast(graph, TYPE_U8,
                     (operation == OP_ENCODE_E2M1 ? encode_e2m1 : encode_e8m0)(graph, value));
     }
-    bool is_e2m1 = operation == OP_DECODE_E2M1;
-    value = (is_e2m1 ? decode_e2m1 : decode_e8m0)(graph, cast(graph, TYPE_U32, value));
-    return reinterpret(graph, is_e2m1 ? TYPE_F16 : TYPE_BF16, cast(graph, TYPE_U16, value));
+    value = decode_e8m0(graph, cast(graph, TYPE_U32, value));
+    return reinterpret(graph, TYPE_BF16, cast(graph, TYPE_U16, value));
 }

@@ -5,6 +5,7 @@
  *
  * That is all the pipeline that a target without cp.async has. Elsewhere it serves the operands
  * that are worked out on their way to shared memory, and the scales and biases beside a dot. */
+#include "generator/analysis/coalesce.h"
 #include "generator/analysis/dependence.h"
 #include "generator/transforms/passes.h"
 #include "generator/transforms/schedule/iterations.h"
@@ -29,7 +30,7 @@ typedef struct Fetcher {
 
 static bool can_fetch(const Fetcher *fetcher, Value *load) {
     const Control *loop = fetcher->loop->control;
-    return load->scope == loop->body && load->type != TYPE_BOOL &&
+    return load->scope == loop->body && load->type != TYPE_BOOL && !repeats_much(load) &&
            is_constant(load->operands[AT_WIDE]) &&
            space_of(load->operands[AT_START]) != SPACE_SHARED &&
            is_predictable(fetcher->graph, load, loop);
