@@ -12,6 +12,7 @@ static const char *report(Case test) {
         &arena,
         "kernel: k\ntiles: {BM: 128, BN: 128, BK: 64}\nparams:\n  a: in f16[M, K]\n"
         "  b: in f16[N, K]\n  f: in f32[N, K]\n  rows: in i32[M]\n  c: inout f16[M, N]\n"
+        "  p, q: in e2m1[M, K]\n  s, t: in e4m3[M, K / 16]\n"
         "  M, N, K: dim\ngrid: {m: M by BM, n: N by BN}\n"
         "body:\n  - c[m, n] = sum[k in K by BK](%s)\nschedules: [{%s}]\n",
         test.terms, test.schedule));
@@ -31,6 +32,7 @@ static void check(const Case *cases, int count) {
 }
 
 #define PLAIN "a[m, k] * b[n, k]"
+#define SCALED "p[m, k] * s[m, k / 16] * q[n, k] * t[n, k / 16]"
 
 TEST(a_remark_says_what_was_used) {
     const Case cases[] = {
@@ -41,6 +43,9 @@ TEST(a_remark_says_what_was_used) {
         {"sm_90", "", PLAIN, "copy: b by TMA"},
         {"sm_100", "", PLAIN, "copy: b by TMA"},
         {"sm_120", "", PLAIN, "copy: b by TMA"},
+        {"sm_100f", "", SCALED, "engine: tcgen05: m128n128, kind::mxf4nvf4"},
+        {"sm_120f", "", SCALED, "kind::mxf4nvf4"},
+        {"sm_80", "", SCALED, "engine: mma"},
     };
     check(cases, COUNT_OF(cases));
     for (int i = 0; i < COUNT_OF(cases); i++)
@@ -53,6 +58,7 @@ TEST(a_remark_says_why_not_in_terms_of_the_tensors) {
         {"sm_90a", "", "a[rows[m], k] * b[n, k]", "no TMA for `a`"},
         {"sm_90a", "warps: 2, BM: 64, BN: 64", PLAIN, "no wgmma: a block has fewer than 4 warps"},
         {"sm_80", "", "c[m, k] * b[n, k]", "`c` is not fetched ahead"},
+        {"sm_100f", "BK: 32", SCALED, "the codes are widened: a tile sums fewer than 64 terms"},
         {"sm_90a", "stages: 1", PLAIN, "no TMA: the loop has one stage"},
         {"sm_90a", "stages: 2", "f16(a[m, k] + 1) * b[n, k]", "overlap: none"},
     };

@@ -20,6 +20,13 @@ endforeach()
 add_assembly_test(ptxas.tensor_memory sm_100f
   "${CMAKE_CURRENT_SOURCE_DIR}/tensor_memory_attention.yaml")
 
+foreach(target IN ITEMS sm_80 sm_100f sm_120f)
+  add_target_test(targets.block_scales.${target} ${target}
+    "${CMAKE_CURRENT_SOURCE_DIR}/block_scales.yaml" --written)
+endforeach()
+set_property(TEST targets.block_scales.sm_80 targets.block_scales.sm_120f
+  APPEND PROPERTY LABELS unsanitized)
+
 foreach(stem IN ITEMS every_cast histogram product_types)
   add_target_test(targets.${stem}.sm_75 sm_75 "${PROJECT_SOURCE_DIR}/tests/kernels/${stem}.yaml")
 endforeach()

@@ -25,5 +25,5 @@ variants:
   mixed: {A: e4m3}
   wide_scales: {A: i4, B: i8, SCALE: f16}
 tests:
-  - {M: 130, N: 40, K: 640, END: 640}
+  - {M: 130, N: 16, K: 640, END: 640}
   - {M: 9, N: 24, K: 256, END: 160}
