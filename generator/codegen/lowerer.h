@@ -258,10 +258,22 @@ Value *address_in_block(Lowerer *lowerer, Value *address, Value *rank);
 
 /* The address of a stage's *full* barrier, less the offset that it gives. */
 Value *full_barrier(Lowerer *lowerer, const Pipeline *pipeline, Value *stage, int64_t *offset);
+/* Waits until a side's next stage is empty, or full, and gives its number. */
+Value *wait_for_stage(Lowerer *lowerer, const Pipeline *pipeline, bool produces, Value *guard);
+/* Arrives at its *empty* barrier: in this block, unless `remote` is where another's memory starts.
+ */
+void release_stage(Lowerer *lowerer, const Pipeline *pipeline, Value *remote, Value *stage,
+                   Value *guard);
 void lower_stage_wait(Lowerer *lowerer, Value *wait);
 void lower_commit(Lowerer *lowerer, Value *commit);
 void lower_release(Lowerer *lowerer, Value *release);
 void lower_skip(Lowerer *lowerer, Value *skip);
+
+/* ---- stealing.c ---- */
+
+int count_tile_readers(const Lowerer *lowerer);
+void lower_tile_request(Lowerer *lowerer, Value *request);
+void lower_next_tile(Lowerer *lowerer, Value *next);
 
 /* ---- tensor_memory.c ---- */
 

@@ -44,6 +44,8 @@ static bool holds_accumulators(const Pipeline *pipeline) {
 
 static int count_releases(const Lowerer *lowerer, const Value *wait) {
     int blocks = sharing_blocks(lowerer, wait->pipeline);
+    if (wait->kind == VALUE_NEXT_TILE)
+        return count_tile_readers(lowerer);
     if (wait->role == ROLE_MMA)
         return blocks;
     return blocks * issuing_blocks(lowerer) << (lowerer->unit->graph->thread_bits - LANE_BITS);
@@ -60,7 +62,9 @@ bool start_pipelines(Lowerer *lowerer) {
     Graph *graph = lowerer->graph, *tiles = lowerer->unit->graph;
     ValueList ops = pinned_values(tiles, tiles->body);
     FOR_EACH (Value *, op, ops) {
-        Pipeline *pipeline = (*op)->kind == VALUE_CONSUMER_WAIT ? (*op)->pipeline : NULL;
+        Pipeline *pipeline = (*op)->kind == VALUE_CONSUMER_WAIT || (*op)->kind == VALUE_NEXT_TILE
+                                 ? (*op)->pipeline
+                                 : NULL;
         if (!pipeline || pipeline_number(lowerer, pipeline) < lowerer->pipelines.count)
             continue;
         VEC_PUSH(graph->arena, &lowerer->pipelines, pipeline);
@@ -87,9 +91,8 @@ void start_cursors(Lowerer *lowerer) {
     }
 }
 
-static Cursor cursor_of(const Lowerer *lowerer, const Value *op) {
-    return lowerer->cursors[2 * pipeline_number(lowerer, op->pipeline) +
-                            (op->kind == VALUE_PRODUCER_ACQUIRE)];
+static Cursor cursor_of(const Lowerer *lowerer, const Pipeline *pipeline, bool produces) {
+    return lowerer->cursors[2 * pipeline_number(lowerer, pipeline) + produces];
 }
 
 Value *is_issuer(Lowerer *lowerer) {
@@ -128,32 +131,38 @@ Value *address_in_block(Lowerer *lowerer, Value *address, Value *rank) {
     return address;
 }
 
-void lower_stage_wait(Lowerer *lowerer, Value *wait) {
+Value *wait_for_stage(Lowerer *lowerer, const Pipeline *pipeline, bool produces, Value *guard) {
     Graph *graph = lowerer->graph;
-    const Pipeline *pipeline = wait->pipeline;
-    bool produces = wait->kind == VALUE_PRODUCER_ACQUIRE;
-    Cursor cursor = cursor_of(lowerer, wait);
+    Cursor cursor = cursor_of(lowerer, pipeline, produces);
     Value *stage = emit_copy(lowerer, cursor.stage), *phase = emit_copy(lowerer, cursor.phase);
     int64_t full;
     Value *barrier = full_barrier(lowerer, pipeline, stage, &full);
-    /* Where consumers produce too, the issuer's whole warp waits, so as not to diverge. */
-    Value *guard = produces && !is_constant(is_issuer(lowerer))
-                       ? with_integer(graph, OP_EQ, lowerer->first_of_warp, 0)
-                       : NULL;
     wait_for_phase(lowerer, barrier, produces ? empty_barriers(pipeline) : full, phase, guard);
-    if (produces && !holds_accumulators(pipeline))
-        announce_bytes(lowerer, pipeline, barrier, full);
     Value *next = with_integer(graph, OP_ADD, stage, 1),
           *wraps = with_integer(graph, OP_EQ, next, pipeline->stages);
     emit_assignment(lowerer, cursor.stage, where(graph, wraps, integer(graph, TYPE_I32, 0), next));
     emit_assignment(lowerer, cursor.phase,
                     where(graph, wraps, with_integer(graph, OP_XOR, phase, 1), phase));
+    return stage;
+}
+
+/* Where consumers produce too, the issuer's whole warp waits, so as not to diverge. */
+void lower_stage_wait(Lowerer *lowerer, Value *wait) {
+    bool produces = wait->kind == VALUE_PRODUCER_ACQUIRE;
+    Value *guard = produces && !is_constant(is_issuer(lowerer))
+                       ? with_integer(lowerer->graph, OP_EQ, lowerer->first_of_warp, 0)
+                       : NULL;
+    Value *stage = wait_for_stage(lowerer, wait->pipeline, produces, guard);
+    int64_t full;
+    Value *barrier = full_barrier(lowerer, wait->pipeline, stage, &full);
+    if (produces && !holds_accumulators(wait->pipeline))
+        announce_bytes(lowerer, wait->pipeline, barrier, full);
     define_scalar(lowerer, wait, stage);
 }
 
 void lower_skip(Lowerer *lowerer, Value *skip) {
     Graph *graph = lowerer->graph;
-    Cursor cursor = cursor_of(lowerer, skip);
+    Cursor cursor = cursor_of(lowerer, skip->pipeline, false);
     Value *stage = emit_copy(lowerer, cursor.stage), *phase = emit_copy(lowerer, cursor.phase);
     Value *total = binary(graph, OP_ADD, stage, lower_scalar(lowerer, skip->operands[0]));
     Value *rounds =
@@ -171,6 +180,15 @@ void lower_commit(Lowerer *lowerer, Value *commit) {
     Value *barrier = full_barrier(lowerer, commit->pipeline,
                                   lower_scalar(lowerer, commit->operands[0]), &offset);
     arrive_after_dots(lowerer, barrier, offset, issuing_blocks(lowerer));
+}
+
+void release_stage(Lowerer *lowerer, const Pipeline *pipeline, Value *remote, Value *stage,
+                   Value *guard) {
+    emit_effect_on(lowerer,
+                   remote ? "mbarrier.arrive.shared::cluster.b64 _, [$0$+];"
+                          : "mbarrier.arrive.shared::cta.b64 _, [$0$+];",
+                   in_stage(lowerer->graph, remote ? remote : shared_base(lowerer), stage),
+                   empty_barriers(pipeline), guard);
 }
 
 /* In each warp, lane n tells block n. The other lanes' own loads from the stage must be done. */
@@ -194,10 +212,8 @@ void lower_release(Lowerer *lowerer, Value *release) {
     Value *lane = with_integer(graph, OP_AND, lowerer->thread, (1 << LANE_BITS) - 1);
     Value *guard = binary(graph, OP_AND, with_integer(graph, OP_LT, lane, blocks),
                           lower_scalar(lowerer, release->operands[1]));
-    if (is_remote)
-        base = address_in_block(lowerer, base, with_integer(graph, OP_AND, lane, blocks - 1));
-    emit_effect_on(lowerer,
-                   is_remote ? "mbarrier.arrive.shared::cluster.b64 _, [$0$+];"
-                             : "mbarrier.arrive.shared::cta.b64 _, [$0$+];",
-                   in_stage(graph, base, stage), empty_barriers(pipeline), guard);
+    Value *remote =
+        is_remote ? address_in_block(lowerer, base, with_integer(graph, OP_AND, lane, blocks - 1))
+                  : NULL;
+    release_stage(lowerer, pipeline, remote, stage, guard);
 }

@@ -149,7 +149,7 @@ static const uint32_t *add_extras(Steps *steps, const Entry *entry) {
         add_tensor_map(steps, map, &extras);
     steps->too_many |= entry->tensor_maps.count > PTXLOOM_MOST_TENSOR_MAPS;
     uint32_t cluster = entry->cluster ? (uint32_t)entry->cluster : 1;
-    if (entry->persistent)
+    if (entry->persistent && !entry->steals)
         add_extra(steps->arena, &extras, PTXLOOM_EXTRA_PERSISTENT, &cluster, 1);
     if (cluster > 1)
         add_extra(steps->arena, &extras, PTXLOOM_EXTRA_CLUSTER, &cluster, 1);

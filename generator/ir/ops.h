@@ -155,6 +155,10 @@ typedef enum Attribute {
     X(CONSUMER_RELEASE, "consumer_release", "wb", PIPELINE, PINNED | NO_RESULT | SYNCHRONIZES) \
     /* (count): passes over stages that another consumer takes. */ \
     X(CONSUMER_SKIP, "consumer_skip", "w", PIPELINE, PINNED | NO_RESULT | SYNCHRONIZES) \
+    /* Asks for the work of a cluster that has not started. (block): then gives its first block, or \
+     * -1 if there is none, in each role that loops over the grid. */ \
+    X(TILE_REQUEST, "tile_request", "", PIPELINE, PINNED | NO_RESULT | SYNCHRONIZES) \
+    X(NEXT_TILE, "next_tile", "w", PIPELINE, PINNED | CONTROL_FLOW | SYNCHRONIZES) \
     /* (stage, coordinate...). */ \
     X(TMA_LOAD, "tma_load", "w*", BOX, PINNED | NO_RESULT | WRITES_SHARED | ASYNCHRONOUS) \
     /* (contents, mask): zeroes what TMA loaded where the mask is false. */ \

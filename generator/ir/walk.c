@@ -202,6 +202,10 @@ ValueList find_needed_values(Graph *graph, ValueList roots) {
             need(graph, &list, value->control->counter);
         if (value->kind == VALUE_LOOP)
             need(graph, &list, filter_op(value->control));
+        for (int i = 0; value->kind == VALUE_LOOP && i < value->control->merges.count; i++) {
+            Value *merge = value->control->merges.items[i];
+            need(graph, &list, merge->constant.integer ? merge : NULL); /* which may end the loop */
+        }
         if (value->kind == VALUE_JOIN)
             need(graph, &list, value->control->body->owner);
     }

@@ -100,15 +100,20 @@ static void set_address(Slicer *slicer, SliceStep *step, const PtxOperand *addre
     step->sources[1] = new_slot(slicer, (uint64_t)(address->integer + offset), true);
 }
 
-/* A wait is taken to be over, and the other lanes of a warp to agree with this one. */
+/* A wait is taken to be over, and the other lanes of a warp to agree with this one. Blocks that
+ * steal work are taken to get it in turn. */
 static void decode(Slicer *slicer, const PtxInstruction *instruction, int place, SliceStep *step) {
     const PtxOperand *operands = instruction->operands.items;
     int count = instruction->operands.count - 1;
     bool is_float =
         step->kind == 'f' || ptx_type_class(ptx_instruction_type(instruction, 0)) == 'f';
     step->op = SLICE_MOV;
-    if (ptx_is(instruction, "mbarrier")) {
+    if (ptx_is(instruction, "mbarrier") || ptx_has_modifier(instruction, "is_canceled")) {
         step->sources[0] = SLOT_TRUE;
+    } else if (ptx_is(instruction, "clusterlaunchcontrol")) {
+        step->op = SLICE_ADD;
+        step->sources[0] = slot_of(slicer, operands);
+        step->sources[1] = special_slot(slicer, "%nctaid.x");
     } else if (ptx_is(instruction, "elect")) {
         step->sources[0] = place ? SLOT_IS_FIRST_LANE : SLOT_ZERO;
     } else if (ptx_is(instruction, "ld") && ptx_instruction_space(instruction, 0) == PTX_PARAM) {

@@ -27,7 +27,8 @@ typedef enum Feature {
     HAS_F32X2 = 1 << 18,     /* arithmetic on two f32 in one instruction */
     HAS_TCGEN05 = 1 << 19,
     HAS_TCGEN05_INTEGERS = 1 << 20,
-    HAS_SCALED_MMA_SYNC = 1 << 21, /* with block scales */
+    HAS_LAUNCH_CONTROL = 1 << 21,  /* clusterlaunchcontrol, with its multicast */
+    HAS_SCALED_MMA_SYNC = 1 << 22, /* with block scales */
 } Feature;
 
 typedef struct Target {

@@ -6,6 +6,7 @@
  * with x alone. */
 #include "generator/transforms/program/grid.h"
 
+#include "generator/engines/engines.h"
 #include "generator/transforms/passes.h"
 
 enum { DEFAULT_BAND = 8, MOST_ALONG_Y = 65535, MOST_ALONG_X = INT32_MAX };
@@ -144,23 +145,61 @@ static bool assign_fast_indices(Grid *grid, int rank) {
     return true;
 }
 
-/* A persistent block takes every so many of the numbers, for as many iterations as that makes. */
-static Value *loop_over_numbers(Grid *grid, Value *first, Value *total) {
+static void make_loop(const Grid *grid, Value *iterations) {
     Graph *graph = grid->graph;
     Control *control = grid->op->control;
-    Value *stride = special(graph, grid->rank ? "%nclusterid.x" : "%nctaid.x", INDEX_LIMIT);
-    refine_known(stride, (Known){1, INDEX_LIMIT, UINT64_MAX});
-    stride = cast(graph, TYPE_I64, stride);
-    Value *after = binary(graph, OP_SUB, with_integer(graph, OP_SUB, total, 1), first);
-    refine_known(after, (Known){0, INDEX_LIMIT, UINT64_MAX});
-    Value *iterations = with_integer(graph, OP_ADD, binary(graph, OP_DIV, after, stride), 1);
     grid->op->kind = VALUE_LOOP;
     graph->current = control->body;
     control->counter =
         detached_value(graph, (Value){VALUE_COUNTER, TYPE_I64, .constant.integer = 1,
                                       OPERANDS(integer(graph, TYPE_I64, 0), iterations)});
     control->over_grid = graph->body->has_loops = grid->unit->entry->persistent = true;
-    return binary(graph, OP_ADD, first, binary(graph, OP_MUL, control->counter, stride));
+}
+
+/* A persistent block takes every so many of the numbers, for as many iterations as that makes. */
+static Value *loop_over_numbers(const Grid *grid, Value *first, Value *total) {
+    Graph *graph = grid->graph;
+    Value *stride = special(graph, grid->rank ? "%nclusterid.x" : "%nctaid.x", INDEX_LIMIT);
+    refine_known(stride, (Known){1, INDEX_LIMIT, UINT64_MAX});
+    stride = cast(graph, TYPE_I64, stride);
+    Value *after = binary(graph, OP_SUB, with_integer(graph, OP_SUB, total, 1), first);
+    refine_known(after, (Known){0, INDEX_LIMIT, UINT64_MAX});
+    make_loop(grid, with_integer(graph, OP_ADD, binary(graph, OP_DIV, after, stride), 1));
+    return binary(graph, OP_ADD, first, binary(graph, OP_MUL, grid->op->control->counter, stride));
+}
+
+/* Or it takes those of the clusters that it cancels. The producer may be two tiles ahead of the
+ * epilogue, so there are three stages of answers. */
+static Value *loop_over_stolen_numbers(const Grid *grid, Value *first) {
+    enum { STAGES = 3, MBARRIERS_OR_ANSWER = 16 };
+    Graph *graph = grid->graph;
+    Region *body = grid->op->control->body;
+    int cluster = grid->rank ? graph->cluster : 1;
+    make_loop(grid, integer(graph, TYPE_I64, INDEX_LIMIT));
+    Pipeline *pipeline = NEW(graph->arena, Pipeline);
+    pipeline->stages = STAGES;
+    add_mbarriers(graph, pipeline);
+    pipeline->barriers->swizzle.element_bytes = MBARRIERS_OR_ANSWER;
+    Value *block = add_carried(
+        graph, grid->op, cast(graph, TYPE_I32, with_integer(graph, OP_MUL, first, cluster)), 0);
+    Value *goes_on = add_carried(graph, grid->op, boolean(graph, true), 0);
+    goes_on->constant.integer = 1;
+    ValueList ops = body->ops;
+    body->ops = (ValueList){0};
+    pinned_value(graph, (Value){VALUE_TILE_REQUEST, .role = ROLE_PRODUCER, .pipeline = pipeline,
+                                .buffer = pipeline->barriers});
+    FOR_EACH (Value *, op, ops)
+        append_op(graph, body, *op);
+    Value *next = pinned_value(graph, (Value){VALUE_NEXT_TILE, TYPE_I32, .pipeline = pipeline,
+                                              .buffer = pipeline->barriers, OPERANDS(block)});
+    carry(graph, block, next);
+    carry(graph, goes_on,
+          binary(graph, OP_LT, cast(graph, TYPE_U32, next), cast(graph, TYPE_U32, grid->sizes[0])));
+    refine_known(block, (Known){0, INDEX_LIMIT, UINT64_MAX});
+    grid->unit->entry->steals = true;
+    unit_remark(grid->unit, NULL, "order",
+                "running blocks steal the tiles of those that have not started");
+    return cast(graph, TYPE_I64, with_integer(graph, OP_DIV, block, cluster));
 }
 
 static Value *comes_out_even(const Grid *grid, int cluster) {
@@ -194,7 +233,10 @@ static bool assign_linear_indices(Grid *grid, int rank, bool persistent) {
     Value *number =
         cast(graph, TYPE_I64,
              special(graph, grid->rank ? "%clusterid.x" : block_registers[0], INDEX_LIMIT));
-    if (persistent)
+    if (persistent && graph->specialized && graph->tensor_control &&
+        unit_has(unit, HAS_LAUNCH_CONTROL))
+        number = loop_over_stolen_numbers(grid, number);
+    else if (persistent)
         number = loop_over_numbers(grid, number, total);
     number = position(graph, number, zero, total);
     if (band > 1) {
