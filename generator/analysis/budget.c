@@ -2,11 +2,23 @@
 
 enum { KEPT_FOR_CONVERSIONS = 1024 };
 
+int64_t working_bytes(Graph *graph) {
+    ValueList ops = pinned_values(graph, graph->body);
+    int64_t lasting = 0, passing = 0;
+    FOR_EACH (Value *, item, ops) {
+        const Value *op = *item;
+        bool works = op->kind == VALUE_SORT || op->kind == VALUE_SCAN || op->kind == VALUE_RESHAPE;
+        if (op->kind == VALUE_SHARED_TENSOR && op->constant.integer)
+            lasting += buffer_bytes(op->buffer);
+        else if ((works || op->kind == VALUE_SHARED_TENSOR) && op->buffer &&
+                 buffer_bytes(op->buffer) > passing)
+            passing = buffer_bytes(op->buffer);
+    }
+    return lasting + passing;
+}
+
 Budget new_budget(const Unit *unit) {
-    Budget budget = {.room = unit->shared_limit - KEPT_FOR_CONVERSIONS};
-    FOR_EACH (const Param *const, tensor, unit->pass->shared)
-        budget.room -= shared_tensor_bytes(*tensor);
-    return budget;
+    return (Budget){.room = unit->shared_limit - KEPT_FOR_CONVERSIONS - working_bytes(unit->graph)};
 }
 
 int64_t tile_bytes(const Graph *graph, const Value *tile) {

@@ -14,6 +14,9 @@ typedef struct Budget {
     int64_t current, largest; /* of the op at hand, and of any */
 } Budget;
 
+/* What the spec's shared tensors take, and the largest buffer of a gather, a scan or a sort. */
+int64_t working_bytes(Graph *graph);
+
 Budget new_budget(const Unit *unit);
 
 static inline bool is_within_budget(const Budget *budget) {

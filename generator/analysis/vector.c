@@ -55,6 +55,19 @@ static bool need_multiple(Group *group, Value *value, int64_t n) {
     return need(group, with_integer(group->graph, OP_EQ, rest, 0));
 }
 
+/* The launcher cannot see into a table of pointers, so the block checks this one itself. */
+static bool need_aligned_entry(Group *group, Value *load, int64_t n) {
+    Graph *graph = group->graph;
+    FOR_EACH (const Param *const, param, group->unit->kernel->params) {
+        if ((*param)->table != load->transfer->tensor || !group->may_need)
+            continue;
+        Value *rest = with_integer(graph, OP_AND, cast(graph, TYPE_U32, load), n - 1);
+        VEC_PUSH(graph->arena, &group->needs, with_integer(graph, OP_EQ, rest, 0));
+        return true;
+    }
+    return false;
+}
+
 static bool product_is_multiple(Group *group, Value *product, int64_t n) {
     Value *a = product->operands[0], *b = product->operands[1];
     if (is_constant(b))
@@ -114,6 +127,7 @@ static bool starts_at_multiple(Group *group, Value *value, int64_t n) {
         return value->constant.integer % n == 0 && starts_at_multiple(group, value->operands[0], n);
     case VALUE_POSITION: return starts_at_multiple(group, value->operands[0], n);
     case VALUE_OPERATION: return operation_is_multiple(group, value, n);
+    case VALUE_LOAD: return need_aligned_entry(group, value, n);
     case VALUE_HOST:
     case VALUE_PARAM: return need_multiple(group, value, n);
     default: return false;

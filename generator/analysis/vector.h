@@ -6,7 +6,7 @@
 
 typedef struct Vector {
     Bits bits;       /* they count consecutive, aligned elements that share one mask... */
-    ValueList needs; /* ...provided that these fixed conditions hold */
+    ValueList needs; /* ...provided that these conditions hold for the block */
     bool of_divisor; /* one of them is that a dim which divides an index is a multiple */
     Bits repeats;    /* lower bits, along which a load of a quotient gives one element again */
     bool of_end;     /* one of them is only that a range ends on a multiple */

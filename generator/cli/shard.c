@@ -60,24 +60,24 @@ static ptxloom_status run_group(Group *group) {
     }
     for (int i = 0; !status && i < launch->count; i++) {
         Operand *operand = &launch->operands[i];
-        if (!operand->tensor.param)
+        if (!operand->owner)
             continue;
         ptxloom_sharded_tensor tensor = sharded(group, operand);
         void **pointers = NEW_ARRAY(launch->arena, void *, shards);
         status = ptxloom_shards_malloc(&tensor, pointers);
         launch->packed[i].pointer = status ? NULL : pointers;
-        status = status ? status : ptxloom_scatter(&tensor, pointers, operand->tensor.bytes);
+        status = status ? status : ptxloom_scatter(&tensor, pointers, operand->stored.bytes);
     }
     if (!status)
         status = ptxloom_launch_sharded(launch->runnable->table, &group->sharding, launch->packed,
                                         (size_t)launch->count);
     for (int i = 0; !status && i < launch->count; i++) {
         Operand *operand = &launch->operands[i];
-        if (!operand->tensor.param || operand->tensor.param->kind == PARAM_IN)
+        if (!operand->owner || operand->tensor.param->kind == PARAM_IN)
             continue;
         ptxloom_sharded_tensor tensor = sharded(group, operand);
-        operand->result = operand->tensor.bytes;
-        status = ptxloom_gather(&tensor, operand->result, launch->packed[i].pointer);
+        status = ptxloom_gather(&tensor, operand->stored.bytes, launch->packed[i].pointer);
+        launch_unpack(launch, operand, operand->stored.bytes);
     }
     return status;
 }
@@ -108,7 +108,14 @@ const char *launch_shards(Launch *launch, ptxloom_sharding sharding) {
     Group group = {launch, sharding,
                    .streams = NEW_ARRAY(launch->arena, ptxloom_stream, sharding.stream_count)};
     group.sharding.streams = group.streams;
+    launch_pack(launch);
     for (int i = 0; i < launch->count; i++) {
+        const Param *param = launch->operands[i].tensor.param;
+        if (param && param->table)
+            return string_format(
+                launch->arena,
+                "--split cannot copy %s to other devices, since it is a table of pointers",
+                param->name);
         if (launch->runnable->table->params[i].kind == PTXLOOM_DIM)
             VEC_PUSH(launch->arena, &group.dims, launch->packed[i].i64);
     }

@@ -268,7 +268,12 @@ static const char *allocate_unfilled(Arena *arena, const Runnable *runnable,
             return string_format(arena, "%s is too large for any device", param->name);
         if (ptxloom_malloc(&memory, (size_t)operand->tensor.size))
             return string_copy(arena, ptxloom_last_error());
-        launch->packed[i].pointer = operand->allocation = memory;
+        operand->allocation = memory;
+        tensor_measure(arena, param->packed ? param->packed : param, arguments, LARGEST_UNFILLED,
+                       &operand->stored);
+        if (param->table && launch_upload_table(launch, operand, memory))
+            return string_copy(arena, ptxloom_last_error());
+        launch->packed[i].pointer = param->table ? operand->table : memory;
         if (arguments[i].bytes &&
             ptxloom_upload(NULL, memory, arguments[i].bytes, (size_t)arguments[i].size))
             return string_copy(arena, ptxloom_last_error());

@@ -216,6 +216,11 @@ void emit_shared_store(Lowerer *lowerer, Value *address, int64_t offset, Value *
                        Value *guard);
 void emit_shared_loads(Lowerer *lowerer, Value *address, int64_t offset, ScalarType type, int count,
                        Value **values);
+
+/* Replaces each value by that of the thread which differs in some bits, as many at a time as the
+ * buffer holds. None is wider than the first. */
+void trade_between_warps(Lowerer *lowerer, const Buffer *buffer, uint32_t threads, Value **values,
+                         int count);
 void lower_reshape(Lowerer *lowerer, Value *op);
 
 /* ---- scan.c and sort.c ---- */

@@ -270,6 +270,24 @@ static Value *bytes_before(Lowerer *lowerer, const Value *copy, Value *end, Valu
 }
 
 /* Where the mask is false the copy reads nothing, and fills its bytes with zeros. */
+/* What one cp.async would do, an element at a time. */
+static void copy_unaligned(Lowerer *lowerer, const Value *copy, Call call, Value *mask) {
+    Graph *graph = lowerer->graph;
+    int size = type_bytes(copy->type);
+    const char *element = size == 8 ? "~d1" : size == 4 ? "~r2" : "~h0";
+    call.instruction = effect(string_format(
+        graph->arena,
+        "mov.b32 ~r0, $0;\nadd.s32 ~r1, ~r0, %d;\nmov.b64 ~d0, $1;\nsetp.ne.u32 ~p0, $2, 0;\n"
+        "~L0:\n.pragma \"nounroll\";\n"
+        "mov.b%d %s, 0;\n@~p0 ld.global.b%d %s, [~d0];\nst.shared.b%d [~r0$+], %s;\n"
+        "add.s64 ~d0, ~d0, %d;\nadd.s32 ~r0, ~r0, %d;\nsetp.ne.s32 ~p1, ~r0, ~r1;\n@~p1 bra ~L0;",
+        size << copy->transfer->vector.count, size == 1 ? 16 : 8 * size, element, 8 * size, element,
+        8 * size, element, size, size));
+    call.operands[2] = where(graph, mask, integer(graph, TYPE_U32, 1), integer(graph, TYPE_U32, 0));
+    call.count = 3;
+    emit_call(lowerer, call, PLACE_HERE, NULL);
+}
+
 void lower_async_copy(Lowerer *lowerer, Value *copy) {
     Graph *graph = lowerer->graph;
     const Bits *vector = &copy->transfer->vector;
@@ -284,7 +302,9 @@ void lower_async_copy(Lowerer *lowerer, Value *copy) {
                                       bytes == VECTOR_BYTES ? "cg" : "ca", bytes);
     const char *whole = string_format(graph->arena, "%s;", start),
                *masked = string_format(graph->arena, "%s, $2;", start);
-    Value *end = copy->transfer->end;
+    Value *end = copy->transfer->end, *aligned = lower_scalar(lowerer, copy->operands[AT_WIDE]);
+    Value *branch = is_constant(aligned) ? NULL : open_branch(graph, aligned);
+    Call *calls = NEW_ARRAY(graph->arena, Call, runs.count);
     graph->location = copy->location;
     for (uint32_t run = 0; run < runs.count; run++) {
         bool always = is_number(masks[run], 1) && !end;
@@ -297,7 +317,13 @@ void lower_async_copy(Lowerer *lowerer, Value *copy) {
             add_operand(&call, bytes_before(lowerer, copy, end, offsets[run], masks[run]));
         else if (!always)
             add_operand(&call, unary(graph, OP_NOT, masks[run]));
-        emit_call(lowerer, call, PLACE_HERE, NULL);
+        emit_call(lowerer, calls[run] = call, PLACE_HERE, NULL);
+    }
+    if (branch) {
+        open_otherwise(graph, branch);
+        for (uint32_t run = 0; run < runs.count; run++)
+            copy_unaligned(lowerer, copy, calls[run], masks[run]);
+        close_control(graph, branch);
     }
 }
 

@@ -43,39 +43,17 @@ static Place place_of(const Sorter *sorter, uint32_t position) {
 
 /* ---- Reaching the partners ---- */
 
-/* Gives each item to the thread that differs in some bits, as many at a time as the buffer holds.
- */
-static void trade_between_warps(Sorter *sorter, uint32_t threads, Item *items, int count) {
-    Lowerer *lowerer = sorter->lowerer;
-    Graph *graph = sorter->graph;
-    const Value *op = sorter->op;
-    int size = type_bytes(op->operands[0]->type);
-    int64_t plane = (int64_t)size << lowerer->unit->graph->thread_bits, pitch = plane * op->count;
-    int batch = (int)(buffer_bytes(op->buffer) / pitch);
-    Value *start = buffer_address(lowerer, op->buffer);
-    Value *own = binary(graph, OP_ADD, start, with_integer(graph, OP_MUL, lowerer->thread, size));
-    Value *other = binary(
-        graph, OP_ADD, start,
-        with_integer(graph, OP_MUL, with_integer(graph, OP_XOR, lowerer->thread, threads), size));
-    for (int first = 0; first < count; first += batch) {
-        Item *some = items + first;
-        int length = count - first < batch ? count - first : batch;
-        if (sorter->has_read)
-            emit_barrier(lowerer);
-        for (int i = 0; i < length; i++) {
-            emit_shared_store(lowerer, own, i * pitch, some[i].key, NULL);
-            if (some[i].position)
-                emit_shared_store(lowerer, own, i * pitch + plane, some[i].position, NULL);
-        }
-        emit_barrier(lowerer);
-        sorter->has_read = true;
-        for (int i = 0; i < length; i++) {
-            emit_shared_loads(lowerer, other, i * pitch, some[i].key->type, 1, &some[i].key);
-            if (some[i].position)
-                emit_shared_loads(lowerer, other, i * pitch + plane, TYPE_I32, 1,
-                                  &some[i].position);
-        }
-    }
+static void trade_items(Sorter *sorter, uint32_t threads, Item *items, int count) {
+    int parts = sorter->op->count;
+    Value **values = NEW_ARRAY(sorter->graph->arena, Value *, count * parts);
+    for (int i = 0; i < count * parts; i++)
+        values[i] = i % parts ? items[i / parts].position : items[i / parts].key;
+    if (sorter->has_read)
+        emit_barrier(sorter->lowerer);
+    trade_between_warps(sorter->lowerer, sorter->op->buffer, threads, values, count * parts);
+    sorter->has_read = true;
+    for (int i = 0; i < count * parts; i++)
+        *(i % parts ? &items[i / parts].position : &items[i / parts].key) = values[i];
 }
 
 /* The partner of each item that is not discarded, in order. */
@@ -87,7 +65,7 @@ static Item *find_partners(Sorter *sorter, Place apart) {
             partners[count++] = sorter->items[i ^ apart.registers];
     }
     if (apart.threads >> LANE_BITS) {
-        trade_between_warps(sorter, apart.threads, partners, count);
+        trade_items(sorter, apart.threads, partners, count);
         return partners;
     }
     Value *lanes = integer(sorter->graph, TYPE_I32, apart.threads);

@@ -86,7 +86,7 @@ typedef struct Reducer {
 } Reducer;
 
 /* Bit from.items[i] of a position in the operand is bit to.items[i] of the position in the result,
- * or where that is NO_BIT, bit i of `ones`. */
+ * or 0 where that is NO_BIT, flipped if bit i of `ones` is set. */
 typedef struct Reshape {
     Bits from, to;
     uint32_t ones;

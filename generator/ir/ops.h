@@ -78,7 +78,7 @@ typedef enum Attribute {
     /* The same, and it gives what was there. */ \
     X(ATOMIC_FETCH, "atomic_fetch", "nbbnT", TRANSFER, \
       PINNED | HAS_LAYOUT | READS_GLOBAL | WRITES_GLOBAL) \
-    /* The `start` of a tensor that lies in its buffer. */ \
+    /* The `start` of a tensor that lies in its buffer. `constant` is 1 if the spec names it. */ \
     X(SHARED_TENSOR, "shared_tensor", "", NOTHING, PINNED) \
     /* (mask, value...): a printf of its text. An assertion then stops the launch. */ \
     X(PRINT, "print", "b?*", TEXT, PINNED | NO_RESULT | HAS_LAYOUT) \
@@ -199,7 +199,7 @@ int least_operands(ValueKind kind);
 
 /* The operands of loads, stores, atomics and copies. `start` is the address of the block's slice of
  * the tensor, and an offset counts scalars of the access's type from there. Where the mask is false
- * a load gives 0. `wide` is launch-invariant, and says whether the transfer's vector may be used.
+ * a load gives 0. `wide` is one for the block, and says whether the transfer's vector may be used.
  */
 enum { AT_OFFSET, AT_MASK, AT_WIDE, AT_START, AT_VALUE, AT_STAGE = AT_VALUE };
 

@@ -1,6 +1,6 @@
 /* Builds a read of a local at other subscripts than its own axes, in the cheapest of three ways.
  *
- *     t[i, 3], t[j, i]      a RESHAPE: each bit of the position is a constant or another axis's bit
+ *     t[3, i], t[i, j ^ 4]  a RESHAPE: each bit of the position is a constant or some axis's bit
  *     t[i, last(j)]         a sum of the bits of the one element that a scalar picks
  *     t[order[i], j - 1]    a store to shared memory, and a load from there */
 #include "generator/irgen/builder.h"
@@ -9,6 +9,7 @@
 typedef struct Pick {
     AxisSet axis;
     Value *offset;
+    int64_t flipped; /* if the offset is the axis's own with one bit flipped, that bit; else 0 */
 } Pick;
 
 typedef VEC(Pick) Picks;
@@ -19,7 +20,8 @@ typedef VEC(Pick) Picks;
  */
 static bool add_to_reshape(Graph *graph, Pick pick, Reshape *reshape) {
     int64_t constant, step = 1;
-    Value *rest = split_constant(graph, pick.offset, &constant);
+    Value *rest = split_constant(
+        graph, pick.flipped ? iota_along(graph, TYPE_I64, pick.axis) : pick.offset, &constant);
     if (is_operation(rest, OP_MUL) && is_constant(rest->operands[1])) {
         step = rest->operands[1]->constant.integer;
         rest = rest->operands[0];
@@ -32,7 +34,7 @@ static bool add_to_reshape(Graph *graph, Pick pick, Reshape *reshape) {
         Bit bit = i >= shift && i - shift < to.count ? to.items[i - shift] : NO_BIT;
         if (bit != NO_BIT && (constant >> i & 1 || bits_find(&reshape->to, bit) >= 0))
             return false;
-        reshape->ones |= (uint32_t)(constant >> i & 1) << reshape->from.count;
+        reshape->ones |= (uint32_t)((constant | pick.flipped) >> i & 1) << reshape->from.count;
         bits_push(&reshape->from, from.items[i]);
         bits_push(&reshape->to, bit);
     }
@@ -41,7 +43,7 @@ static bool add_to_reshape(Graph *graph, Pick pick, Reshape *reshape) {
 
 static Value *apply_reshape(Graph *graph, Value *source, const Reshape *reshape) {
     AxisSet axes = 0;
-    bool moves = false;
+    bool moves = reshape->ones;
     for (int i = 0; i < reshape->from.count; i++) {
         Bit bit = reshape->to.items[i];
         axes |= bit == NO_BIT ? 0 : only_axis(bit_axis(bit));
@@ -60,7 +62,7 @@ Value *build_every_other(Graph *graph, Value *source, AxisSet axis, Value *offse
         AxisSet own = source->axes & only_axis(i);
         if (own)
             add_to_reshape(graph,
-                           (Pick){own, own == axis ? offset : iota_along(graph, TYPE_I64, own)},
+                           (Pick){own, own == axis ? offset : iota_along(graph, TYPE_I64, own), 0},
                            &reshape);
     }
     return apply_reshape(graph, source, &reshape);
@@ -123,7 +125,7 @@ static const Value *stage(Builder *builder, const Local *local, Value *source, c
     Value *reached = boolean(graph, true), *operands[AT_VALUE + 1];
     FOR_EACH (const Pick, pick, *picks) {
         Value *iota = iota_along(graph, TYPE_I64, pick->axis);
-        VEC_PUSH(graph->arena, &own, (Pick){pick->axis, iota});
+        VEC_PUSH(graph->arena, &own, (Pick){pick->axis, iota, 0});
         reached =
             conjoin(graph, reached, with_integer(graph, OP_LE, iota, pick->offset->known.high));
     }
@@ -182,6 +184,15 @@ static Value *gather_in_registers(Graph *graph, Value *source, const Picks *pick
                          &reshape);
 }
 
+/* As in a butterfly's i ^ 4. */
+static int64_t flipped_bit(const Binding *binding, const Value *index) {
+    if (!is_operation(index, OP_XOR) || index->operands[0] != binding->index ||
+        !is_constant(index->operands[1]) || !known_multiple(binding->origin, binding->axis->tile))
+        return 0;
+    int64_t bit = index->operands[1]->constant.integer;
+    return is_power_of_two(bit) && bit < binding->axis->tile ? bit : 0;
+}
+
 Value *build_gather(Builder *builder, const Expr *expr) {
     Graph *graph = builder->graph;
     const Local *local = expr->local;
@@ -203,7 +214,8 @@ Value *build_gather(Builder *builder, const Expr *expr) {
                 mask = conjoin(graph, mask, binary(graph, OP_LE, binding->origin, index));
         }
         if (source->axes & binding->tile)
-            VEC_PUSH(graph->arena, &picks, (Pick){binding->tile, offset});
+            VEC_PUSH(graph->arena, &picks,
+                     (Pick){binding->tile, offset, flipped_bit(binding, index)});
     }
     if (is_number(mask, 0))
         return zero;

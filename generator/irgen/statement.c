@@ -267,8 +267,9 @@ void generate_ir(Unit *unit) {
         bind_axis(&builder, *axis, range, range.low);
     }
     FOR_EACH (const Param *const, tensor, unit->pass->shared) {
-        pointer_put(&builder.shared, *tensor,
-                    build_shared_tensor(graph, shared_tensor_bytes(*tensor)));
+        Value *start = build_shared_tensor(graph, shared_tensor_bytes(*tensor));
+        start->constant.integer = 1;
+        pointer_put(&builder.shared, *tensor, start);
         pointer_put(&builder.written, *tensor, &builder);
     }
     build_statements(&builder, &unit->pass->body);

@@ -27,7 +27,8 @@ static void outline_expr(Outliner *outliner, const Expr *expr, Sites *sites);
 
 static void outline_access(Outliner *outliner, SiteKind kind, const Access *access, AxisList varies,
                            Sites *sites) {
-    add_site(outliner, sites, (Site){kind, .access = access, .varies = varies});
+    if (access->tensor->kind != PARAM_SHARED)
+        add_site(outliner, sites, (Site){kind, .access = access, .varies = varies});
     FOR_EACH (const Expr *const, subscript, access->subscripts)
         outline_expr(outliner, *subscript, sites);
 }
@@ -38,6 +39,8 @@ static void outline_expr(Outliner *outliner, const Expr *expr, Sites *sites) {
     map_put_bytes(&outliner->seen, &expr, sizeof expr, outliner);
     if (expr->kind == EXPR_LOAD)
         outline_access(outliner, SITE_LOAD, expr->access, expr->varies, sites);
+    FOR_EACH (const Expr *const, subscript, expr->subscripts)
+        outline_expr(outliner, *subscript, sites);
     FOR_EACH (const Binder, binder, expr->binders)
         sites = binder->fresh ? add_loop(outliner, sites, binder->axis) : sites;
     const Expr *term = expr->operands[0];
@@ -73,23 +76,20 @@ static void outline_statements(Outliner *outliner, StatementList statements, Sit
     FOR_EACH (const Statement *const, each, statements) {
         const Statement *statement = *each;
         const Expr *condition = statement->condition;
-        outline_expr(outliner, condition, sites);
-        if (statement->kind == STATEMENT_FOR) {
-            outline_statements(outliner, statement->body,
-                               add_loop(outliner, sites, statement->axis));
-            continue;
-        }
+        /* A `while` counts as a branch round the loop's body. */
+        Sites *inner = statement->axis ? add_loop(outliner, sites, statement->axis) : sites;
+        outline_expr(outliner, condition, inner);
         Site *branch =
-            condition ? add_site(outliner, sites, (Site){SITE_IF, .expr = condition}) : NULL;
-        Sites *inner = branch ? &branch->body : sites;
+            condition ? add_site(outliner, inner, (Site){SITE_IF, .expr = condition}) : NULL;
+        inner = branch ? &branch->body : inner;
         outline_expr(outliner, statement->value, inner);
+        outline_statements(outliner, statement->body, inner);
         if (statement->kind == STATEMENT_IF && branch) {
-            outline_statements(outliner, statement->body, inner);
             outline_statements(outliner, statement->otherwise, &branch->otherwise);
             mark_shared_accesses(outliner->arena, inner, &branch->otherwise);
         } else if (statement->kind == STATEMENT_ASSIGN) {
             add_site(outliner, inner, (Site){SITE_ASSIGN, .statement = statement});
-        } else {
+        } else if (statement->access) {
             outline_access(outliner, SITE_STORE, statement->access, statement->varies, inner);
         }
     }

@@ -91,20 +91,22 @@ static int sets_needed(const Launch *launch, const Work *work) {
         return 3;
     double held = 1;
     for (int i = 0; i < launch->count; i++)
-        held += (double)launch->operands[i].tensor.size;
+        held += (double)launch->operands[i].stored.size;
     double sets = ceil(3 * cache_bytes() / fmax(work->bytes, 1));
     return (int)fmax(1, fmin(fmin(sets, most_bytes / held), MOST_BUFFERS));
 }
 
-/* Gives each set an argument: for a tensor its own copy, all in one allocation. */
+/* Gives each set an argument: for a tensor its own copy, all in one allocation. The sets share a
+ * table of pointers. */
 static bool spread_argument(Rotation *rotation, int index) {
     const Launch *launch = rotation->launch;
-    size_t size = (size_t)launch->operands[index].tensor.size;
+    size_t size = (size_t)launch->operands[index].stored.size;
     size_t pitch = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     size_t total = pitch * (size_t)rotation->count;
     for (int set = 0; set < rotation->count; set++)
         rotation->arguments[set * launch->count + index] = launch->packed[index];
-    if (!size || rotation->count == 1)
+    if (!size || rotation->count == 1 || launch->operands[index].table ||
+        !launch->packed[index].pointer)
         return true;
     void *allocation = NULL;
     if (ptxloom_malloc(&allocation, total))

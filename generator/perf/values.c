@@ -32,7 +32,8 @@ static Known evaluate_node(Values *values, const Expr *expr, int *budget);
 
 /* Outside its tensor, a load gives 0. */
 static Known load(Values *values, const Access *access, int *budget) {
-    if (!has_given_contents(values, access))
+    if (!has_given_contents(values, access) ||
+        (type_is_packed(access->type) && access->field_indices.count))
         return unknown;
     const Param *tensor = access->tensor;
     int64_t offset = access->field_offset;
@@ -138,6 +139,7 @@ static Known evaluate_node(Values *values, const Expr *expr, int *budget) {
         return unknown;
     switch (expr->kind) {
     case EXPR_CONSTANT:
+    case EXPR_SMS:
     case EXPR_PARAM: return exactly(evaluate_constant(expr, values->arguments));
     case EXPR_LOAD: return load(values, expr->access, budget);
     case EXPR_OPERATION: return operate(values, expr, budget);

@@ -65,8 +65,12 @@ Roofline roofline(const Peaks *peaks, const Work *work) {
     return bound;
 }
 
+static double element_bytes(const Param *tensor) {
+    return tensor->packed ? 0.5 : (double)tensor->type.bytes;
+}
+
 double tensor_bytes(const Param *param, const Argument *arguments) {
-    double bytes = param_is_tensor(param) ? (double)param->type.bytes : 0;
+    double bytes = param_is_tensor(param) ? element_bytes(param) : 0;
     for (int axis = 0; axis < param->shape.count; axis++) {
         double extent = (double)evaluate_constant(param->shape.items[axis], arguments).integer;
         bytes *=
@@ -146,7 +150,7 @@ static void count_access(Counter *counter, const Scope *scope, const Site *site)
             return;
         footprint->box[i] = side;
     }
-    footprint->bytes += positions(scope, site->varies) * type_bytes(access->type);
+    footprint->bytes += positions(scope, site->varies) * type_bits(access->type) / 8;
     footprint->is_sampled |= scope->is_sampled && !counter->has_data;
     cover_add(&footprint->boxes, footprint->box);
 }
@@ -247,9 +251,9 @@ static double sure_bytes(const Counter *counter, Footprint *footprint) {
         return 0;
     double bytes =
         fmin(footprint->bytes, tensor_bytes(footprint->tensor, counter->values.arguments));
-    return footprint->is_sampled ? bytes
-                                 : fmin(bytes, cover_elements(&footprint->boxes) *
-                                                   (double)footprint->tensor->type.bytes);
+    return footprint->is_sampled
+               ? bytes
+               : fmin(bytes, cover_elements(&footprint->boxes) * element_bytes(footprint->tensor));
 }
 
 Work count_work(Arena *arena, const Kernel *kernel, const Program *program,

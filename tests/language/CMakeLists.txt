@@ -1,12 +1,13 @@
 # Scans, sorts, gathers, shared tensors, atomics, tables and 4-bit types. Each spec is its own test,
 # and ../numpy/test_language.py holds most of them to NumPy too.
 
+set(long "after_product|butterflies|fp4_gemm|long_lines|sample|shared_operands")
 file(GLOB specs CONFIGURE_DEPENDS *.yaml)
 foreach(spec IN LISTS specs)
   cmake_path(GET spec STEM stem)
   foreach(target IN ITEMS sm_75 sm_80 sm_89 sm_90a sm_100f sm_120f)
     set(only CONFIGURATIONS slow)
-    if(target MATCHES "sm_80|sm_90a" AND NOT stem STREQUAL "fp4_gemm")
+    if(target STREQUAL "sm_90a" OR (target STREQUAL "sm_80" AND NOT stem MATCHES "${long}"))
       set(only)
     endif()
     add_test(NAME language.${stem}.${target} COMMAND ptxloom_cli test "${spec}" --target ${target} ${only})

@@ -182,6 +182,23 @@ class Language(CommandTest):
         assert_array_equal(out["codes"][0, [*range(8), 32, 33]], [4, 0, 1, 1, -2, 2, -4, 0.5, 2, -1.5])
         assert_array_equal(out["blocks"][0, 0, :5], [127, 0x06, 0x22, 0x4C, 0x1E])
 
+    def test_shards_take_4_bit_tensors(self):
+        x = bf16(self.uniform(4, 5, 32))
+        whole, split = self.example("quantize_fp4", x=x), self.example("quantize_fp4", "--split", "M=2", x=x)
+        for name in ("codes", "scales", "blocks"):
+            assert_array_equal(split[name], whole[name])
+
+    def test_explain_and_bench_count_the_bytes_that_are_stored(self):
+        for name, dims, size in (
+            ("quantize_fp4", "M=4,BLOCKS=16", 64 * (64 + 16 + 1 + 17)),
+            ("grouped_pointers", "G=2,M=8,N=8,K=8", 3 * 2 * 64 * 2),
+            ("histogram", "N=4096", 4096 + 1024),
+            ("work_queue", "ROWS=3,N=128", 3 * 3 * 128 * 4),
+        ):
+            for command in (["explain"], ["bench", "--rehearse"]):
+                result = self.ptxloom(*command, LANGUAGE / f"{name}.yaml", "--for", dims, "--json", "--debug")
+                self.assertRegex(result.stdout, rf'"bytes": {size}\b')
+
     def test_print_and_assert_name_the_line_and_the_position(self):
         x, spec = np.zeros(40, np.float32), self.spec(CHECKED)
         x[[0, 35]] = -1, 6.5

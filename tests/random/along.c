@@ -1,7 +1,10 @@
 /* Random terms that look along a tile, or into a table. */
 #include "tests/random/writer.h"
 
-Term scan_term(Writer *writer, Scope scope) {
+/* A larger tile would take too long, or too much shared memory. */
+enum { MOST_GATHERED = 4096, MOST_SCANNED = 16384 };
+
+static Term scan_of(Writer *writer, Scope scope, Term term) {
     static const char *const names[] = {"cumsum", "sort", "argsort", "cummax",
                                         "cummin", "scan", "cumsum"};
     const RandomAxis *order[MOST_AXES];
@@ -9,8 +12,7 @@ Term scan_term(Writer *writer, Scope scope) {
     int count = shuffled_axes(writer, &scope, scope.tiles, order);
     for (int i = 0; i < count; i++)
         volume *= order[i]->tile;
-    Term term = any_term(writer, scope);
-    if (!count || volume > 4096)
+    if (!count || volume > MOST_SCANNED)
         return term;
     const char *name = PICK(writer, names);
     ScalarType type = type_promoted(term.type);
@@ -23,9 +25,14 @@ Term scan_term(Writer *writer, Scope scope) {
                   strcmp(name, "argsort") == 0 ? TYPE_I64 : type};
 }
 
+Term scan_term(Writer *writer, Scope scope) {
+    return scan_of(writer, scope, any_term(writer, scope));
+}
+
 /* Mostly one of the axis's present values, in each of the forms that the compiler tells apart. */
 static const char *position_along(Writer *writer, Scope scope, int index) {
-    static const char *const moves[] = {"%s", "%s", "%s - 1", "%s + 2", "%s ^ 1", "%s / 2 * 2"};
+    static const char *const moves[] = {"%s",     "%s",     "%s - 1",  "%s + 2",
+                                        "%s ^ 1", "%s ^ 4", "%s ^ 32", "%s / 2 * 2"};
     const RandomAxis *axis = &scope.axes[index], *other = any_axis(writer, &scope);
     const char *name = axis->name;
     int kind = tape_choose(writer->tape, 8);
@@ -44,14 +51,11 @@ static const char *position_along(Writer *writer, Scope scope, int index) {
                   axis->tile + 1);
 }
 
-Term gather_term(Writer *writer, Scope scope) {
-    if (!scope.local_count)
-        return any_load(writer, scope);
-    const RandomLocal *local = scope.locals[tape_choose(writer->tape, scope.local_count)];
+static Term gather_from(Writer *writer, Scope scope, const RandomLocal *local) {
     int64_t volume = 1;
     for (int i = 0; i < local->rank; i++)
         volume *= scope.axes[local->order[i]].tile;
-    if (volume > 4096) /* it might not fit in shared memory */
+    if (volume > MOST_GATHERED)
         return any_load(writer, scope);
     Text text = {.arena = writer->arena};
     text_append(&text, local->name);
@@ -59,6 +63,55 @@ Term gather_term(Writer *writer, Scope scope) {
         text_printf(&text, "%s%s%s", i ? ", " : "[", position_along(writer, scope, local->order[i]),
                     i + 1 == local->rank ? "]" : "");
     return (Term){text.data, local->type};
+}
+
+Term gather_term(Writer *writer, Scope scope) {
+    return scope.local_count
+               ? gather_from(writer, scope,
+                             scope.locals[tape_choose(writer->tape, scope.local_count)])
+               : any_load(writer, scope);
+}
+
+Term along_local(Writer *writer, Scope scope, const RandomLocal *local) {
+    return tape_chance(writer->tape, 2) ? gather_from(writer, scope, local)
+                                        : scan_of(writer, scope, (Term){local->text, local->type});
+}
+
+void write_top_few(Writer *writer, Scope *scope) {
+    Scope inner = *scope;
+    const RandomAxis *order[MOST_AXES];
+    inner.tiles = some_tiles(writer, scope);
+    Term term = any_term(writer, inner);
+    if (!shuffled_axes(writer, &inner, inner.tiles, order)) {
+        store_value(writer, inner, term);
+        return;
+    }
+    const char *along = order[0]->name, *rank = new_name(writer, "a");
+    bool ranks = tape_chance(writer->tape, 2);
+    const RandomLocal *local =
+        new_local(writer, &inner, inner.tiles, ranks ? TYPE_I64 : type_promoted(term.type));
+    write_line(
+        writer, scope,
+        FORMAT(writer, "- %s = %ssort[%s](%s)", local->text, ranks ? "arg" : "", along, term.text));
+    int few = 1 + tape_choose(writer->tape, order[0]->tile / 2 + 1),
+        kind = tape_choose(writer->tape, 4);
+    Term read = {
+        FORMAT(writer, "where(%s < first(%s) + %d, %s, 1)", along, along, few, local->text),
+        local->type};
+    if (kind) {
+        Text text = {.arena = writer->arena};
+        for (int i = 0; i < local->rank; i++) {
+            const char *name = inner.axes[local->order[i]].name;
+            text_printf(&text, name == along ? "%sfirst(%s) + %s" : "%s%s", i ? ", " : "", name,
+                        rank);
+        }
+        int tile = 1 << tape_choose(writer->tape, 4);
+        read.text = FORMAT(writer, kind == 1 ? "%s in %d" : "%s in %d by %d", rank,
+                           few < 12 ? few : 12, tile);
+        read.text = FORMAT(writer, "sum[%s](%s[%s] * i32(%s + 1))", read.text, local->name,
+                           text.data, rank);
+    }
+    store_value(writer, inner, read);
 }
 
 static const char *table_row(Writer *writer, int length, int kind) {

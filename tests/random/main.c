@@ -56,6 +56,12 @@ static void run_cases(Arena *arena, const Job *job, const Runnable *runnable,
         cases[kind].aliased |= (*param)->aliases != NULL;
     if (cases[kind].aliased)
         run_case(runnable, cases[kind], kind + 1, finding);
+    Case holed = cases[kind];
+    holed.leaves_out_entries = true;
+    FOR_EACH (const Param *const, param, kernel->params)
+        holed.left_out = (*param)->table ? *param : holed.left_out;
+    if (holed.left_out)
+        run_case(runnable, holed, kind + 1, finding);
     cases[CASE_ALIGNED].shift = (Shift)(SHIFT_ALL + job->seed % 3);
     if (job->seed % 4 == 0)
         run_case(runnable, cases[CASE_ALIGNED], CASE_ALIGNED + 1, finding);

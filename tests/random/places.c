@@ -74,6 +74,8 @@ static const char *range(Writer *writer, const Scope *scope, RandomAxis *axis, b
                                                      : far_range(writer, axis, grid);
     if (kind == 9)
         return FORMAT(writer, "%s..%s", PICK(writer, starts), extent);
+    if (kind == 7 && tape_chance(writer->tape, 4))
+        return FORMAT(writer, "%s + SMS %% 3", extent);
     if (kind == 10 || kind == 11)
         return FORMAT(writer, kind == 10 ? "%s + 2" : "%s - 1", extent);
     if (kind == 12 || kind == 13)

@@ -263,6 +263,8 @@ static void write_statements(Writer *writer, Scope scope) {
         else if (scope.axis_count < 4 && scope.volume <= 2048 && scope.iterations <= 4096 &&
                  tape_chance(writer->tape, 16))
             store_packed(writer, &scope);
+        else if (scope.volume <= 2048 && tape_chance(writer->tape, 16))
+            write_top_few(writer, &scope);
         else if (tape_chance(writer->tape, 32))
             check(writer, &scope);
         else
@@ -277,6 +279,8 @@ static void write_statements(Writer *writer, Scope scope) {
         inner.tiles = local->axes;
         inner.depth = 0;
         store_value(writer, inner, (Term){local->text, local->type});
+        if (strays(writer, 8))
+            store_value(writer, inner, along_local(writer, inner, local));
     }
 }
 

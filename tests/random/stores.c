@@ -84,7 +84,11 @@ void store_value(Writer *writer, Scope scope, Term value) {
     tensor->rank = shape.rank ? shape.rank : 1;
     choose_strides(writer, tensor);
     choose_alias(writer, &scope, tensor, own_axes == scope.grid_rank ? subscripts.data : NULL);
-    const char *access = element_of(writer, tensor, shape.rank ? subscripts.data : "0");
+    tensor->optional = !tensor->aliases && strays(writer, writer->focused ? 40 : 16);
+    tensor->table = !tensor->aliases && strays(writer, writer->focused ? 40 : 20);
+    const char *access = element_of(writer, tensor,
+                                    FORMAT(writer, "%s%s", tensor->table ? "i64(K % 4), " : "",
+                                           shape.rank ? subscripts.data : "0"));
     Term target = select_field(writer, scope, tensor, access);
     if (atomic)
         write_atomic(writer, scope, target, value, test);

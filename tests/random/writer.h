@@ -172,6 +172,10 @@ const char *shared_access(Writer *writer, Scope scope);
 Term scan_term(Writer *writer, Scope scope);
 Term gather_term(Writer *writer, Scope scope);
 Term lookup_term(Writer *writer, Scope scope);
+Term along_local(Writer *writer, Scope scope, const RandomLocal *local); /* one of the first two */
+
+/* Statements that sort along a tile axis in scope, and read only the first few results. */
+void write_top_few(Writer *writer, Scope *scope);
 
 /* ---- products.c ---- */
 

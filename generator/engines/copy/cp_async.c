@@ -4,6 +4,16 @@
 
 enum { NARROWEST_COPY = 4 };
 
+/* A copy can stand in for vectors that are not aligned, but not for any other lack. */
+static bool is_sure_of_its_runs(Graph *graph, const Value *load) {
+    ValueList conditions = list_conjuncts(graph, load->operands[AT_WIDE]);
+    FOR_EACH (Value *, condition, conditions) {
+        if ((*condition)->launch_invariant && !is_constant(*condition))
+            return false;
+    }
+    return true;
+}
+
 static const char *why_not(Unit *unit, const Value *store) {
     const Value *load = store->operands[0];
     if (load->kind != VALUE_LOAD)
@@ -13,7 +23,7 @@ static const char *why_not(Unit *unit, const Value *store) {
     if (load->pinned)
         return "this pass also writes it";
     const Bits *vector = &load->transfer->vector;
-    if (!is_constant(load->operands[AT_WIDE]) ||
+    if (!is_sure_of_its_runs(unit->graph, load) ||
         type_bytes(load->type) << vector->count < NARROWEST_COPY)
         return unit->plan->general ? "the general code counts on no alignment"
                                    : "no 4 aligned bytes of it are known to lie side by side";

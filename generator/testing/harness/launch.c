@@ -239,7 +239,7 @@ static size_t allocated_bytes(const Operand *operand) {
     return start_of(operand) + (size_t)operand->stored.size + MARGIN;
 }
 
-static ptxloom_status upload_table(const Launch *launch, Operand *operand) {
+ptxloom_status launch_upload_table(const Launch *launch, Operand *operand, const uint8_t *start) {
     const Tensor *tensor = &operand->stored;
     const bool *null_entries = launch->arguments[tensor->param->index].null_entries;
     size_t count = (size_t)tensor->shape.items[0];
@@ -247,9 +247,7 @@ static ptxloom_status upload_table(const Launch *launch, Operand *operand) {
     uint64_t pitch =
         tensor->count ? (uint64_t)(tensor->strides.items[0] * tensor->param->type.bytes) : 0;
     for (size_t i = 0; i < count; i++)
-        pointers[i] = null_entries && null_entries[i]
-                          ? 0
-                          : (uintptr_t)operand->allocation + start_of(operand) + i * pitch;
+        pointers[i] = null_entries && null_entries[i] ? 0 : (uintptr_t)start + i * pitch;
     size_t bytes = sizeof *pointers * (count ? count : 1);
     void *table = NULL;
     ptxloom_status status = ptxloom_malloc(&table, bytes);
@@ -283,7 +281,9 @@ const char *launch_upload(Launch *launch) {
             return last_error(launch);
         operand->allocation = allocation;
         if (upload(launch, operand) != PTXLOOM_OK ||
-            (operand->tensor.param->table && upload_table(launch, operand) != PTXLOOM_OK))
+            (operand->tensor.param->table &&
+             launch_upload_table(launch, operand, operand->allocation + start_of(operand)) !=
+                 PTXLOOM_OK))
             return last_error(launch);
     }
     for (int i = 0; i < launch->count; i++) {

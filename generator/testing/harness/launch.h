@@ -82,6 +82,9 @@ void launch_pack(Launch *launch);
 /* Sets an operand's `result`, from bytes that lie as its `stored` does. */
 void launch_unpack(Launch *launch, Operand *operand, uint8_t *bytes);
 
+/* Makes an operand's `table`, for `stored` tensors that are stacked on the device from `start`. */
+ptxloom_status launch_upload_table(const Launch *launch, Operand *operand, const uint8_t *start);
+
 /* Copies the tensors to the device, with POISON round them, and finds the plan. */
 const char *launch_upload(Launch *launch);
 

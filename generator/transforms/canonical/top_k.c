@@ -56,7 +56,7 @@ static int64_t needed_by_reshape(Demand *demand, const Value *op) {
         Bit bit = reshape->from.items[i];
         if (!bit_is_in(bit, demand->axis))
             continue;
-        kept &= reshape->to.items[i] == bit;
+        kept &= reshape->to.items[i] == bit && !(reshape->ones >> i & 1);
         if (reshape->to.items[i] != NO_BIT || reshape->ones >> i & 1)
             last |= (int64_t)1 << bit_index(bit);
     }

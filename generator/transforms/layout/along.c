@@ -1,5 +1,5 @@
 /* Each of these ops starts from the layout that its operand would have anyway, and changes it only
- * as far as its lowering needs: a reshape cannot reach another warp, and a scan crosses warps last.
+ * as far as its lowering needs: a reshape fixes no bit of a warp's, and a scan crosses warps last.
  */
 #include "generator/transforms/layout/along.h"
 
@@ -7,21 +7,33 @@ enum { LARGEST_EXCHANGE = 32 * 1024 };
 
 /* ---- Reshapes ---- */
 
+/* For trading an op's operands between warps, as many at a time as fit. */
+static Buffer *trading_buffer(Graph *graph, const Value *op) {
+    int64_t bytes =
+        (int64_t)op->count * (type_bytes(op->operands[0]->type) < 8 ? 4 : 8)
+        << (graph->thread_bits + register_bits(&graph->axes, op->layout, op->axes).count);
+    return new_plain_buffer(graph, bytes < LARGEST_EXCHANGE ? bytes : LARGEST_EXCHANGE);
+}
+
 static void lay_out_reshape(Unit *unit, Value *op, Layout source) {
     Graph *graph = unit->graph;
     Reshape *reshape = op->reshape;
     Layout result = {{0}};
+    bool crosses_warps = false;
     for (int i = 0; i < graph->thread_bits; i++) {
         int at = bits_find(&reshape->from, source.thread[i]);
         result.thread[i] = at < 0 ? NO_BIT : reshape->to.items[at];
         if (i >= LANE_BITS && result.thread[i] == NO_BIT)
             source.thread[i] = NO_BIT;
+        else if (i >= LANE_BITS)
+            crosses_warps |= reshape->ones >> at & 1;
     }
     /* Along the bits that it does not take from the source, any thread has the elements. */
     Bits all = axis_bits(&graph->axes, op->axes), repeated = bits_without(&all, &reshape->to);
     layout_fill(&result, graph->thread_bits, &repeated);
     reshape->source = source;
     op->layout = keep_layout(graph, result);
+    op->buffer = crosses_warps ? trading_buffer(graph, op) : NULL;
 }
 
 AxisSet find_sliced_axis(const Graph *graph, ValueList ops) {
@@ -97,11 +109,7 @@ static void lay_out_sort(Graph *graph, Value *op, Layout layout) {
         result.thread[i] = threads >> i & 1 ? bits.items[next++] : result.thread[i];
     op->reducer->layout = layout;
     op->layout = keep_layout(graph, result);
-    int64_t bytes = (int64_t)(op->count == 2 ? 16 : type_bytes(op->type))
-                    << (graph->thread_bits + register_bits(&graph->axes, &layout, op->axes).count);
-    op->buffer = warps_along(&layout, axis)
-                     ? new_plain_buffer(graph, bytes < LARGEST_EXCHANGE ? bytes : LARGEST_EXCHANGE)
-                     : NULL;
+    op->buffer = warps_along(&layout, axis) ? trading_buffer(graph, op) : NULL;
 }
 
 void lay_out_along(Unit *unit, Value *op, Origin origin) {

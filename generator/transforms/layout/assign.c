@@ -55,6 +55,10 @@ static Layout layout_for_store(Chooser *chooser, const Value *store) {
     Unit *unit = chooser->unit;
     Layout own = coalesced_layout(unit, store, false);
     Origin origin = origin_of(chooser, store->operands[AT_VALUE]);
+    Origin scatter = origin_of(chooser, store->operands[AT_OFFSET]);
+    /* A histogram's addresses follow no pattern, so it is its loads that must be wide. */
+    if (is_atomic(store) && scatter.value && scatter.value->axes == store->axes)
+        return layout_from_origin(unit, heaviest_origin(chooser, store), store->axes);
     if (!origin.value || origin.value->axes != store->axes)
         return own;
     Layout given = layout_from_origin(unit, origin, store->axes);

@@ -73,6 +73,8 @@ static void ask_for_stand_in(const Converter *converter, const Vector *vector, V
         outlook->stand_in = VARIANT_NARROW;
 }
 
+static Value *agreed(Converter *converter, Value *value);
+
 /* What a vector needs is a guard of the entry, unless that would too often cost more than this one
  * access: if it is unlikely, beside a contraction, or for a store of a few elements. Then the
  * access chooses its width at run time. */
@@ -86,7 +88,9 @@ static Value *widen(Converter *converter, const Value *access, const Layout *lay
     FOR_EACH (Value *, condition, vector.needs) {
         bool guards = converter->operand || (!converter->has_contractions && !slight &&
                                              is_likely(graph, access, *condition));
-        if (!guards || !unit_guard(converter->unit, *condition))
+        if (!(*condition)->launch_invariant)
+            wide = binary(graph, OP_AND, wide, agreed(converter, *condition));
+        else if (!guards || !unit_guard(converter->unit, *condition))
             wide = binary(graph, OP_AND, wide, *condition);
         else
             ask_for_stand_in(converter, &vector, *condition);

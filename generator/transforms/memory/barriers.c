@@ -193,6 +193,7 @@ static void walk_op(Fencer *fencer, Touches *pending, Value *op) {
     case VALUE_ASYNC_COPY: fence_if_racing(fencer, pending, op, touch); break;
     case VALUE_SCAN:
     case VALUE_SORT:
+    case VALUE_RESHAPE:
     case VALUE_CONVERT_LAYOUT: /* it writes, has a barrier of its own, and reads */
         if (!op->buffer)
             break;

@@ -112,7 +112,8 @@ void use_tma_stores(Unit *unit) {
     Graph *graph = unit->graph;
     if (!graph->specialized)
         return;
-    Storer storer = {unit, pinned_values(graph, graph->body), .spare = unit->shared_limit};
+    Storer storer = {unit, pinned_values(graph, graph->body),
+                     .spare = unit->shared_limit - (working_bytes(graph) << graph->alternating)};
     FOR_EACH (Value *, op, storer.ops) {
         const Buffer *buffer = (*op)->buffer;
         if ((*op)->kind != VALUE_SHARED_STORE)

@@ -30,6 +30,7 @@ typedef struct Planner {
     ValueList stores; /* all of the graph's */
     bool may_specialize;
     int tensor_maps;
+    int64_t working; /* see working_bytes */
 } Planner;
 
 static int64_t staged_bytes(const Planner *planner, ValueList stores) {
@@ -41,7 +42,7 @@ static int64_t staged_bytes(const Planner *planner, ValueList stores) {
 
 /* With this many stages of some stores that have one so far. */
 static int64_t bytes_needed(const Planner *planner, ValueList stores, int stages) {
-    return KEPT_FOR_CONVERSIONS + staged_bytes(planner, planner->stores) +
+    return KEPT_FOR_CONVERSIONS + planner->working + staged_bytes(planner, planner->stores) +
            (stages - 1) * staged_bytes(planner, stores);
 }
 
@@ -255,7 +256,8 @@ static void plan_single_store(Planner *planner, Value *store) {
 static bool should_alternate(const Planner *planner, ValueList ops) {
     const Unit *unit = planner->unit;
     Graph *graph = planner->graph;
-    int64_t all = staged_bytes(planner, planner->stores) + KEPT_FOR_CONVERSIONS, own = 0;
+    int64_t all = staged_bytes(planner, planner->stores) + KEPT_FOR_CONVERSIONS + planner->working;
+    int64_t own = planner->working;
     if (!graph->specialized || graph->thread_bits != WARPGROUP_BITS || graph->tensor_control ||
         unit->schedule->pingpong < 0 || unit->schedule->persistent < 0 ||
         !can_number_points(graph, 1))
@@ -275,7 +277,7 @@ static bool should_alternate(const Planner *planner, ValueList ops) {
 
 void plan_copies(Unit *unit) {
     Graph *graph = unit->graph;
-    Planner planner = {.unit = unit, .graph = graph};
+    Planner planner = {.unit = unit, .graph = graph, .working = working_bytes(graph)};
     ValueList ops = pinned_values(graph, graph->body);
     FOR_EACH (Value *, op, ops) {
         if ((*op)->kind == VALUE_SHARED_STORE)
