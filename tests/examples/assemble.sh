@@ -1,11 +1,10 @@
 #!/usr/bin/env bash
-# assemble.sh PTXLOOM SPEC [TARGET...]
+# assemble.sh PTXLOOM SPEC TARGET...
 # ptxas must take every entry for every target, and may spill registers only in general entries.
 # Its machine code must leave the registers of a running wgmma alone.
 set -euo pipefail
 ptxloom=$1 spec=$2 status=0
 shift 2
-[ $# -gt 0 ] || set -- sm_80 sm_86 sm_89 sm_90 sm_90a sm_100 sm_120
 command -v ptxas >/dev/null || { echo "This needs the CUDA toolkit's ptxas."; exit 77; }
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

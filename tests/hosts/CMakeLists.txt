@@ -31,5 +31,6 @@ foreach(name IN ITEMS attention matmul q4_k_gemv)
     COMMAND ptxloom_cli test "${root}/tests/examples/${name}.yaml" --written)
 endforeach()
 foreach(name IN ITEMS cast_edges every_cast histogram integer_operations math_functions)
-  add_test(NAME kernels.${name} COMMAND ptxloom_cli test "${root}/tests/kernels/${name}.yaml")
+  add_test(NAME kernels.${name}
+    COMMAND ptxloom_cli test "${root}/tests/kernels/${name}.yaml" --sample)
 endforeach()

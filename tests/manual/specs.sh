@@ -18,5 +18,5 @@ cd "$top"
 specs=$(grep -l '^kernel:' -- */*.yaml)
 for spec in $specs; do
     echo "$spec"
-    "$ptxloom" test "$spec"
+    "$ptxloom" test "$spec" --sample
 done

@@ -538,6 +538,15 @@ static bool is_reached(const Maker *maker, int plan) {
     return false;
 }
 
+/* Mutation testing uses a long launch only after a short one of the same entry. So where the wide
+ * cases are few, they go after the thin ones. */
+static void move_to_end(const Maker *maker, int count) {
+    Cases all = *maker->cases;
+    *maker->cases = (Cases){0};
+    for (int i = 0; i < all.count; i++)
+        VEC_PUSH(maker->arena, maker->cases, all.items[(i + count) % all.count]);
+}
+
 static void add_from_base(Maker *maker, bool brief) {
     const Compiled *compiled = maker->runnable->compiled;
     maker->base = small_base(maker);
@@ -572,11 +581,14 @@ static void add_from_base(Maker *maker, bool brief) {
         add_nulls(maker, aligned ? aligned : maker->base);
         add_devices(maker, aligned ? aligned : maker->base);
     }
+    int wide_cases = maker->cases->count;
     for (int i = 0; i < compiled->plans.count; i++) {
         if (!compiled->plans.items[i].schedule->chosen && (!brief || is_reached(maker, i)))
             add_forced_cases(maker, i);
     }
-    if (!brief)
+    if (brief)
+        move_to_end(maker, wide_cases);
+    else
         add_unusual_data(maker, aligned ? aligned : maker->base);
 }
 
