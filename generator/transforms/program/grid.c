@@ -210,7 +210,8 @@ static Value *comes_out_even(const Grid *grid, int cluster) {
 bool can_number_points(Graph *graph, int cluster) {
     Grid grid = find_grid(graph);
     return product_of_counts(&grid, 0, grid.axes.count)->known.low <= INDEX_LIMIT &&
-           (cluster <= 1 || (grid.axes.count && !is_number(comes_out_even(&grid, cluster), 0)));
+           (cluster <= 1 || (grid.axes.count && grid.counts[0]->known.high >= cluster &&
+                             !is_number(comes_out_even(&grid, cluster), 0)));
 }
 
 /* A cluster takes neighbours along the first axis, which must come out even. */
@@ -233,7 +234,7 @@ static bool assign_linear_indices(Grid *grid, int rank, bool persistent) {
     Value *number =
         cast(graph, TYPE_I64,
              special(graph, grid->rank ? "%clusterid.x" : block_registers[0], INDEX_LIMIT));
-    if (persistent && graph->specialized && graph->tensor_control &&
+    if (persistent && graph->specialized && graph->tensor_control && total->known.high > 1 &&
         unit_has(unit, HAS_LAUNCH_CONTROL))
         number = loop_over_stolen_numbers(grid, number);
     else if (persistent)
