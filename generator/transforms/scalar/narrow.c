@@ -260,6 +260,25 @@ static Value *clamped_comparison(Narrower *narrower, Value *value) {
     return binary(graph, value->operation, operands[0], operands[1]);
 }
 
+/* Two indices, as a causal mask has: their positions go to one side, and their origins to the
+ * other. */
+static Value *comparison_of_positions(Narrower *narrower, Value *value) {
+    Graph *graph = narrower->graph;
+    Value *a = value->operands[0], *b = value->operands[1];
+    if (a->type != TYPE_I64 || !known_within(a, INT64_MIN / 4, INT64_MAX / 4) ||
+        !known_within(b, INT64_MIN / 4, INT64_MAX / 4))
+        return NULL;
+    Affine difference = affine_of(graph, binary(graph, OP_SUB, a, b)), parts[2] = {{0}};
+    FOR_EACH (AffineTerm, term, difference) {
+        Affine *part = &parts[!term->atom->axes];
+        VEC_PUSH(graph->arena, part, *term);
+    }
+    Value *positions = affine_value(graph, parts[0]);
+    Value *origins = unary(graph, OP_NEG, affine_value(graph, parts[1]));
+    return clamped_comparison(narrower, operation_value(graph, value->operation, TYPE_BOOL,
+                                                        (Value *[]){positions, origins}, 2));
+}
+
 static Value *narrowed_comparison(Narrower *narrower, Value *value) {
     Graph *graph = narrower->graph;
     ScalarType type = value->operands[0]->type == TYPE_U64 ? TYPE_U32 : TYPE_I32;
@@ -272,8 +291,10 @@ static Value *narrowed_comparison(Narrower *narrower, Value *value) {
         if (operands[i]->type == TYPE_U64 && !known_to_fit(operands[i]))
             return NULL;
     }
-    if (!all_fit(narrower, operands, 2))
-        return clamped_comparison(narrower, value);
+    if (!all_fit(narrower, operands, 2)) {
+        Value *clamped = clamped_comparison(narrower, value);
+        return clamped || !value->axes ? clamped : comparison_of_positions(narrower, value);
+    }
     return binary(graph, value->operation, cast(graph, type, fitted(narrower, operands[0])),
                   cast(graph, type, fitted(narrower, operands[1])));
 }
