@@ -113,11 +113,7 @@ void use_tma_stores(Unit *unit) {
     if (!graph->specialized)
         return;
     Storer storer = {unit, pinned_values(graph, graph->body),
-<<<<<<< HEAD
                      .spare = unit->shared_limit - (working_bytes(graph) << graph->alternating)};
-=======
-                     .spare = unit->shared_limit - working_bytes(graph)};
->>>>>>> 0bcc722 (Compare two far indices by their positions, and count shared tensors when choosing stages)
     FOR_EACH (Value *, op, storer.ops) {
         const Buffer *buffer = (*op)->buffer;
         if ((*op)->kind != VALUE_SHARED_STORE)
