@@ -313,7 +313,9 @@ static bool grow_vector(Unit *unit, const Value *access, const Layout *layout, V
 static Vector grown_vector(Unit *unit, const Value *access, const Layout *layout, int most_bits,
                            bool unaligned) {
     Vector vector = {.unaligned = unaligned};
-    int widest = unit->variant == VARIANT_NARROW ? VECTOR_BYTES / 2 : VECTOR_BYTES;
+    int widest = unit->variant == VARIANT_NARROW && access->transfer->subscripts.count
+                     ? VECTOR_BYTES / 2
+                     : VECTOR_BYTES;
     while (vector.bits.count < most_bits &&
            type_bytes(access->type) << vector.bits.count < widest &&
            grow_vector(unit, access, layout, &vector))

@@ -23,11 +23,16 @@ typedef enum Pool {
     POOL_TENSOR
 } Pool;
 
+typedef struct Gap {
+    int after, before;
+} Gap;
+
 typedef struct Lifetime {
     Buffer *buffer;
     const Value *owner; /* the first op that uses it */
     int first, last;
     Pool pool;
+    VEC(Gap) gaps; /* until a store fills it anew, as in the next copy of a loop */
 } Lifetime;
 
 typedef VEC(Lifetime *) Lifetimes;
@@ -58,6 +63,9 @@ static void note_use(Allocator *allocator, const Value *op, Buffer *buffer) {
         map_put_bytes(&allocator->by_buffer, (const void *)&buffer, sizeof buffer, lifetime);
         VEC_PUSH(arena, &allocator->all, lifetime);
     }
+    if (lifetime->last && op->kind == VALUE_SHARED_STORE && op->buffer == buffer &&
+        !buffer->whole_entry)
+        VEC_PUSH(arena, &lifetime->gaps, (Gap){lifetime->last, allocator->clock});
     lifetime->last = allocator->clock;
     VEC_PUSH(arena, &allocator->uses, lifetime);
 }
@@ -82,7 +90,8 @@ static void find_lifetimes(Allocator *allocator, const Region *region) {
         note_uses(allocator, op, buffers_read_by(allocator->graph, op, allocator->through_loads));
         for (int i = earlier_uses; op->kind == VALUE_LOOP && i < allocator->uses.count; i++) {
             Lifetime *lifetime = allocator->uses.items[i];
-            if (lifetime->first < start) /* what enters a loop lives to its end */
+            if ((lifetime->gaps.count ? VEC_LAST(lifetime->gaps).before : lifetime->first) <
+                start) /* what enters a loop lives to its end */
                 lifetime->last = allocator->clock;
         }
     }
@@ -170,6 +179,14 @@ static void fit_among(Buffer *buffer, BufferList others, int64_t start) {
     }
 }
 
+static bool is_in_gap(const Lifetime *lifetime, int time) {
+    FOR_EACH (const Gap, gap, lifetime->gaps) {
+        if (gap->after < time && time < gap->before)
+            return true;
+    }
+    return false;
+}
+
 /* First fit from `start`, the largest first. Gives where they end. With room to spare, the small
  * buffers all count as in use at time 0 as well. */
 static int64_t assign_offsets(Allocator *allocator, Pool pool, int64_t start, bool roomy) {
@@ -185,6 +202,8 @@ static int64_t assign_offsets(Allocator *allocator, Pool pool, int64_t start, bo
         others.count = 0;
         for (int time = roomy && buffer_bytes(buffer) <= SMALL_BUFFER ? 0 : first; time <= last;
              time = time ? time + 1 : first) {
+            if (!roomy && is_in_gap(*lifetime, time))
+                continue;
             FOR_EACH (Buffer *, other, in_use[time])
                 VEC_PUSH(arena, &others, *other);
             VEC_PUSH(arena, &in_use[time], buffer);

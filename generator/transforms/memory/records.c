@@ -264,17 +264,24 @@ static Value *is_on_boundary(Graph *graph, Value *bytes) {
     return with_integer(graph, OP_EQ, with_integer(graph, OP_AND, bytes, VECTOR_BYTES - 1), 0);
 }
 
-/* The tensor's length in units, if copies must be cut short there; else NULL. That costs several
- * instructions for each, so a row that has another behind it leaves such tensors to that one. */
-static Value *ragged_end(Unit *unit, const Param *tensor, const Rows *rows) {
-    Graph *graph = unit->graph;
-    Value *end = integer(graph, TYPE_I64, rows->record);
+static Value *tensor_bytes(Unit *unit, const Param *tensor) {
+    Value *bytes = integer(unit->graph, TYPE_I64, tensor->type.bytes);
     FOR_EACH (const Expr *const, extent, tensor->shape)
-        end = binary(graph, OP_MUL, end, invariant_value(unit, *extent));
-    Value *even = is_on_boundary(graph, with_integer(graph, OP_MUL, end, type_bytes(rows->unit)));
-    bool may_guard =
-        is_constant(even) || unit->plan->schedule != &VEC_LAST(unit->kernel->schedules);
-    return may_guard && unit_guard(unit, even) ? NULL : end;
+        bytes = binary(unit->graph, OP_MUL, bytes, invariant_value(unit, *extent));
+    return bytes;
+}
+
+/* The tensor's length in units, if copies must be cut short there; else NULL. That costs several
+ * instructions for each, so a schedule that has another behind it leaves such tensors to that one.
+ * Only cp.async can do it. */
+static Value *ragged_end(Unit *unit, const Param *tensor, const Rows *rows) {
+    Value *bytes = tensor_bytes(unit, tensor), *even = is_on_boundary(unit->graph, bytes);
+    bool may_guard = is_constant(even) ||
+                     unit->plan->schedule != &VEC_LAST(unit->kernel->schedules) ||
+                     !unit_has(unit, HAS_CP_ASYNC);
+    return may_guard && unit_guard(unit, even)
+               ? NULL
+               : with_integer(unit->graph, OP_DIV, bytes, type_bytes(rows->unit));
 }
 
 /* All of the tile, over its rows and a new axis. A row outside the tensor is zeros. */
@@ -418,6 +425,9 @@ static bool can_stage(const Stager *stager, const Group *group, int64_t *spare) 
                     << count_axis_bits(&unit->graph->axes, group->rows);
     bool can =
         is_worth_staging(unit->graph, group) && bytes <= *spare &&
+        (unit_has(unit, HAS_CP_ASYNC) ||
+         unit_guard(unit,
+                    is_on_boundary(unit->graph, tensor_bytes(unit, group->transfer->tensor)))) &&
         unit_guard(unit, is_on_boundary(unit->graph, param_value(unit, group->transfer->tensor)));
     *spare -= can ? bytes : 0;
     return can;
