@@ -82,7 +82,7 @@ static Value index_tensor(Typer *typer, const Syntax *syntax, const Binding *bin
     if (!list.count)
         return value_bad();
     if (tensor->table && list.items[0]->varies.count) {
-        typer_fail(typer, list.items[0]->location,
+        typer_fail(typer, typer_location(typer, syntax->items.items[0]->location),
                    "the first subscript of `%s` picks a pointer and must be a scalar, but this "
                    "varies along %s",
                    tensor->name, list.items[0]->varies.items[0]->name);
@@ -213,11 +213,26 @@ static const Expr *gather(Typer *typer, const Binding *local, const ExprList *li
                            (const Expr *[]){there, value, zero});
 }
 
+/* In Python, -1 is the last. */
+static void check_not_from_end(Typer *typer, const Syntax *written, const Expr *subscript,
+                               const Axis *axis) {
+    if (typer->dead || written->kind != SYNTAX_OPERATOR || written->items.count != 1 ||
+        written->items.items[0]->kind != SYNTAX_LITERAL || !expr_is_constant(subscript) ||
+        !expr_is_constant(axis->low) || subscript->constant.integer >= axis->low->constant.integer)
+        return;
+    report_warning(typer->job.diagnostics, typer_location(typer, written->location),
+                   "%s never has this value, so the result is always 0", axis->name);
+    TYPER_HINT(typer, "the last present position is last(%s)", axis->name);
+}
+
 static Value index_local(Typer *typer, const Syntax *syntax, Binding *local, Location location) {
     ExprList list = subscripts(typer, syntax, local->name.text, local->subscripts.count, location);
     bool bare = true;
-    for (int i = 0; i < list.count; i++)
+    for (int i = 0; i < list.count; i++) {
         bare &= value_axis(value_of(list.items[i])) == local->subscripts.items[i];
+        check_not_from_end(typer, syntax->items.items[i], list.items[i],
+                           local->subscripts.items[i]);
+    }
     Value whole = typer_read_local(typer, local, location);
     return !list.count ? value_bad()
            : bare      ? whole

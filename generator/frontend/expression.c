@@ -444,9 +444,16 @@ static const Axis *scanned_axis(Typer *typer, const Syntax *syntax, Scan scan, L
                    plural(arguments), syntax->items.count);
         if (scan == SCAN_LINEAR)
             TYPER_HINT(typer, "scan[i](a, b) gives h[i] = a[i] * h[i - 1] + b[i]");
+        else if (scan == SCAN_SORT || scan == SCAN_ARGSORT)
+            TYPER_HINT(typer, "for a falling order, negate the value; to carry others along, read "
+                              "them at argsort's results");
     } else if (syntax->binders.count != 1) {
         typer_fail(typer, location, "`%s` takes one axis, but is given %d", name,
                    syntax->binders.count);
+    } else if (binder->high && axis && axis->tile) {
+        typer_fail(typer, binder->high->location,
+                   "`%s` covers the tile at hand, and takes no range", name);
+        TYPER_HINT(typer, "write %s[%s](...)", name, axis->name);
     } else if (binder->high || !axis || !axis->tile) {
         typer_fail(typer, typer_location(typer, binder->name.location),
                    "`%s` works along a tile axis in scope, and `%s` is not one", name,

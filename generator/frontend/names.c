@@ -48,7 +48,8 @@ bool typer_spend(Typer *typer, Location location) {
         typer_fail(typer, location,
                    "with its defines expanded, this kernel is past the limit of %d terms",
                    term_budget(typer->spec));
-        TYPER_HINT(typer, "a define is worked out at each use, and a local only once");
+        TYPER_HINT(typer, "a define is worked out at each use, and a local only once; a loop with "
+                          "`unroll` counts once for each step");
         typer->stopped = true;
     }
     return !typer->stopped;

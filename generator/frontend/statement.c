@@ -246,6 +246,8 @@ static bool check_atomic(Typer *typer, const StatementSyntax *syntax, Value targ
                    "`atomic` takes `+=`, `max=`, `min=`, `&=`, `|=` or `^=`");
         if (operation == OP_SUB)
             TYPER_HINT(typer, "to subtract, add the negated value");
+        else if (!syntax->compound)
+            TYPER_HINT(typer, "give only the other operand, as in `atomic %s max= value`", text);
     } else if (element->access.tensor->kind == PARAM_OUT) {
         typer_fail(typer, target.location,
                    "`atomic` changes what `%s` holds, so it must be `inout`",

@@ -269,6 +269,7 @@ void generate_ir(Unit *unit) {
     FOR_EACH (const Param *const, tensor, unit->pass->shared) {
         Value *start = build_shared_tensor(graph, shared_tensor_bytes(*tensor));
         start->constant.integer = 1;
+        start->location = &(*tensor)->location;
         pointer_put(&builder.shared, *tensor, start);
         pointer_put(&builder.written, *tensor, &builder);
     }

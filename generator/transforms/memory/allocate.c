@@ -272,13 +272,19 @@ void allocate_shared(Unit *unit) {
                               : unit->plan->schedule == &VEC_LAST(unit->kernel->schedules)
                                   ? "the last schedule"
                                   : "a device";
-        unit_fail(
-            unit,
-            unit->schedule->location.source ? &unit->schedule->location
-                                            : allocator.all.items[0]->owner->location,
-            "use smaller tiles or fewer stages, or leave `stages` and `engine` to the compiler",
-            "this schedule needs %lld KiB of shared memory, but %s has at most %d KiB",
-            (long long)(total + 1023) / 1024, devices, unit->shared_limit / 1024);
+        const Value *largest = allocator.all.items[0]->owner;
+        bool is_tensor = largest->kind == VALUE_SHARED_TENSOR;
+        const char *hint =
+            !is_tensor ? "use smaller tiles or fewer stages, or leave `stages` and `engine` to the "
+                         "compiler"
+            : largest->constant.integer
+                ? "make this tensor smaller, or give each block a part of one under `scratch`"
+                : "this read needs all of the local in shared memory, so use a smaller tile";
+        unit_fail(unit,
+                  unit->schedule->location.source && !is_tensor ? &unit->schedule->location
+                                                                : largest->location,
+                  hint, "this schedule needs %lld KiB of shared memory, but %s has at most %d KiB",
+                  (long long)(total + 1023) / 1024, devices, unit->shared_limit / 1024);
     }
     unit->entry->shared_bytes = (int)total;
     unit->entry->dynamic_shared_bytes = total > STATIC_SHARED_KIB * 1024 ? (int)total : 0;
