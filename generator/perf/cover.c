@@ -2,7 +2,28 @@
 
 #include <stdlib.h>
 
+/* Grows `box` over `sides`, if they differ along one dimension at most and meet there. So the
+ * nested ranges of a causal mask stay one box, where they would make the sweep quadratic. */
+static bool absorb(Side *box, const Side *sides, int rank) {
+    int differing = -1;
+    for (int i = 0; i < rank; i++) {
+        if (box[i].first == sides[i].first && box[i].end == sides[i].end)
+            continue;
+        if (differing >= 0 || sides[i].first > box[i].end || box[i].first > sides[i].end)
+            return false;
+        differing = i;
+    }
+    if (differing >= 0) {
+        Side *side = &box[differing], other = sides[differing];
+        side->first = other.first < side->first ? other.first : side->first;
+        side->end = other.end > side->end ? other.end : side->end;
+    }
+    return true;
+}
+
 void cover_add(Cover *cover, const Side *sides) {
+    if (cover->list.count && absorb(VEC_LAST(cover->list), sides, cover->rank))
+        return;
     size_t size = sizeof *sides * (size_t)(cover->rank ? cover->rank : 1);
     if (map_get_bytes(&cover->seen, sides, size))
         return;
@@ -51,5 +72,5 @@ static double sweep(const Side **boxes, int count, int rank, const Side **room) 
 double cover_elements(Cover *cover) {
     int count = cover->list.count;
     const Side **room = NEW_ARRAY(cover->seen.arena, const Side *, 2 * count * cover->rank);
-    return count ? sweep(cover->list.items, count, cover->rank, room) : 0;
+    return count ? sweep((const Side **)cover->list.items, count, cover->rank, room) : 0;
 }

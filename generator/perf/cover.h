@@ -14,7 +14,7 @@ typedef struct Side {
 typedef struct Cover {
     int rank;
     Map seen;
-    VEC(const Side *) list;
+    VEC(Side *) list;
 } Cover;
 
 void cover_add(Cover *cover, const Side *sides);

@@ -141,6 +141,7 @@ static Known evaluate_node(Values *values, const Expr *expr, int *budget) {
     case EXPR_CONSTANT:
     case EXPR_SMS:
     case EXPR_PARAM: return exactly(evaluate_constant(expr, values->arguments));
+    case EXPR_GIVEN: return known_range(1, 1); /* a workload has all its tensors */
     case EXPR_LOAD: return load(values, expr->access, budget);
     case EXPR_OPERATION: return operate(values, expr, budget);
     case EXPR_REDUCE: return reduce(values, expr, budget);

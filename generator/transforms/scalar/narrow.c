@@ -36,8 +36,7 @@ static bool known_to_fit(const Value *value) {
 
 static Bound bound_of(Narrower *narrower, Value *value);
 
-static Bound combine(Narrower *narrower, Operation operation, Value *first, Value *second) {
-    Bound a = bound_of(narrower, first), b = bound_of(narrower, second);
+static Bound combine_bounds(Narrower *narrower, Operation operation, Bound a, Bound b) {
     if (!a.value || !b.value)
         return (Bound){0};
     double typical = operation == OP_ADD   ? a.typical + b.typical
@@ -46,8 +45,28 @@ static Bound combine(Narrower *narrower, Operation operation, Value *first, Valu
     return (Bound){binary(narrower->graph, operation, a.value, b.value), typical};
 }
 
+static Bound combine(Narrower *narrower, Operation operation, Value *first, Value *second) {
+    Bound a = bound_of(narrower, first);
+    return combine_bounds(narrower, operation, a, bound_of(narrower, second));
+}
+
+/* A bound from above only. Either operand's will do for a minimum. */
+static Bound upper_bound(Narrower *narrower, Value *value) {
+    if (!is_operation(value, OP_MIN))
+        return bound_of(narrower, value);
+    Bound a = bound_of(narrower, value->operands[0]), b = bound_of(narrower, value->operands[1]);
+    return !b.value || (a.value && a.typical <= b.typical) ? a : b;
+}
+
 static Bound bound_from_operands(Narrower *narrower, Value *value) {
     Value *const *operands = value->operands;
+    /* So a loaded index that is clamped, as in max(0, min(index, N)), is bounded by N. */
+    if (known_non_negative(value) && is_operation(value, OP_MIN))
+        return upper_bound(narrower, value);
+    if (known_non_negative(value) && is_operation(value, OP_MAX)) {
+        Bound a = upper_bound(narrower, operands[0]);
+        return combine_bounds(narrower, OP_MAX, a, upper_bound(narrower, operands[1]));
+    }
     if (value->kind == VALUE_COUNTER || value->kind == VALUE_POSITION) {
         int first = value->kind == VALUE_POSITION;
         return combine(narrower, OP_MAX, operands[first], operands[first + 1]);
