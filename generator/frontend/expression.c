@@ -154,6 +154,7 @@ static const Function functions[] = {
     OPERATION("clz", CLZ, 1),
     OPERATION("ctz", CTZ, 1),
     OPERATION("mulhi", MULHI, 2),
+    OPERATION("byte_perm", BYTE_PERM, 3),
     OPERATION("random_bits", RANDOM_BITS, 3),
     {"bits", 2, OP_BITS, call_bits},
     {"first", 1, OP_COUNT, call_end},

@@ -66,6 +66,7 @@ static const struct {
     {HABIT_CALL, " gather take take_along_axis flip roll ", "subscript a local, as in t[order[i]]"},
     {HABIT_CALL, " rand random randint philox ", "write random_bits(seed, offset, i)"},
     {VALUE, " popc __popc bit_count ", "write `popcount`"},
+    {VALUE, " prmt __byte_perm ", "write `byte_perm`"},
     {VALUE, " umulhi __umulhi ", "write `mulhi`"},
     {VALUE, " arcsin arccos arctan arctan2 ", "write `asin`, `acos`, `atan` or `atan2`"},
     {HABIT_CALL, " dot matmul ", "write a matrix product as sum[k in K by BK](a[m, k] * b[k, n])"},

@@ -170,6 +170,8 @@ static bool check_integers(Typer *typer, Operation operation, const Value *numbe
 static ScalarType operand_type(Operation operation, const Value *numbers, int index) {
     Value number = numbers[index];
     bool shift = operation == OP_SHL || operation == OP_SHR;
+    if (operation == OP_BYTE_PERM)
+        return TYPE_U32;
     if (operation == OP_RANDOM_BITS)
         return index < 2 || value_type(number) == TYPE_U64 ? TYPE_U64 : TYPE_I64;
     if (value_has_type(number) && operation == OP_DOT4)

@@ -36,6 +36,9 @@ static Value *build_operation(Builder *builder, const Expr *expr) {
     if ((operation == OP_CAST || operation == OP_BITS) &&
         (type_is_coded(expr->type) || type_is_coded(from)))
         return build_coded_cast(graph, operation, expr->type, from, operands[0]);
+    if (operation == OP_BYTE_PERM) /* a nibble's top bit would make prmt spread a sign */
+        return ternary(graph, OP_PERMUTE, operands[0], operands[1],
+                       with_integer(graph, OP_AND, operands[2], 0x7777));
     if (operation == OP_RANDOM_BITS)
         return build_random_bits(graph, operands[0], operands[1], operands[2]);
     if (expr->type == TYPE_F32 && operation == OP_DIV && !operands[0]->launch_invariant &&

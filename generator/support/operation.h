@@ -78,6 +78,7 @@ typedef enum OperationTrait {
     X(CLZ, "clz", 1, 1, INTEGERS_ONLY | DEVICE_ONLY)                                       \
     X(CTZ, "ctz", 1, 2, INTEGERS_ONLY | DEVICE_ONLY)                                       \
     X(MULHI, "mulhi", 2, 1, INTEGERS_ONLY | DEVICE_ONLY)                                   \
+    X(BYTE_PERM, "byte_perm", 3, 2, INTEGERS_ONLY | DEVICE_ONLY) /* u32 only */            \
     X(RANDOM_BITS, "random_bits", 3, 40,                                                   \
       INTEGERS_ONLY | DEVICE_ONLY) /* u64, u64, and i64 or u64, give u32 */
 

@@ -152,6 +152,16 @@ Number integer_operate(const Arithmetic *arithmetic, const Number *a, const Numb
     return doubtfully(arithmetic, a, b);
 }
 
+Number integer_byte_perm(const Arithmetic *arithmetic, const Number *a, const Number *b,
+                         const Number *c) {
+    uint64_t bytes = (uint64_t)b->value.integer << 32 | (uint64_t)a->value.integer, picked = 0;
+    for (int i = 0; i < 4; i++)
+        picked |= (bytes >> 8 * (c->value.integer >> 4 * i & 7) & 255) << 8 * i;
+    Number word = integer_exact((int64_t)picked);
+    bool exact = integer_is_exact(a) && integer_is_exact(b) && integer_is_exact(c);
+    return exact ? word : number_anything(arithmetic->type, word.value);
+}
+
 /* Philox4x32-10. */
 Number integer_random(const Arithmetic *arithmetic, const Number *a, const Number *b,
                       const Number *c) {

@@ -326,6 +326,7 @@ Operator *arithmetic_operator(const Arithmetic *arithmetic) {
     case OP_CAST: return is_promotion(arithmetic) ? keep : number_cast;
     case OP_BITS: return number_bits;
     case OP_FMA: return real_fused;
+    case OP_BYTE_PERM: return integer_byte_perm;
     case OP_RANDOM_BITS: return integer_random;
     default: break;
     }

@@ -134,7 +134,7 @@ Operator *arithmetic_operator(const Arithmetic *arithmetic);
 
 /* The operators that it chooses among. */
 Operator integer_operate, real_add, real_multiply, real_compare, real_function, number_cast,
-    number_bits, real_fused, integer_random;
+    number_bits, real_fused, integer_byte_perm, integer_random;
 
 /* The distance from 1 to the next value of a float type, and the least value above 0. */
 double real_epsilon(ScalarType type);
