@@ -140,8 +140,11 @@ class Device:
         return memory
 
     def output_of(self, launch: Launch, memory: c_void_p, tensor: Tensor) -> Array:
-        """What a launch leaves in a tensor that held all ones in binary: NaN, or the index -1."""
-        self.driver.cuMemsetD8_v2(memory, 255, c_size_t(tensor.bytes))
+        """What a launch leaves in a tensor that held all ones in binary: NaN, or the index -1.
+
+        A tensor that the launch adds to says so with a constant of 0, and starts as that.
+        """
+        self.driver.cuMemsetD8_v2(memory, 0 if tensor.constant == 0 else 255, c_size_t(tensor.bytes))
         self.synchronize()
         launch()
         self.synchronize()

@@ -12,11 +12,13 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from common import ROOT, table_text
 from operations import HEAD_SIZE, Decode, Prefill
 from workloads import DECODE, PREFILL, WORKLOADS, Workload, gemm
@@ -36,9 +38,14 @@ def explain(program: str, workload: Workload, capability: int, spec: Path | None
     words += ["--variant", workload.variant] if workload.variant and not spec else []
     scalars = {name: operation.scalars()[name] for name in "MNK"} if spec else operation.scalars()
     words += [f"--for={name}={value}" for name, value in scalars.items()]
-    for name, tensor in operation.tensors().items():
-        words += [f"--data={name}={tensor.constant}"] * (tensor.constant is not None)
-    result = subprocess.run(words, capture_output=True, text=True, check=False)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, tensor in operation.tensors().items():
+            if tensor.element[0] == "i" and tensor.constant is not None:
+                words += [f"--data={name}={tensor.constant}"]
+            elif tensor.element[0] == "i" and tensor.pattern and tensor.bytes < 2**20:
+                np.save(f"{folder}/{name}.npy", tensor.data(0))
+                words += [f"--data={name}={folder}/{name}.npy"]
+        result = subprocess.run(words, capture_output=True, text=True, check=False)
     if result.returncode and not (operation.element == "e4m3" and capability < 89):
         raise RuntimeError(f"{workload.name}: {result.stderr.strip()}")
     return {} if result.returncode else dict(json.loads(result.stdout)["kernels"][0])
@@ -115,7 +122,8 @@ def main() -> int:
     folder = options.times or Path(os.environ.get("MEASURED_TIMES", DEFAULT_TIMES))
     if not (folder / "gemm.csv").exists():
         print(
-            f"\nThe libraries' times are left out: {folder} has no gemm.csv, and MEASURED_TIMES names no other."
+            f"\nThe libraries' times are left out: {folder} has no gemm.csv, "
+            "and MEASURED_TIMES names no other."
         )
         return 1 if options.times else 0
     print("\nThe estimated speed over a library's measured speed.\n")

@@ -32,7 +32,7 @@ Result = dict[str, Any]
 # The tests that run kernels, less those that name a driver of their own, are the ones that use the device.
 KERNEL_TESTS = re.compile(
     r"(ptxloom_kernels|kernels|examples|math)\.(?!.*\.check$)"
-    r"|(library\.(faults|numpy|llama)|numpy\.(examples|run|test)|runtime\.(programs|shard))$"
+    r"|(library\.(faults|numpy)|numpy\.(examples|run|test)|runtime\.(programs|shard))$"
     r"|(python\.(package|torch)|compiler_library\.(api|cache))$"
 )
 SANITIZERS = ("memcheck", "racecheck", "synccheck")
@@ -212,6 +212,14 @@ def run_tests(session: Session, pattern: str) -> Result:
     return counts | {"failed_names": failed, "unfinished_names": unfinished, "error": error}
 
 
+def run_llama_bench(session: Session, command: str, report: Result) -> None:
+    """GGML_BACKEND_PATH must name the ggml back end. llama-bench refuses a device that it lacks."""
+    words = [*shlex.split(command), "--device", "ptxloom0", "--n-gpu-layers", "999", "--output", "jsonl"]
+    output, error = session.run("workloads", words)
+    report["llama_bench"] = records(output)
+    report["failures"] += [f"llama-bench: {error}"] if error else []
+
+
 def steps(session: Session, options: argparse.Namespace, report: Result) -> Iterator[str]:
     """Fills the report, and yields each step's name before it. Nothing else runs while it times."""
     names = [workload.name for workload in select(options.only)]
@@ -234,7 +242,22 @@ def steps(session: Session, options: argparse.Namespace, report: Result) -> Iter
         words += [str(report["device"]["capability"]), options.only, *["--rehearse"] * session.rehearse]
         if error := session.run("build", words, (session.end - time.monotonic()) / 4)[1]:
             report["notes"].append(f"Triton: {error}")
+        if shutil.which("nvcc") and not session.rehearse:
+            yield "compiling CUB's kernels"
+            words = [
+                "nvcc",
+                "-O2",
+                "-shared",
+                "-Xcompiler=-fPIC",
+                f"-arch=sm_{report['device']['capability']}",
+            ]
+            words += [str(ROOT / "bench" / "cub_peers.cu"), "-o", f"{folder}/libcub_peers.so"]
+            if error := session.run("build", words, (session.end - time.monotonic()) / 4)[1]:
+                report["notes"].append(f"CUB: {error}")
         yield from run_workloads(session, names, folder, report)
+    if options.llama_bench:
+        yield "llama-bench"
+        run_llama_bench(session, options.llama_bench, report)
     yield "the timing model's estimates"
     add_estimates(session, report)
     with ThreadPoolExecutor() as pool:
@@ -266,6 +289,9 @@ def main() -> int:
     parser.add_argument("--only", default=".", metavar="REGEX", help="run only these workloads")
     parser.add_argument("--tests", default=".", metavar="REGEX", help="run only these of the device's tests")
     parser.add_argument("--no-tests", action="store_true", help="neither build nor run CTest's cases")
+    parser.add_argument(
+        "--llama-bench", metavar="COMMAND", help="such as 'llama-bench -m MODEL', for the ggml back end"
+    )
     parser.add_argument("--rehearse", action="store_true", help="use the emulator, and show no times")
     options = parser.parse_args()
     if options.seconds is None:

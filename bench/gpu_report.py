@@ -8,7 +8,7 @@ from workloads import WORKLOADS, Workload
 
 Result = dict[str, Any]
 OURS = "ptxloom"
-COLUMNS = ("cuBLAS", "cuDNN", "FlashAttention", "Triton", "PyTorch", "copy")
+COLUMNS = ("cuBLAS", "cuDNN", "FlashAttention", "CUB", "Triton", "PyTorch", "copy")
 
 
 def time_text(side: Result | None) -> str:
@@ -89,6 +89,9 @@ def report_text(report: Result) -> str:
             f"The estimates are the timing model's microseconds for the {report['estimates_are_for']}."
         )
     lines += group_lines(results)
+    for run in report.get("llama_bench", []):
+        speed = "it ran" if report["rehearsal"] else f"{run['avg_ts']:.1f} tokens a second"
+        lines.append(f"llama-bench, {run['n_prompt']} tokens read and {run['n_gen']} made: {speed}")
     lines += [f"compute-sanitizer's {tool}: {verdict}" for tool, verdict in report["sanitizer"].items()]
     if "tests" in report:
         counts = "{passed} passed, {failed} failed, {skipped} skipped, {unfinished} unfinished"

@@ -13,13 +13,13 @@ import math
 import statistics
 import sys
 from collections.abc import Callable, Iterator
-from ctypes import c_void_p
+from ctypes import c_size_t, c_void_p
 from pathlib import Path
 from typing import Any
 
 from device import L2_BYTES, Absent, Device, Launch
 from operations import Operation
-from rivals import RIVALS, Configurations, Peer
+from rivals import RIVALS, Configurations, Cub, Peer
 from shipped import DeviceInfo, Launcher, Runtime
 from tensors import Array, decode, worst_error
 from triton_rival import Triton
@@ -57,10 +57,17 @@ class Measurement:
         self.device.synchronize()
         return self.device.capture([launches[i % len(launches)] for i in range(self.launches)])
 
+    def restore(self) -> None:
+        """Puts back the first set's inputs that launches change."""
+        for tensor, (_, data), memory in zip(self.operation.tensors().values(), self.inputs, self.sets[0]):
+            if tensor.updated:
+                self.device.driver.cuMemcpyHtoD_v2(memory, data.ctypes, c_size_t(data.nbytes))
+
     def add_ours(self, launcher: Launcher) -> None:
         """Its output comes from a graph, as its time does. That time sets the length of every graph."""
         device, launches = self.device, launcher.prepare(self.device, self.operation, self.sets)
         self.graphs[OURS] = once = self.capture(launches)
+        self.restore()
         self.ours = device.output_of(
             lambda: device.driver.cuGraphLaunch(once, device.stream), self.sets[0][-1], self.output
         )
@@ -78,6 +85,7 @@ class Measurement:
             times = [min(seconds) for seconds in self.device.race(graphs, TUNING_ROUNDS)[0]]
             best = times.index(min(times))
         side = {"configuration": labels[best], "configurations": len(labels)}
+        self.restore()
         theirs = peer.output(launches[best][0], self.sets[0][-1], self.output)
         self.sides[name] = side | (self.compare(theirs) if theirs is not None else {})
         self.graphs[name] = graphs[best]
@@ -115,7 +123,8 @@ class Measurement:
 
 def open_peers(device: Device, options: argparse.Namespace) -> Iterator[tuple[str, Peer]]:
     triton: tuple[str, Callable[[Device], Peer]] = ("Triton", lambda device: Triton(device, options.triton))
-    for name, make in [*RIVALS, triton] if options.triton else []:
+    cub: tuple[str, Callable[[Device], Peer]] = ("CUB", lambda device: Cub(device, options.triton))
+    for name, make in [*RIVALS, triton, cub] if options.triton else []:
         if name in options.without:
             continue
         emit(running=name)
@@ -156,7 +165,9 @@ def main() -> None:
     parser.add_argument("--library", type=Path, help="the shipped kernels and the runtime")
     parser.add_argument("--emulator", help="its library, to use in place of the driver")
     parser.add_argument("--small", type=int, metavar="SMS", help="scale down, keeping such a device's plans")
-    parser.add_argument("--triton", type=Path, help="the folder of its kernels; without it, no peer runs")
+    parser.add_argument(
+        "--triton", type=Path, help="the folder of its and CUB's kernels; without it, no peer runs"
+    )
     parser.add_argument("--without", action="append", default=[], metavar="PEER")
     parser.add_argument("--limit", type=float, default=60, help="the seconds after which a workload hangs")
     options = parser.parse_args()

@@ -7,8 +7,9 @@ or a sanitizer, and how far: far enough to be quick, and not so far that a loop'
 import abc
 import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from tensors import Array, Tensor
@@ -17,7 +18,7 @@ Scalars = dict[str, int | float]
 HEAD_SIZE = 128
 EPSILON = 1e-5
 # In worst_error's terms: four roundings of a narrow result, or the reordering of an f32 sum.
-TOLERANCES = {"bf16": 2**-6, "f16": 2**-9, "f32": 2**-15, "i64": 0.0}
+TOLERANCES = {"bf16": 2**-6, "f16": 2**-9, "f32": 2**-15, "u8": 0.0, "i32": 0.0, "i64": 0.0}
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,10 @@ class Operation(abc.ABC):
 
     @abc.abstractmethod
     def tensors(self) -> dict[str, Tensor]:
-        """By the launcher's names for them, with the output last."""
+        """By the launcher's names for them, with the output that is checked last.
+
+        Other outputs stand among the inputs, and an optional tensor may be left out.
+        """
 
     @abc.abstractmethod
     def reference(self, *inputs: Array) -> Array:
@@ -36,6 +40,10 @@ class Operation(abc.ABC):
     def scalars(self) -> Scalars:
         """The launcher's dims and scalars. A field that is named in capitals is one of them."""
         return {name: size for name, size in dataclasses.asdict(self).items() if name.isupper()}
+
+    def pytorch(self, torch: Any) -> Callable[..., Any] | None:
+        """The same in PyTorch, as a function of the inputs, unless rivals.py knows it."""
+        return None
 
     @property
     def flops(self) -> int:

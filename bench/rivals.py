@@ -9,6 +9,7 @@ import ctypes
 import functools
 from collections.abc import Callable
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_uint64, c_void_p
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Protocol
 
@@ -28,6 +29,7 @@ from operations import (
     RmsNorm,
     Softmax,
 )
+from primitive_operations import Compact, Histogram, PrefixSum, RadixSort, Reduce
 from tensors import Array, Tensor
 
 Configurations = dict[str, Callable[[list[c_void_p]], Launch]]
@@ -197,7 +199,8 @@ class CudnnConvolution(DevicePeer):
 class Pytorch:
     """Its operators, on the device's stream. Beside the emulator they run on the host, on copies."""
 
-    TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16", "i32": "int32"}
+    TYPES = {"f32": "float32", "f16": "float16", "bf16": "bfloat16", "i32": "int32", "i64": "int64"}
+    TYPES |= {"u8": "uint8"}
 
     def __init__(self, device: Device) -> None:
         try:
@@ -238,7 +241,9 @@ class Pytorch:
             Softmax: lambda x: x.softmax(-1),
             Argmax: lambda x: x.argmax(-1),
         }
-        return operators.get(type(operation)) if operation.element in self.TYPES else None
+        if operation.element not in self.TYPES or isinstance(operation, Attention):
+            return None
+        return operators.get(type(operation)) or operation.pytorch(self.torch)
 
     def configurations(self, operation: Operation) -> Configurations:
         operator, inputs = self.operator(operation), list(operation.tensors().values())[:-1]
@@ -265,13 +270,48 @@ class PytorchAttention(Pytorch):
 
     def operator(self, operation: Operation) -> Callable[..., Any] | None:
         def attention(q: Any, k: Any, v: Any, *positions: Any) -> Any:
-            with self.only_backend():
-                return self.torch.nn.functional.scaled_dot_product_attention(
-                    q.view(*q.shape[:2], -1, HEAD_SIZE), k, v,
-                    is_causal=isinstance(operation, Prefill), enable_gqa=True,
-                ).transpose(1, 2)  # fmt: skip
+            return self.torch.nn.functional.scaled_dot_product_attention(
+                q.view(*q.shape[:2], -1, HEAD_SIZE), k, v,
+                is_causal=isinstance(operation, Prefill), enable_gqa=True,
+            ).transpose(1, 2)  # fmt: skip
 
-        return attention if isinstance(operation, Attention) else None
+        def restricted(*inputs: Any) -> Any:
+            with self.only_backend():
+                return (operation.pytorch(self.torch) or attention)(*inputs)
+
+        return restricted if isinstance(operation, Attention) and operation.element in self.TYPES else None
+
+
+class Cub(DevicePeer):
+    """The device-wide algorithms of cub_peers.cu, which gpu.py compiles into a folder where there is nvcc."""
+
+    FUNCTIONS: dict[type, str] = {
+        Reduce: "reduce",
+        PrefixSum: "scan",
+        Compact: "select",
+        Histogram: "histogram",
+        RadixSort: "sort",
+    }
+
+    def __init__(self, device: Device, folder: Path) -> None:
+        super().__init__(device)
+        if not (folder / "libcub_peers.so").exists():
+            raise Absent("it needs nvcc and a real GPU")
+        self.library = ctypes.CDLL(str(folder / "libcub_peers.so"))
+
+    def configurations(self, operation: Operation) -> Configurations:
+        if type(operation) not in self.FUNCTIONS:
+            return {}
+        function, size = getattr(self.library, f"cub_{self.FUNCTIONS[type(operation)]}"), c_size_t()
+
+        def call(space: c_void_p | None, tensors: list[c_void_p]) -> None:
+            count = int(operation.scalars()["N"])
+            if status := function(space, byref(size), (c_void_p * 4)(*tensors), count, self.device.stream):
+                raise RuntimeError(f"it failed with CUDA's error {status}")
+
+        call(None, [])
+        space = self.device.allocate(size.value)
+        return {"": lambda tensors: functools.partial(call, space, tensors)}
 
 
 # PyTorch comes first, so that the others get the copies of the libraries that it was built with.

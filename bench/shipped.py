@@ -94,7 +94,7 @@ class Launcher:
             if param.kind in (DIM, SCALAR):
                 packed.append(struct.pack("q" if param.kind == DIM else FORMATS[param.type], scalars[name]))
             else:
-                packed.append(struct.pack("Q", addresses[name] if pointers else 0))
+                packed.append(struct.pack("Q", addresses.get(name, 0)))
         return b"".join(packed)
 
     def choose(self, operation: Operation, device: DeviceInfo) -> Choice:

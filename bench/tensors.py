@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +12,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 # A tensor repeats this many random elements. It is a prime, so that no two rows are the same.
 PERIOD = 1_000_003
-STORAGE = {"f32": "f4", "f16": "f2", "bf16": "u2", "e4m3": "u1", "i32": "i4", "i64": "i8"}
-# A GGML block's bytes, and where its f16 scales lie among them.
-BLOCKS = {"q4_k": (144, (0, 2)), "q6_k": (210, (208,))}
+STORAGE = {"f32": "f4", "f16": "f2", "bf16": "u2", "e4m3": "u1", "u8": "u1", "i32": "i4", "i64": "i8"}
+# A GGML block's bytes, its weights, and where its f16 scales lie.
+BLOCKS = {
+    "q4_0": (18, 32, (0,)), "q5_0": (22, 32, (0,)), "q8_0": (34, 32, (0,)), "iq4_nl": (18, 32, (0,)),
+    "mxfp4": (17, 32, ()), "q4_k": (144, 256, (0, 2)), "q5_k": (176, 256, (0, 2)), "q6_k": (210, 256, (208,)),
+}  # fmt: skip
 
 
 @functools.cache
@@ -24,7 +28,7 @@ def e4m3_values() -> Array:
 
 
 def decode(element: str, stored: Array) -> Array:
-    """As f32. Integers stay as they are, and a block becomes its 256 weights."""
+    """As f32. Integers stay as they are, and a block becomes its weights."""
     if element in BLOCKS:
         import gguf
 
@@ -40,11 +44,15 @@ def random_elements(element: str, count: int, seed: int) -> Array:
     """Normally distributed, since a GPU's power, and so its clock, depends on the data."""
     random = np.random.default_rng(seed)
     if element in BLOCKS:
-        size, scales = BLOCKS[element]
+        size, _, scales = BLOCKS[element]
         blocks = random.integers(0, 256, (count, size), np.uint8)
         for offset in scales:
             blocks.view(np.float16)[:, offset // 2] = random.uniform(1e-3, 2e-3, count)
+        if element == "mxfp4":
+            blocks[:, 0] = random.integers(118, 122, count)
         return blocks
+    if element in ("u8", "i32", "i64"):
+        return np.frombuffer(random.bytes(8 * count), STORAGE[element], count)
     values = random.standard_normal(count, np.float32)
     if element == "bf16":
         return (values.view(np.uint32) >> 16).astype(np.uint16)
@@ -58,6 +66,8 @@ class Tensor:
     element: str
     shape: tuple[int, ...]
     constant: int | None = None  # Every element's value, if they are not random.
+    pattern: Callable[[Array], Array] | None = None  # Or else their values, from their flat indices.
+    updated: bool = False  # Whether it is an input that a launch changes.
 
     @property
     def bytes(self) -> int:
@@ -67,6 +77,9 @@ class Tensor:
     def data(self, seed: int) -> Array:
         if self.constant is not None:
             return np.full(self.shape, self.constant, STORAGE[self.element])
+        if self.pattern:
+            values = self.pattern(np.arange(math.prod(self.shape)))
+            return values.astype(STORAGE[self.element]).reshape(self.shape)
         elements = random_elements(self.element, min(math.prod(self.shape), PERIOD), seed)
         return np.resize(elements, self.shape + elements.shape[1:])
 

@@ -116,6 +116,13 @@ class CommandTest(unittest.TestCase):
         self.assertEqual(result.returncode, 1)
         self.assertIn("compute-sanitizer's memcheck: Invalid __global__ read of size 4", report["failures"])
 
+    def test_llama_bench_is_run_on_the_back_end(self):
+        line = '{"n_prompt": 512, "n_gen": 0, "avg_ts": 9.5}'
+        self.make_program("llama-bench", f"test \"$2 $4\" = 'a.gguf ptxloom0' && echo '{line}'")
+        result, report = self.run_gpu("rmsnorm f32", "--no-tests", "--llama-bench", "llama-bench -m a.gguf")
+        self.assertEqual(report["llama_bench"], [json.loads(line)])
+        self.assertIn("llama-bench, 512 tokens read and 0 made: it ran", result.stdout)
+
     def test_it_ends_with_a_table_when_time_runs_out(self):
         result, report = self.run_gpu(".", "--seconds", "0")
         self.assertIn("| workload", result.stdout)

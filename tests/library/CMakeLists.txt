@@ -69,9 +69,6 @@ add_test(NAME library.size COMMAND sh -c
 
 # ---- Against NumPy ----
 
-set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-add_subdirectory("${PROJECT_SOURCE_DIR}/examples/llama" llama)
-ptxloom_configure_target(llama)
 
 # Every launcher and the runtime, for Python to load.
 file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
@@ -80,7 +77,7 @@ set_target_properties(all_kernels PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_C
 target_link_libraries(all_kernels PRIVATE
   -Wl,--whole-archive ptxloom::kernels ptxloom::runtime -Wl,--no-whole-archive)
 
-foreach(name numpy extremes llama)
+foreach(name numpy extremes)
   add_test(NAME library.${name}
     COMMAND ${on_any_device}
       sh -c "\"$0\" -c 'import numpy, gguf' || exit 77; exec \"$0\" -B -m unittest $1"
@@ -89,9 +86,9 @@ foreach(name numpy extremes llama)
 endforeach()
 
 set(environment PTXLOOM_EMULATOR_SANITIZE=1 OMP_NUM_THREADS=1
-  LLAMA=$<TARGET_FILE:llama> LOOM_LIBRARY=$<TARGET_FILE:all_kernels>
+  LOOM_LIBRARY=$<TARGET_FILE:all_kernels>
   "LOOM_HEADERS=${PROJECT_SOURCE_DIR}/generated/include/loom")
-set_tests_properties(library.faults library.numpy library.extremes library.llama PROPERTIES
+set_tests_properties(library.faults library.numpy library.extremes PROPERTIES
   ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 # The specs' own tests run on sm_90, so this covers the code for earlier devices.
 set_property(TEST library.numpy APPEND PROPERTY ENVIRONMENT PTXLOOM_EMULATOR_ARCH=sm_89)

@@ -44,7 +44,7 @@ def native(storage: type, roundoff: float) -> Format:
 
 
 def tabled(storage: type, roundoff: float, table: Array) -> Format:
-    """A float that NumPy lacks, given the value of each code without a sign. It saturates."""
+    """A float that NumPy lacks, given the value of each code without a sign. Finite values saturate."""
     finite = table[np.isfinite(table)]
 
     def encode(values: ArrayLike) -> Array:
@@ -52,6 +52,7 @@ def tabled(storage: type, roundoff: float, table: Array) -> Format:
         middles = (finite[1:] + finite[:-1]) / 2
         low, high = (np.searchsorted(middles, abs(x), side) for side in ("left", "right"))
         code = np.where(np.isnan(x), len(table) - 1, np.where(low % 2 == 0, low, high))
+        code = np.where(np.isinf(x) & np.isinf(table).any(), len(finite), code)
         return np.asarray(code + len(table) * (x < 0), storage)
 
     return Format(storage, roundoff, encode, lambda codes: np.concatenate([table, -table])[codes])
@@ -72,7 +73,9 @@ F64, F32, F16 = native(np.float64, 2**-53), native(np.float32, 2**-24), native(n
 BF16 = tabled(np.uint16, 2**-8, top_half(np.float32, np.arange(2**15, dtype=np.uint32)))
 E5M2 = tabled(np.uint8, 2**-3, top_half(np.float16, np.arange(2**7, dtype=np.uint16)))
 E4M3 = tabled(np.uint8, 2**-4, e4m3_values())
-I8, U8, I32, I64 = (native(storage, 0) for storage in (np.int8, np.uint8, np.int32, np.int64))
+E2M1 = tabled(np.uint8, 2**-2, np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6]))
+I8, I32, I64 = (native(storage, 0) for storage in (np.int8, np.int32, np.int64))
+U8, U32, U64 = (native(storage, 0) for storage in (np.uint8, np.uint32, np.uint64))
 
 # By C type. Anything else that is pointed to is a record, and is given as bytes.
 TENSORS = {
@@ -86,10 +89,13 @@ TENSORS = {
     "uint8_t": U8,
     "int32_t": I32,
     "int64_t": I64,
+    "uint32_t": U32,
+    "uint64_t": U64,
 }
 SCALARS: dict[str, Any] = {
     "int64_t": ctypes.c_int64,
     "int32_t": ctypes.c_int32,
+    "uint64_t": ctypes.c_uint64,
     "float": ctypes.c_float,
     "double": ctypes.c_double,
 }
@@ -128,7 +134,8 @@ class Kernel:
         """Takes every argument by name, and gives the written tensors back as f64.
 
         A tensor goes to the device in C order. For one that is only written, a shape will do, and
-        it then starts as all ones in binary. A string makes a tensor the same as the one it names.
+        it then starts as all ones in binary. A string makes a tensor the same as the one it
+        names, and None makes it null.
         """
         assert given.keys() == {name for *_, name in self.parameters}, self.parameters
         hosts: dict[str, Array] = {}
@@ -137,6 +144,8 @@ class Kernel:
             value = given[name]
             if not star:
                 arguments[name] = SCALARS[kind](value)
+            elif value is None:
+                arguments[name] = None
             elif isinstance(value, str):
                 hosts[name], arguments[name] = hosts[value], arguments[value]
             else:
@@ -145,8 +154,8 @@ class Kernel:
         call(f"loom_{self.name}", None, *arguments.values())
 
         results = {}
-        for const, _, star, name in self.parameters:
-            if star and not const:
+        for const, _, _, name in self.parameters:
+            if name in hosts and not const:
                 host = hosts[name]
                 size = ctypes.c_size_t(host.nbytes)
                 call("ptxloom_download", None, host.ctypes, arguments[name], size)

@@ -1,36 +1,22 @@
 """Every shipped launcher against NumPy, and the quantised ones against the gguf package.
 
 `ptxloom test` shows that the compiler does what a spec says. This shows that the spec says what its
-documentation does. Each check below is run for every launcher in the headers that it names.
-
-An error is held to the rounding of the result's type, plus a multiple of `size`: what the result
-would be if none of its terms cancelled.
+documentation does. Each check, here or in numpy_*.py, is run for every launcher in the headers that it names.
 """
 
 # mypy: allow-untyped-defs
 
-import math
 import unittest
-from collections.abc import Callable
 
 import loom
 import numpy as np
+import numpy_attention  # noqa: F401
+import numpy_primitives  # noqa: F401
+import numpy_quantized  # noqa: F401
+import numpy_rows  # noqa: F401
+from checks import ACTIVATIONS, CHECKS, assert_close, checks, convolve, padded
 from gguf import GGMLQuantizationType, dequantize
-from loom import E4M3, F16, F64, random
-
-CHECKS: dict[str, Callable[[loom.Kernel], None]] = {}
-
-
-def checks(*stems):
-    return lambda function: CHECKS.update(dict.fromkeys(stems, function)) or function
-
-
-def assert_close(actual, expected, element, size=0.0, relative=2**-20):
-    subnormal = 2**-25 if element is F16 else 0
-    bound = element.roundoff * abs(expected) + relative * size + subnormal
-    assert actual.shape == expected.shape, (actual.shape, expected.shape)
-    wrong = np.argwhere(~(abs(actual - expected) <= bound))
-    assert len(wrong) == 0, [(at, actual[at], expected[at]) for at in map(tuple, wrong[:3])]
+from loom import E4M3, F64, random
 
 
 def product_error(kernel):
@@ -40,10 +26,6 @@ def product_error(kernel):
     if "wmma" in kernel.words or kernel.a.roundoff >= E4M3.roundoff:
         return 2**-10
     return 0 if kernel.a.roundoff == 0 else 2**-49 if kernel.a is F64 else 2**-20
-
-
-def padded(rows, pitch):
-    return np.pad(rows, [(0, 0)] * (rows.ndim - 1) + [(0, pitch - rows.shape[-1])], "edge")
 
 
 # ---- Matrix products ----
@@ -101,14 +83,6 @@ def linear_layers(kernel):
     for M, N, K in (5, 7, 19), (70, 136, 32):
         a, b = kernel.a.sample(M, K), kernel.b.sample(N, K)
         yield {"a": a, "b": b, "M": M, "N": N, "K": K}, a @ b.T, abs(a) @ abs(b.T)
-
-
-ACTIVATIONS = {
-    "relu": lambda x: np.maximum(x, 0),
-    "gelu": lambda x: x * np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2,
-    "silu": lambda x: x / (1 + np.exp(-x)),
-    "tanh": np.tanh,
-}
 
 
 @checks("gemm_bias")
@@ -191,21 +165,6 @@ def check_groups(kernel):
 
 
 # ---- Convolution ----
-
-
-def convolve(kind, x, w, dy, stride, pad, dilation):
-    """y, dx or dw, tap by tap, with channels last."""
-    x = np.pad(x, [(0, 0), (pad[0], pad[0]), (pad[1], pad[1]), (0, 0)])
-    y, dx, dw = np.zeros_like(dy), np.zeros_like(x), np.zeros_like(w)
-    for r, s in np.ndindex(w.shape[1:3]):
-        rows = slice(r * dilation[0], r * dilation[0] + (dy.shape[1] - 1) * stride[0] + 1, stride[0])
-        start = s * dilation[1]
-        columns = slice(start, start + (dy.shape[2] - 1) * stride[1] + 1, stride[1])
-        y += x[:, rows, columns] @ w[:, r, s].T
-        dx[:, rows, columns] += dy @ w[:, r, s]
-        dw[:, r, s] = np.einsum("npqk,npqc->kc", dy, x[:, rows, columns])
-    dx = dx[:, pad[0] : x.shape[1] - pad[0], pad[1] : x.shape[2] - pad[1]]
-    return {"y": y, "dx": dx, "dw": dw}[kind]
 
 
 @checks("conv2d_fprop", "conv2d_dgrad", "conv2d_wgrad")
@@ -401,14 +360,19 @@ def check_attention_decode(kernel):
 
 
 class ShippedKernels(unittest.TestCase):
-    def test_every_launcher(self):
-        self.assertTrue(loom.headers())
-        for stem in sorted(loom.headers()):
-            for kernel in loom.kernels(stem):
-                with self.subTest(kernel.name):
-                    try:
-                        CHECKS[stem](kernel)
-                    except loom.UnsupportedDeviceError as error:
-                        if not {"e4m3", "e5m2"} & set(kernel.words):
-                            raise
-                        self.skipTest(str(error))
+    """It has a test for each header, such as test_gemm."""
+
+    def check(self, stem):
+        for kernel in loom.kernels(stem):
+            with self.subTest(kernel.name):
+                try:
+                    CHECKS[stem](kernel)
+                except loom.UnsupportedDeviceError as error:
+                    if not {"e4m3", "e5m2", "mxfp8", "nvfp4"} & set(kernel.words):
+                        raise
+                    self.skipTest(str(error))
+
+
+assert loom.headers()
+for stem in loom.headers():
+    setattr(ShippedKernels, f"test_{stem}", lambda self, stem=stem: self.check(stem))

@@ -27,8 +27,10 @@ ptxloom_status loom_microscaled_gemm_mxfp8(ptxloom_stream stream, const ptxloom_
                                            const uint8_t *b_scales, ptxloom_bf16 *c, int64_t M,
                                            int64_t N, int64_t K, float alpha);
 ptxloom_status loom_microscaled_gemm_mxfp8_sharded(const ptxloom_sharding *sharding,
-                                                   ptxloom_e4m3 *const *a, uint8_t *const *a_scales,
-                                                   ptxloom_e4m3 *const *b, uint8_t *const *b_scales,
+                                                   ptxloom_e4m3 *const *a,
+                                                   uint8_t *const *a_scales,
+                                                   ptxloom_e4m3 *const *b,
+                                                   uint8_t *const *b_scales,
                                                    ptxloom_bf16 *const *c, int64_t M, int64_t N,
                                                    int64_t K, float alpha);
 extern const ptxloom_kernel loom_microscaled_gemm_mxfp8_kernel;
@@ -70,11 +72,13 @@ extern const ptxloom_kernel loom_microscaled_gemm_mxfp4_kernel;
  */
 ptxloom_status loom_microscaled_gemm_nvfp4(ptxloom_stream stream, const uint8_t *a,
                                            const ptxloom_e4m3 *a_scales, const uint8_t *b,
-                                           const ptxloom_e4m3 *b_scales, ptxloom_bf16 *c, int64_t M,
-                                           int64_t N, int64_t K, float alpha);
+                                           const ptxloom_e4m3 *b_scales, ptxloom_bf16 *c,
+                                           int64_t M, int64_t N, int64_t K, float alpha);
 ptxloom_status loom_microscaled_gemm_nvfp4_sharded(const ptxloom_sharding *sharding,
-                                                   uint8_t *const *a, ptxloom_e4m3 *const *a_scales,
-                                                   uint8_t *const *b, ptxloom_e4m3 *const *b_scales,
+                                                   uint8_t *const *a,
+                                                   ptxloom_e4m3 *const *a_scales,
+                                                   uint8_t *const *b,
+                                                   ptxloom_e4m3 *const *b_scales,
                                                    ptxloom_bf16 *const *c, int64_t M, int64_t N,
                                                    int64_t K, float alpha);
 extern const ptxloom_kernel loom_microscaled_gemm_nvfp4_kernel;

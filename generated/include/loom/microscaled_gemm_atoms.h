@@ -25,11 +25,13 @@ ptxloom_status loom_microscaled_gemm_atoms_mxfp8(ptxloom_stream stream, const pt
                                                  const uint8_t *a_scales, const ptxloom_e4m3 *b,
                                                  const uint8_t *b_scales, ptxloom_bf16 *c,
                                                  int64_t M, int64_t N, int64_t K, float alpha);
-ptxloom_status
-loom_microscaled_gemm_atoms_mxfp8_sharded(const ptxloom_sharding *sharding, ptxloom_e4m3 *const *a,
-                                          uint8_t *const *a_scales, ptxloom_e4m3 *const *b,
-                                          uint8_t *const *b_scales, ptxloom_bf16 *const *c,
-                                          int64_t M, int64_t N, int64_t K, float alpha);
+ptxloom_status loom_microscaled_gemm_atoms_mxfp8_sharded(const ptxloom_sharding *sharding,
+                                                         ptxloom_e4m3 *const *a,
+                                                         uint8_t *const *a_scales,
+                                                         ptxloom_e4m3 *const *b,
+                                                         uint8_t *const *b_scales,
+                                                         ptxloom_bf16 *const *c, int64_t M,
+                                                         int64_t N, int64_t K, float alpha);
 extern const ptxloom_kernel loom_microscaled_gemm_atoms_mxfp8_kernel;
 
 /* loom_microscaled_gemm_atoms_mxfp4
@@ -48,11 +50,13 @@ ptxloom_status loom_microscaled_gemm_atoms_mxfp4(ptxloom_stream stream, const ui
                                                  const uint8_t *a_scales, const uint8_t *b,
                                                  const uint8_t *b_scales, ptxloom_bf16 *c,
                                                  int64_t M, int64_t N, int64_t K, float alpha);
-ptxloom_status
-loom_microscaled_gemm_atoms_mxfp4_sharded(const ptxloom_sharding *sharding, uint8_t *const *a,
-                                          uint8_t *const *a_scales, uint8_t *const *b,
-                                          uint8_t *const *b_scales, ptxloom_bf16 *const *c,
-                                          int64_t M, int64_t N, int64_t K, float alpha);
+ptxloom_status loom_microscaled_gemm_atoms_mxfp4_sharded(const ptxloom_sharding *sharding,
+                                                         uint8_t *const *a,
+                                                         uint8_t *const *a_scales,
+                                                         uint8_t *const *b,
+                                                         uint8_t *const *b_scales,
+                                                         ptxloom_bf16 *const *c, int64_t M,
+                                                         int64_t N, int64_t K, float alpha);
 extern const ptxloom_kernel loom_microscaled_gemm_atoms_mxfp4_kernel;
 
 /* loom_microscaled_gemm_atoms_nvfp4
@@ -71,11 +75,13 @@ ptxloom_status loom_microscaled_gemm_atoms_nvfp4(ptxloom_stream stream, const ui
                                                  const ptxloom_e4m3 *a_scales, const uint8_t *b,
                                                  const ptxloom_e4m3 *b_scales, ptxloom_bf16 *c,
                                                  int64_t M, int64_t N, int64_t K, float alpha);
-ptxloom_status
-loom_microscaled_gemm_atoms_nvfp4_sharded(const ptxloom_sharding *sharding, uint8_t *const *a,
-                                          ptxloom_e4m3 *const *a_scales, uint8_t *const *b,
-                                          ptxloom_e4m3 *const *b_scales, ptxloom_bf16 *const *c,
-                                          int64_t M, int64_t N, int64_t K, float alpha);
+ptxloom_status loom_microscaled_gemm_atoms_nvfp4_sharded(const ptxloom_sharding *sharding,
+                                                         uint8_t *const *a,
+                                                         ptxloom_e4m3 *const *a_scales,
+                                                         uint8_t *const *b,
+                                                         ptxloom_e4m3 *const *b_scales,
+                                                         ptxloom_bf16 *const *c, int64_t M,
+                                                         int64_t N, int64_t K, float alpha);
 extern const ptxloom_kernel loom_microscaled_gemm_atoms_nvfp4_kernel;
 
 #ifdef __cplusplus

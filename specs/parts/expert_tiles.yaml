@@ -1,0 +1,14 @@
+# For products over the rows that expert_sort has grouped. Each expert wastes less than one tile of BM rows,
+# so ROW_TILES always cover them. Along an axis e over the experts, a block finds whose its `tile` is.
+
+define:
+  MOST_EXPERTS: 512
+  ROW_TILES: CHOICES / BM + min(E, CHOICES)
+  end_of(e): max(0, min(i64(ends[e]), CHOICES))
+  tiles_of(e): where(e < E, ceil_div(ends[e] - ends[e - 1], BM), 0)
+  EXPERT: sum[e](cumsum[e](tiles_of(e)) <= tile)
+  first_row(expert): max(0, min(CHOICES,
+    end_of(expert - 1) + (tile - sum[e](where(e < expert, tiles_of(e), 0))) * BM))
+
+require:
+  - E <= MOST_EXPERTS

@@ -1,0 +1,41 @@
+kernel: quantized_gemm
+doc: >-
+  y = x w^T on the tensor cores, for many rows of x, where w is in GGML's blocks, just as a GGUF file
+  holds them. x and the weights are rounded to bf16 on the way. A variant names the format.
+include: [../parts/ggml_blocks.yaml]
+
+define:
+  unpacked(block_at, at, half, word, byte): bf16(weight(block_at(at / RUNS), at % RUNS, half, word, byte))
+  product(row, block_at): sum[at in K / 32 by DEPTH, half in 2 by 2, word in 4 by 4, byte in 4 by 4](
+    rounded[row, at * 32 + half * 16 + word * 4 + byte] * unpacked(block_at, at, half, word, byte))
+  own_block(s): w[n, s]
+tiles: {BM: 128, BN: 128, DEPTH: 4}
+
+params:
+  w: in BLOCK[N, BLOCKS]
+  x: in f32[ROWS, K]
+  y: out f32[ROWS, N]
+  ROWS, N, K: dim
+
+scratch:
+  rounded: bf16[ROWS, K]
+
+before:
+  round:
+    grid: {k: K by 2048, r: ROWS}
+    body:
+      - rounded[r, k] = x[r, k]
+
+grid: {m: ROWS by BM, n: N by BN}
+body:
+  - y[m, n] = product(m, own_block)
+
+schedules:
+  - {when: ROWS <= 32, BM: 32, BN: 64, warps: 4, stages: 3}
+  # A block unpacks its own weights, so it pays to take many rows.
+  - {target: sm_90a, when: ROWS > 128, BM: 256, warps: 8, stages: 2}
+  - {warps: 8, stages: 2}
+
+tests:
+  - {ROWS: 5, N: 9, K: 256}
+  - {ROWS: 40, N: 8, K: 512}
