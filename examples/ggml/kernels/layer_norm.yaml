@@ -1,0 +1,3 @@
+kernel: layer_norm
+include: [strided_layernorm.yaml]
+variants: {}

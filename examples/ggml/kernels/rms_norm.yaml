@@ -1,0 +1,3 @@
+kernel: rms_norm
+include: [strided_rmsnorm.yaml]
+variants: {}
