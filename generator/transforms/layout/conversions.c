@@ -13,8 +13,9 @@
 #include "generator/transforms/layout/converter.h"
 #include "generator/transforms/passes.h"
 
-/* The registers that an operand may keep for the whole of a loop that does not change it. */
-enum { MOST_HOISTED_BYTES = 32 * 4 };
+/* The registers that an operand may keep for the whole of a loop that does not change it; and that
+ * all such may, with what the loop carries. */
+enum { MOST_HOISTED_BYTES = 32 * 4, MOST_LASTING_BYTES = 144 * 4 };
 
 typedef struct Version {
     struct Version *next;
@@ -202,9 +203,20 @@ Value *store_to_shared(Converter *converter, Value *value, const Layout *from, c
                           .layout = &buffer->writer, OPERANDS(held)});
 }
 
-bool stays_in_registers(const Graph *graph, const Value *tile, const Layout *layout) {
-    return type_bytes(tile->type) << register_bits(&graph->axes, layout, tile->axes).count <=
-           MOST_HOISTED_BYTES;
+static int bytes_in_thread(const Graph *graph, const Value *tile, const Layout *layout) {
+    return type_bytes(tile->type) << register_bits(&graph->axes, layout, tile->axes).count;
+}
+
+bool stays_in_registers(const Converter *converter, const Value *tile, const Layout *layout) {
+    const Graph *graph = converter->graph;
+    const Region *body = graph->current;
+    int bytes = bytes_in_thread(graph, tile, layout),
+        lasting = body == converter->hoister ? converter->hoisted_bytes : 0;
+    for (int i = 0; is_loop_body(body) && i < body->owner->control->merges.count; i++) {
+        const Value *merge = body->owner->control->merges.items[i];
+        lasting += merge->axes ? bytes_in_thread(graph, merge, merge->layout) : 0;
+    }
+    return bytes <= MOST_HOISTED_BYTES && bytes + lasting <= MOST_LASTING_BYTES;
 }
 
 Value *load_from_shared(Converter *converter, Value *contents, AxisSet axes, const Layout *layout,
@@ -216,8 +228,12 @@ Value *load_from_shared(Converter *converter, Value *contents, AxisSet axes, con
                                       .reader = arena_copy(graph->arena, &reader, sizeof reader),
                                       OPERANDS(contents)});
     contents->buffer->is_loaded = true;
-    if (stays_in_registers(graph, load, layout))
-        load->scope = contents->scope;
+    if (contents->scope == load->scope || !stays_in_registers(converter, load, layout))
+        return load;
+    converter->hoisted_bytes *= converter->hoister == graph->current;
+    converter->hoisted_bytes += bytes_in_thread(graph, load, layout);
+    converter->hoister = graph->current;
+    load->scope = contents->scope;
     return load;
 }
 

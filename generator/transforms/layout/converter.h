@@ -14,6 +14,8 @@ typedef struct Converter {
     Bits fragment;   /* of the dot's operand at hand */
     bool has_contractions, has_dots;
     Budget budget;
+    const Region *hoister; /* the last loop to keep operands in registers, and their bytes */
+    int hoisted_bytes;
     int64_t spare;                  /* see spare_shared */
     const Value *operand;           /* the one being stored to shared memory, or NULL */
     int warp_axes[MAX_THREAD_BITS]; /* 1 + the axis of each length that numbers warps */
@@ -45,7 +47,7 @@ Value *load_from_shared(Converter *converter, Value *contents, AxisSet axes, con
                         Reader reader);
 
 /* Whether a tile in this layout is small enough to be kept in registers for a whole loop. */
-bool stays_in_registers(const Graph *graph, const Value *tile, const Layout *layout);
+bool stays_in_registers(const Converter *converter, const Value *tile, const Layout *layout);
 
 /* ---- operands.c ---- */
 

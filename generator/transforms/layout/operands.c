@@ -54,7 +54,7 @@ static bool can_stage(Converter *converter, const Value *value, const Layout *la
     Graph *graph = converter->graph;
     Budget budget = converter->budget;
     charge(&budget, tile_bytes(graph, value),
-           is_hoisted(graph, value) && !stays_in_registers(graph, value, layout));
+           is_hoisted(graph, value) && !stays_in_registers(converter, value, layout));
     bool pipelined = unit->schedule->stages > 1 && value->kind == VALUE_LOAD &&
                      is_loop_body(value->scope) && unit_has(unit, HAS_CP_ASYNC);
     if (is_within_budget(&budget) || pipelined || unit->schedule->engine == ENGINE_FMA) {
