@@ -4,15 +4,15 @@
 
 enum { FEWEST_REGISTER_BITS = 4 };
 
-#define PACK_TWO "mov.b64 ~d0, {$0, $1};\nmov.b64 ~d1, {$2, $3};\n"
-#define ON_PAIRS(name) PACK_TWO name ".rn.f32x2 ~d3, ~d0, ~d1;\nmov.b64 {#0, #1}, ~d3;"
+#define ON_PAIRS(name, more, last)                                                               \
+    ("mov.b64 ~d0, {$0, $1};\nmov.b64 ~d1, {$2, $3};\n" more name ".rn.f32x2 ~d3, ~d0, ~d1" last \
+     ";\nmov.b64 {#0, #1}, ~d3;")
 
 static const char *const forms[OP_COUNT] = {
-    [OP_ADD] = ON_PAIRS("add"),
-    [OP_SUB] = ON_PAIRS("sub"),
-    [OP_MUL] = ON_PAIRS("mul"),
-    [OP_FMA] = PACK_TWO
-    "mov.b64 ~d2, {$4, $5};\nfma.rn.f32x2 ~d3, ~d0, ~d1, ~d2;\nmov.b64 {#0, #1}, ~d3;"};
+    [OP_ADD] = ON_PAIRS("add", "", ""),
+    [OP_SUB] = ON_PAIRS("sub", "", ""),
+    [OP_MUL] = ON_PAIRS("mul", "", ""),
+    [OP_FMA] = ON_PAIRS("fma", "mov.b64 ~d2, {$4, $5};\n", ", ~d2")};
 
 bool works_in_pairs(const Lowerer *lowerer, int register_bits) {
     Unit *unit = lowerer->unit;

@@ -158,8 +158,11 @@ const char *use_block_scales(Unit *unit, Value *value, bool *has_scales) {
     AxisSet axis = value->dot->summed;
     Side sides[2];
     *has_scales = count_ones(axis) == 1 && match_side(graph, value->operands[1], axis, &sides[0]) &&
-                  match_side(graph, value->operands[2], axis, &sides[1]) && !unit->plan->general &&
-                  (unit_has(unit, HAS_TCGEN05) | unit_has(unit, HAS_SCALED_MMA_SYNC));
+                  match_side(graph, value->operands[2], axis, &sides[1]) && !unit->plan->general;
+    if (*has_scales) { /* asking for each gets the kernel a plan for each */
+        bool in_registers = unit_has(unit, HAS_SCALED_MMA_SYNC);
+        *has_scales = unit_has(unit, HAS_TCGEN05) || in_registers;
+    }
     const MatrixInstruction *row = *has_scales ? find_instruction(sides) : NULL;
     if (!row)
         return "they take fp8 or fp4 on both sides with e8m0 scales, or fp4 with e4m3 ones";
