@@ -35,6 +35,10 @@ typedef struct Forms {
     "@~p0 bra ~L0;"
 
 /* Every rounding is spelt out, so that ptxas fuses nothing and a GPU gives the emulator's bits. */
+#define ENCODING_E2M1(high)                                                                 \
+    "{\n.reg .b8 codes;\ncvt.rn.satfinite.e2m1x2.f32 codes, " high ", $0;\ncvt.u32.u8 #0, " \
+                                                                   "codes;\n}"
+
 static const Forms forms[OP_COUNT] = {
     [OP_ADD] = {"add.$T #0, $0, $1;", FOR_FLOATS("add.rn.$T #0, $0, $1;")},
     [OP_SUB] = {"sub.$T #0, $0, $1;", FOR_FLOATS("sub.rn.$T #0, $0, $1;")},
@@ -63,6 +67,7 @@ static const Forms forms[OP_COUNT] = {
     [OP_ROUND] = {NULL, FOR_FLOATS("cvt.rni.$T.$T #0, $0;")},
     [OP_TRUNC] = {NULL, FOR_FLOATS("cvt.rzi.$T.$T #0, $0;")},
     [OP_COPYSIGN] = {NULL, FOR_FLOATS("copysign.$T #0, $1, $0;")},
+    [OP_ENCODE_E2M1] = {.f32 = ENCODING_E2M1("0f00000000")},
     [OP_FAST_TANH] = {.f32 = "tanh.approx.f32 #0, $0;"},
     [OP_MULHI] = {.integer = "mul.hi.$T #0, $0, $1;"},
     [OP_FMA] = {NULL, FOR_FLOATS("fma.rn.$T #0, $0, $1, $2;")},
@@ -222,9 +227,32 @@ static bool select_inlay(const Value *value, Selection *selection) {
     return true;
 }
 
+/* The f32 whose e2m1 code an i32 holds, or NULL. */
+static Value *encoded_as_e2m1(const Value *code) {
+    return code->type == TYPE_I32 && is_operation(code, OP_CAST) &&
+                   is_operation(code->operands[0], OP_ENCODE_E2M1)
+               ? code->operands[0]->operands[0]
+               : NULL;
+}
+
+/* encode(a) + encode(b) * 16 */
+static bool select_e2m1_pair(const Value *value, Selection *selection) {
+    for (int side = 0; side < 2 && is_operation(value, OP_ADD); side++) {
+        const Value *upper = value->operands[!side];
+        bool is_moved = is_operation(upper, OP_MUL) && is_number(upper->operands[1], 16);
+        Value *low = encoded_as_e2m1(value->operands[side]),
+              *high = is_moved ? encoded_as_e2m1(upper->operands[0]) : NULL;
+        if (low && high) {
+            *selection = (Selection){ENCODING_E2M1("$1"), {low, high}, .count = 2};
+            return true;
+        }
+    }
+    return false;
+}
+
 Selection select_operation(Unit *unit, const Value *value) {
     Selection selection = {.count = value->operation == OP_EXTRACT ? 1 : value->count};
-    if (select_inlay(value, &selection))
+    if (select_inlay(value, &selection) || select_e2m1_pair(value, &selection))
         return selection;
     for (int i = 0; i < selection.count; i++)
         selection.operands[i] = value->operands[i];

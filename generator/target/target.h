@@ -29,6 +29,7 @@ typedef enum Feature {
     HAS_TCGEN05_INTEGERS = 1 << 20,
     HAS_LAUNCH_CONTROL = 1 << 21,  /* clusterlaunchcontrol, with its multicast */
     HAS_SCALED_MMA_SYNC = 1 << 22, /* with block scales */
+    HAS_FP4 = 1 << 23,             /* conversions */
 } Feature;
 
 typedef struct Target {

@@ -154,7 +154,10 @@ static Value *decode_e8m0(Graph *graph, Value *code) {
     return where(graph, is_normal, bits, with_integer(graph, OP_OR, bits, 0x40));
 }
 
-Value *expand_code(Graph *graph, Operation operation, Value *value) {
+Value *expand_code(Unit *unit, Operation operation, Value *value) {
+    Graph *graph = unit->graph;
+    if (operation == OP_ENCODE_E2M1 && unit_has(unit, HAS_FP4))
+        return operate(graph, operation, TYPE_U8, (Value *[4]){round_to_odd(graph, value)});
     if (operation == OP_ENCODE_E2M1 || operation == OP_ENCODE_E8M0) {
         value = round_to_odd(graph, value);
         return cast(graph, TYPE_U8,

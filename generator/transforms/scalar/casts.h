@@ -10,6 +10,6 @@
 Value *expand_cast(Unit *unit, ScalarType type, Value *value);
 
 /* OP_ENCODE_E2M1, OP_DECODE_E2M1 and the same for e8m0. */
-Value *expand_code(Graph *graph, Operation operation, Value *value);
+Value *expand_code(Unit *unit, Operation operation, Value *value);
 
 #endif

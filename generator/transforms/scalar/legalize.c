@@ -117,7 +117,7 @@ static Value *expand(Legalizer *legalizer, const Value *value, Value *const *ope
     case OP_BITS: return expand_bits(legalizer, value->type, a);
     case OP_ENCODE_E2M1:
     case OP_ENCODE_E8M0:
-    case OP_DECODE_E8M0: return expand_code(graph, operation, a);
+    case OP_DECODE_E8M0: return expand_code(legalizer->unit, operation, a);
     case OP_SIGN: return expand_sign(graph, a);
     case OP_TF32:
         return reinterpret(graph, TYPE_F32,
