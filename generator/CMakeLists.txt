@@ -33,6 +33,7 @@ target_include_directories(ptxloom_frontend SYSTEM PRIVATE "${YAML_INCLUDE_DIR}"
 target_link_libraries(ptxloom_frontend PRIVATE "${YAML_LIBRARY}")
 target_compile_definitions(ptxloom_frontend PRIVATE YAML_DECLARE_STATIC) # MinGW then takes either kind
 
+ptxloom_add_folder(program ptxloom_frontend)
 ptxloom_add_folder(layout ptxloom_base)
 ptxloom_add_folder(ir ptxloom_frontend ptxloom_layout)
 ptxloom_add_folder(analysis ptxloom_ir)
@@ -40,7 +41,7 @@ ptxloom_add_folder(irgen ptxloom_analysis)
 ptxloom_add_folder(codegen ptxloom_ir)
 ptxloom_add_folder(engines ptxloom_analysis ptxloom_codegen)
 ptxloom_add_folder(transforms ptxloom_engines)
-ptxloom_add_folder(driver ptxloom_irgen ptxloom_transforms)
+ptxloom_add_folder(driver ptxloom_program ptxloom_irgen ptxloom_transforms)
 # Debug builds check the IR between passes.
 target_compile_definitions(ptxloom_driver PRIVATE PTXLOOM_VERIFY=$<CONFIG:Debug>)
 

@@ -134,7 +134,7 @@ static void fit_behaviour(Arena *arena, Fit *fit, const Behaviour *guess) {
             for (int n = 0; n < count; n++)
                 slopes[i][n] = (residuals[n] - slopes[i][n]) / step;
         }
-        for (int attempt = 0; attempt < 6; attempt++, damping *= 4) {
+        for (int attempt = 0; attempt < 6; attempt++) {
             double system[UNKNOWNS][UNKNOWNS + 1] = {{0}};
             for (int i = 0; i < UNKNOWNS; i++) {
                 system[i][i] = damping;
@@ -150,6 +150,7 @@ static void fit_behaviour(Arena *arena, Fit *fit, const Behaviour *guess) {
                 damping /= 4;
                 break;
             }
+            damping *= 4;
         }
     }
     for (int i = 0; i < CONSTANTS; i++)

@@ -77,14 +77,21 @@ static void explain_choice(const Report *report) {
                 (int)(plan->schedule - schedules) + 1, plan->general ? "true" : "false");
     bool first = true;
     for (const Schedule *schedule = schedules; schedule < plan->schedule; schedule++)
-        if (schedule->target && !target_implies(workload->target, target_find(schedule->target)))
+        if (!schedule->chosen && schedule->target &&
+            !target_implies(workload->target, target_find(schedule->target)))
             give_reason(report, &first,
                         string_format(arena, "not schedule %d (%s): it is for %s",
                                       (int)(schedule - schedules) + 1,
                                       location_text(arena, schedule->location), schedule->target));
-    const char *previous = "";
+    const char *previous = "", *last_guard = "";
     for (const Plan *earlier = compiled->plans.items; earlier < plan; earlier++) {
         const char *failed = workload->passed_over[earlier - compiled->plans.items];
+        /* Of the compiler's own schedules, only one whose guard failed is news. */
+        if (earlier->schedule->chosen &&
+            (!failed || failed == earlier->schedule->preference_text ||
+             failed == earlier->schedule->when_text || !strcmp(failed, last_guard)))
+            continue;
+        last_guard = failed ? failed : "";
         const char *reason = string_format(arena, "not %s: %s", plan_text(report, earlier),
                                            failed ? string_format(arena, "`%s` is false", failed)
                                                   : "this device cannot run it");
@@ -95,6 +102,12 @@ static void explain_choice(const Report *report) {
     if (plan->schedule->when && !plan->general)
         give_reason(report, &first,
                     string_format(arena, "its `when` holds: %s", plan->schedule->when_text));
+    if (plan->schedule->chosen)
+        give_reason(report, &first,
+                    plan->schedule->preference
+                        ? string_format(arena, "the compiler chose it, and %s",
+                                        plan->schedule->preference_text)
+                        : "the compiler chose it");
     if (plan->guards.count)
         give_reason(report, &first, guards_text(arena, plan));
     text_append(report->json, "]");

@@ -126,7 +126,7 @@ static const char *edited_text(Arena *arena, const Spec *spec, const char *own,
     text_printf(&out, "schedules:%s", newline);
     FOR_EACH (const ScheduleEdit, edit, *edits)
         text_printf(&out, "  - %s%s", edit->text, newline);
-    text_printf(&out, "%s%s", VEC_LAST(*edits).replaces ? "" : "  - {}",
+    text_printf(&out, "%s%s", VEC_LAST(*edits).replaces ? "" : "  - {auto: true}",
                 VEC_LAST(*edits).replaces ? "" : newline);
     return out.data;
 }

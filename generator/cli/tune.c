@@ -73,6 +73,7 @@ static const Compiled *compile_candidate(const Tuner *tuner, Arena *arena, const
     first.target = workload->plan->general ? NULL : workload->target->name;
     first.warps = last.warps = knobs->warps;
     first.stages = knobs->stages;
+    first.splits = knobs->splits;
     last.stages = 0;
     kernel->schedules.count = kernel->schedules.capacity = 0;
     VEC_PUSH(arena, &kernel->schedules, first);
@@ -94,7 +95,7 @@ static const char *check_results(const Tuner *tuner, Arena *arena, const Runnabl
         VEC_PUSH(arena, &cases, written_case(arena, runnable, source));
     VEC_PUSH(arena, &cases, (Case){.purpose = "tuning", .arguments = workload->test.arguments});
     FOR_EACH (const Case, test, cases) {
-        if (test->first_plan || runnable_plan(arena, runnable, test->arguments) != plan)
+        if (test->forced || runnable_plan(arena, runnable, test->arguments) != plan)
             continue;
         Trial trial = run_trial(arena, runnable, written, test, 1);
         candidate->is_wrong = trial.verdict == VERDICT_FAILED;
@@ -196,6 +197,19 @@ static void try_neighbours(Tuner *tuner, Schedule schedule) {
 static void search(Tuner *tuner) {
     const Plan *plan = tuner->workload->plan;
     Schedule start = *plan->schedule;
+    /* What a spec could write of a chosen schedule: this launch's number of parts, for every tile.
+     */
+    if (start.chosen && start.splits) {
+        Expr count = {EXPR_CONSTANT, TYPE_I64,
+                      .constant = evaluate_constant(start.splits, tuner->workload->test.arguments)};
+        start.splits =
+            start.whole_tiles &&
+                    evaluate_constant(start.whole_tiles, tuner->workload->test.arguments).integer
+                ? NULL
+                : arena_copy(tuner->arena, &count, sizeof count);
+        start.splits_text = expr_text(tuner->arena, &count);
+    }
+    start.cluster = start.chosen ? 0 : start.cluster;
     start.warps = start.warps ? start.warps : plan->entries.items[0].threads / 32;
     if (!start.stages && plan->entries.count == 1 && plan->entries.items[0].tiling.stages > 1)
         start.stages = plan->entries.items[0].tiling.stages;
@@ -253,11 +267,20 @@ static const char *schedule_entry(const Tuner *tuner, const Schedule *schedule) 
         text_printf(&text, ", cluster: %d", schedule->cluster);
     if (schedule->registers)
         text_printf(&text, ", registers: %d", schedule->registers);
+    if (schedule->splits) {
+        text_append(&text, ", splits: ");
+        if (schedule->splits->kind == EXPR_CONSTANT)
+            text_append(&text, schedule->splits_text);
+        else
+            text_append_json(&text, schedule->splits_text);
+    }
     if (schedule->persistent)
         text_printf(&text, ", persistent: %s", schedule->persistent > 0 ? "true" : "false");
     if (schedule->pingpong)
         text_printf(&text, ", pingpong: %s", schedule->pingpong > 0 ? "true" : "false");
-    text_append(&text, schedule->fast_fp8 ? ", fast_fp8: true}" : "}");
+    text_append(&text, schedule->fast_fp8 ? ", fast_fp8: true" : "");
+    text_append(&text,
+                schedule->automatic && tuner->workload->plan->general ? ", auto: true}" : "}");
     return text.data;
 }
 
@@ -311,7 +334,8 @@ static void keep_best(Tuner *tuner, const Candidate *best) {
     const char *when = when_text(tuner, schedule);
     edit.text = string_copy(arena, schedule_entry(tuner, &best->schedule));
     edit.replaces = workload->plan->general ||
-                    (schedule->target && !strcmp(schedule->target, workload->target->name) &&
+                    (!schedule->chosen && schedule->target &&
+                     !strcmp(schedule->target, workload->target->name) &&
                      !strcmp(when ? when : "", schedule->when ? schedule->when_text : ""));
     tuner->has_gain |= !best->is_present;
     VEC_PUSH(arena, &tuner->edits, edit);
@@ -401,7 +425,7 @@ static ExitStatus finish_tuning(const Tuner *tuner) {
         puts("schedules:");
         FOR_EACH (const ScheduleEdit, edit, tuner->edits)
             printf("  - %s\n", edit->text);
-        fputs(VEC_LAST(tuner->edits).replaces ? "" : "  - {}\n", stdout);
+        fputs(VEC_LAST(tuner->edits).replaces ? "" : "  - {auto: true}\n", stdout);
         return STATUS_SUCCESS;
     }
     ExitStatus status =

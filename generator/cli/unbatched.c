@@ -93,7 +93,7 @@ const Compiled *compile_unbatched(Invocation *invocation, Arena *arena, const Sp
                      spec->parity.single, batched->kernel->name);
         return NULL;
     }
-    const Kernel *kernel = spec_kernel(arena, unbatched, variant, NULL, diagnostics);
+    const Kernel *kernel = schedule_kernel(arena, unbatched, variant, diagnostics);
     if (!kernel || !compare_params(invocation, spec, kernel, batched->kernel))
         return NULL;
     CompileOptions compile = {0};

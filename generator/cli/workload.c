@@ -3,6 +3,7 @@
  * shows the fast code. */
 #include "generator/cli/workload.h"
 
+#include "generator/host/shard.h"
 #include "generator/testing/harness/search.h"
 #include "generator/testing/harness/survey.h"
 
@@ -228,7 +229,7 @@ static ExitStatus make_workload(Invocation *invocation, Arena *arena, Workload *
     const char *error = make_contents(invocation, arena, workload);
     if (error)
         return command_error(invocation, "%s", error);
-    workload->work = count_work(arena, compiled->kernel, &workload->plan->schedule->program,
+    workload->work = count_work(arena, compiled->kernel, written_program(workload->plan->schedule),
                                 workload->arguments);
     return STATUS_SUCCESS;
 }

@@ -4,7 +4,10 @@
  * pass asked for and missed. Where TMA feeds it, it may also get a cluster variant, with multicast
  * loads and TMA stores, for the sizes that allow those; and, if no older target stands behind it, a
  * cp.async variant. The last schedule that a launch can reach gets the general plan too, and before
- * that perhaps a ragged or a narrow variant. */
+ * that perhaps a ragged or a narrow variant.
+ *
+ * The compiler's own schedules come newest target first. Once one takes all of a target's launches,
+ * those after it are not compiled for that target. */
 #include "generator/driver/compile.h"
 
 #include "generator/driver/entry.h"
@@ -31,7 +34,7 @@ typedef struct Attempt {
 static int shared_limit(const Kernel *kernel, const Plan *plan) {
     const Schedule *schedule = plan->schedule;
     const Target *target = plan->target;
-    if (target->shared_kib < PORTABLE_SHARED_KIB)
+    if (target->shared_kib < PORTABLE_SHARED_KIB || schedule->chosen)
         return target->shared_kib * 1024;
     if (plan->general)
         return PORTABLE_SHARED_KIB * 1024;
@@ -59,7 +62,7 @@ static const char *entry_name(const Compiler *compiler, const Attempt *attempt, 
     else
         text_printf(&name, "_row%d%s",
                     (int)(attempt->plan.schedule - compiler->kernel->schedules.items) + 1,
-                    suffixes[attempt->variant]);
+                    attempt->plan.schedule->preference ? "" : suffixes[attempt->variant]);
     return text_string(&name);
 }
 
@@ -114,26 +117,58 @@ static bool is_listed(const Compiler *compiler, const Schedule *schedule, const 
 static bool has_own_schedule(const Kernel *kernel, const Schedule *schedule, const Target *target) {
     for (const Schedule *earlier = kernel->schedules.items; earlier < schedule; earlier++) {
         const Target *own = earlier->target ? target_find(earlier->target) : NULL;
-        if (!earlier->when && own && own->capability == target->capability &&
+        if (!earlier->when && !earlier->chosen && own && own->capability == target->capability &&
             target_implies(target, own))
             return true;
     }
     return false;
 }
 
+/* The plan that a chosen schedule has for all of a target's launches that pass its guards. */
+static const Plan *find_standby(const Compiler *compiler, const Target *target) {
+    const Plan *found = NULL;
+    FOR_EACH (const Plan, plan, compiler->compiled->plans) {
+        const Schedule *schedule = plan->schedule;
+        if (schedule->chosen && !schedule->when && !schedule->preference && !schedule->splits &&
+            target_implies(target, plan->target))
+            found = plan;
+    }
+    return found;
+}
+
+static bool needs_tma(const Plan *plan) {
+    bool needs = false;
+    FOR_EACH (const Entry, entry, plan->entries)
+        needs |= entry->tensor_maps.count > 0;
+    return needs;
+}
+
 /* Adds a target's plans, from the least particular. */
 static bool compile_variants(const Compiler *compiler, Attempt *usual, bool served, Plans *plans) {
     Attempt clustered = {.plan = usual->plan, .variant = VARIANT_CLUSTER};
     Attempt copied = {.plan = usual->plan, .variant = VARIANT_CP_ASYNC};
+    const Schedule *schedule = usual->plan.schedule;
     if (!compile_plan(compiler, usual))
         return false;
-    if (usual->outlook.uses_tma && !served && !usual->plan.schedule->target &&
+    if (usual->outlook.uses_tma && !served && !schedule->target && !schedule->chosen &&
         compile_plan(compiler, &copied))
         VEC_PUSH(compiler->arena, plans, copied.plan);
     VEC_PUSH(compiler->arena, plans, usual->plan);
-    if (usual->outlook.suits_cluster_variant && compile_plan(compiler, &clustered))
+    if (usual->variant == VARIANT_USUAL && usual->outlook.suits_cluster_variant &&
+        compile_plan(compiler, &clustered))
         VEC_PUSH(compiler->arena, plans, clustered.plan);
     return true;
+}
+
+/* A chosen schedule that draws a complaint is not worth having, and no fault of the spec's. One
+ * with a preference gets only its most particular variant, since a later one will take the rest. */
+static void compile_chosen(Compiler compiler, Attempt *attempt, Plans *plans) {
+    Diagnostics unheard = {.text.arena = compiler.arena};
+    int count = plans->count;
+    compiler.diagnostics = &unheard;
+    attempt->variant = attempt->plan.schedule->preference ? VARIANT_CLUSTER : VARIANT_USUAL;
+    compile_variants(&compiler, attempt, true, plans);
+    plans->count = unheard.warnings ? count : plans->count;
 }
 
 /* The plans go into the list from the most particular. Adds to the keys that had an effect. */
@@ -150,8 +185,18 @@ static bool compile_schedule(const Compiler *compiler, const Schedule *schedule,
         }
         if (covered || (served && has_own_schedule(compiler->kernel, schedule, target)))
             continue;
-        Attempt attempt = {.plan = {schedule, general, .target = target}};
-        if (!compile_variants(compiler, &attempt, served, &plans) && !served) {
+        /* Behind the chosen schedules, all that is left is the launches that TMA's limits rule out,
+         * unless a narrow variant will take those. */
+        const Plan *standby = general ? NULL : find_standby(compiler, target);
+        Attempt attempt = {{schedule, general, .target = target},
+                           .variant = standby ? VARIANT_CP_ASYNC : VARIANT_USUAL};
+        *keys_used |= standby ? ~0U : 0;
+        if (standby && (schedule->chosen || served || !needs_tma(standby) ||
+                        *compiler->stand_in == VARIANT_NARROW))
+            continue;
+        if (schedule->chosen) {
+            compile_chosen(*compiler, &attempt, &plans);
+        } else if (!compile_variants(compiler, &attempt, served, &plans) && !served) {
             report_error(compiler->diagnostics, attempt.refusal.location, "%s",
                          attempt.refusal.message);
             if (attempt.refusal.hint)
@@ -230,7 +275,7 @@ static void add_stand_ins(Compiler compiler, const Schedule *schedule) {
         if (plan->general && variant != VARIANT_USUAL && compile_plan(&compiler, &attempt) &&
             (variant != VARIANT_RAGGED || attempt.plan.guards.count < fewest_guards))
             VEC_PUSH(compiler.arena, &all, attempt.plan);
-        if (plan->schedule == schedule && !plan->general)
+        if ((plan->schedule == schedule || plan->schedule->chosen) && !plan->general)
             fewest_guards = plan->guards.count;
         VEC_PUSH(compiler.arena, &all, *plan);
     }
@@ -241,6 +286,7 @@ static void add_stand_ins(Compiler compiler, const Schedule *schedule) {
 
 const Compiled *compile_kernel(Arena *arena, const Kernel *kernel, const CompileOptions *options,
                                Diagnostics *diagnostics) {
+    kernel = apply_splits(arena, kernel, diagnostics);
     Compiler compiler = {
         arena, kernel, options, diagnostics, NEW(arena, Compiled), &(Variant){VARIANT_USUAL}};
     compiler.compiled->kernel = kernel;
@@ -248,6 +294,8 @@ const Compiled *compile_kernel(Arena *arena, const Kernel *kernel, const Compile
         unsigned keys_used = 0;
         if (!compile_schedule(&compiler, schedule, false, &keys_used))
             return NULL;
+        if (schedule->chosen)
+            continue;
         warn_of_idle_keys(&compiler, schedule, keys_used);
         bool last = schedule == &VEC_LAST(kernel->schedules);
         if (!last && !serves_every_launch(compiler.compiled, schedule))

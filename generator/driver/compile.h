@@ -3,6 +3,7 @@
 #define PTXLOOM_GENERATOR_DRIVER_COMPILE_H
 
 #include "generator/codegen/module.h"
+#include "generator/program/choose.h"
 
 typedef struct Compiled {
     const Kernel *kernel;

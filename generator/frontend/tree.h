@@ -276,7 +276,12 @@ typedef struct Schedule {
     const char *splits_text;
     bool automatic; /* the compiler may put schedules of its own choice before this one, the last */
     bool chosen;    /* it is one of those */
-    bool optional_scratch; /* the compiler added its scratch, so a launch may do without it */
+    /* Of a chosen one, or NULL: when it is worth taking. Unlike `when`, its code assumes nothing.
+     */
+    const Expr *preference;
+    const char *preference_text;
+    const Expr *whole_tiles; /* or NULL; `splits` leaves so many of the grid's first tiles whole */
+    bool optional_scratch;   /* the compiler added its scratch, so a launch may do without it */
     Program program;
     const Program
         *unsplit; /* if the compiler has rewritten `program`: the one that the spec wrote */

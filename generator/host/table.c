@@ -187,18 +187,18 @@ static void add_entries(Steps *steps, const Plan *plan, ptxloom_plan *laid_out) 
     laid_out->entries = entries;
 }
 
-/* The `when`s of the schedules that the compiler chose for a target compare the same estimates. So
- * a run of their plans works all of them out once, in steps that come before its first. */
+/* The preferences of the schedules that the compiler chose for a target compare the same estimates.
+ * So a run of their plans works all of them out once, in steps that come before its first. */
 typedef struct SharedSteps {
     const Plan *first, *end;
     uint32_t range[2];
-    Slot *whens; /* by plan, from the first */
+    Slot *preferences; /* by plan, from the first */
     int slot_count;
 } SharedSteps;
 
 static bool shares_steps(const Plan *first, const Plan *plan) {
     const char *ours = first->schedule->target, *theirs = plan->schedule->target;
-    return plan->schedule->chosen && plan->schedule->when && !plan->general &&
+    return plan->schedule->preference &&
            (ours && theirs ? strcmp(ours, theirs) == 0 : ours == theirs);
 }
 
@@ -208,9 +208,9 @@ static SharedSteps add_shared_steps(Steps *steps, const Plan *first, const Plan 
         shared.end++;
     steps_begin_plan(steps, 0);
     steps->exact = false;
-    shared.whens = NEW_ARRAY(steps->arena, Slot, shared.end - first);
+    shared.preferences = NEW_ARRAY(steps->arena, Slot, shared.end - first);
     for (const Plan *plan = first; plan < shared.end; plan++)
-        shared.whens[plan - first] = steps_value(steps, plan->schedule->when);
+        shared.preferences[plan - first] = steps_value(steps, plan->schedule->preference);
     shared.range[1] = step_count(steps);
     shared.slot_count = steps->next_slot - steps->first_plan_slot;
     return shared;
@@ -228,15 +228,16 @@ static ptxloom_plan add_plan(Steps *steps, const Plan *plan, const SharedSteps *
         .guard_count = (uint32_t)plan->guards.count,
         .guards = guards,
     };
+    /* The plan's first step tests the preference, and the test harness may pass over it. */
     if (plan < shared->end) {
-        Slot when = shared->whens[plan - shared->first];
-        steps_apply(steps, PTXLOOM_OP_TEST, when, when);
-        laid_out.when = (ptxloom_condition){plan->schedule->when_text, step_count(steps)};
+        Slot preference = shared->preferences[plan - shared->first];
+        steps_apply(steps, PTXLOOM_OP_TEST, preference, preference);
         add_extra(steps->arena, &laid_out.extras, PTXLOOM_EXTRA_SHARED_STEPS, shared->range, 2);
-    } else {
-        laid_out.when = add_condition(steps, plan->general ? NULL : plan->schedule->when,
-                                      plan->schedule->when_text);
     }
+    laid_out.when = add_condition(steps, plan->general ? NULL : plan->schedule->when,
+                                  plan->schedule->when_text);
+    if (plan < shared->end)
+        laid_out.when.text = plan->schedule->preference_text;
     if (plan->schedule->optional_scratch)
         add_extra(steps->arena, &laid_out.extras, PTXLOOM_EXTRA_OPTIONAL_SCRATCH, NULL, 0);
     laid_out.scratch_bytes = add_scratch(steps, &plan->schedule->program.scratch);

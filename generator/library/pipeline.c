@@ -44,6 +44,6 @@ const char *select_variants(Arena *arena, const Spec *spec, const char *name,
 
 const Compiled *compile_spec(Arena *arena, Spec *spec, int variant, const CompileOptions *options,
                              Diagnostics *diagnostics) {
-    const Kernel *kernel = spec_kernel(arena, spec, variant, NULL, diagnostics);
+    const Kernel *kernel = schedule_kernel(arena, spec, variant, diagnostics);
     return kernel ? compile_kernel(arena, kernel, options, diagnostics) : NULL;
 }

@@ -23,6 +23,17 @@ int bytes_per_thread(const PtxInstruction *instruction) {
     return type ? ptx_vector_length(instruction) * ptx_type_bits(type) / 8 : 0;
 }
 
+const PtxOperand *moved_operand(const PtxFunction *function, const PtxOperand *operand) {
+    for (int i = function->instructions.count - 1; i >= 0 && operand->kind == PTX_REGISTER; i--) {
+        const PtxInstruction *instruction = &function->instructions.items[i];
+        const PtxOperand *result = instruction->operands.items;
+        if (instruction->operands.count == 2 && result->kind == PTX_REGISTER &&
+            result->index == operand->index)
+            operand = result + 1;
+    }
+    return operand;
+}
+
 /* From a modifier such as m64n256k16. */
 static bool read_shape(const PtxInstruction *instruction, double *sides) {
     FOR_EACH (const char *const, modifier, instruction->modifiers) {
@@ -51,6 +62,24 @@ static void add_mma(const PtxInstruction *instruction, const double *sides, Dema
         bool is_a_shared = instruction->operands.items[1].kind != PTX_VECTOR;
         demand->shared_bytes += share * (is_a_shared * sides[0] + sides[1]) * sides[2] * bits / 8;
     }
+}
+
+/* A tcgen05.mma has its shape in a descriptor, which is a constant, and sums 32 bytes. The block
+ * that issues it is charged for both of a pair, so that the mean block's share is right. */
+static void add_tensor_mma(const PtxFunction *function, const PtxInstruction *instruction,
+                           Demand *demand) {
+    enum { DESCRIPTOR = 3, SUMMED_BYTES = 32 };
+    int64_t word = moved_operand(function, &instruction->operands.items[DESCRIPTOR])->integer;
+    double m = (double)(word >> 24 & 0x1f) * 16, n = (double)(word >> 17 & 0x3f) * 8;
+    int bytes = ptx_has_modifier(instruction, "kind::tf32")  ? 4
+                : ptx_has_modifier(instruction, "kind::f16") ? 2
+                                                             : 1;
+    bool is_a_shared = instruction->operands.items[1].kind != PTX_ADDRESS;
+    /* Kinds of 4-bit elements sum twice as many in the same time. */
+    demand->operations[bytes == 4   ? PIPE_TF32
+                       : bytes == 2 ? PIPE_16_BIT
+                                    : PIPE_8_BIT] += 2 * m * n * SUMMED_BYTES / bytes;
+    demand->shared_bytes += (is_a_shared * m + n) * SUMMED_BYTES;
 }
 
 /* About how many machine instructions ptxas makes of it. Moves and packs seldom cost any. */
@@ -85,13 +114,15 @@ static bool is_special(const PtxInstruction *instruction, PtxType type) {
 }
 
 /* For one warp, and leaving out global memory. */
-static Demand warp_demand(const PtxInstruction *instruction) {
+static Demand warp_demand(const PtxFunction *function, const PtxInstruction *instruction) {
     PtxType type = ptx_instruction_type(instruction, 0);
     PtxSpace space = ptx_instruction_space(instruction, 0);
     Demand demand = {.instructions = expansion(instruction, type),
                      .special_instructions = is_special(instruction, type)};
     double sides[3];
-    if (IS_ONE_OF(instruction, "mma", "wgmma", "wmma") && read_shape(instruction, sides)) {
+    if (is_tensor_mma(instruction)) {
+        add_tensor_mma(function, instruction, &demand);
+    } else if (IS_ONE_OF(instruction, "mma", "wgmma", "wmma") && read_shape(instruction, sides)) {
         if (ptx_has_modifier(instruction, "load") || ptx_has_modifier(instruction, "store"))
             demand.shared_bytes = sides[0] * sides[2] * ptx_type_bits(type) / 8;
         else
@@ -188,7 +219,7 @@ Demand *find_demands(Arena *arena, const Cfg *cfg, const double *warps, const Tr
         double before = clock.earliest = clock.latest;
         for (int i = block->first; i < block->end && warps[block->index] > 0; i++) {
             const PtxInstruction *instruction = &cfg->function->instructions.items[i];
-            Demand own = warp_demand(instruction);
+            Demand own = warp_demand(cfg->function, instruction);
             demand_add(demand, &own, warps[block->index]);
             if (traffic[i].receivers > 0)
                 add_traffic(instruction, &traffic[i], warps[block->index], demand);

@@ -29,4 +29,11 @@ typedef struct RegisterUse {
 /* A guess from the live ranges in the PTX, since ptxas takes a hundred times as long to say. */
 RegisterUse guess_registers(Arena *arena, const Cfg *cfg, int threads);
 
+/* What a chain of moves put in a register, or else the operand itself. */
+const PtxOperand *moved_operand(const PtxFunction *function, const PtxOperand *operand);
+
+static inline bool is_tensor_mma(const PtxInstruction *instruction) {
+    return ptx_is(instruction, "tcgen05") && ptx_has_modifier(instruction, "mma");
+}
+
 #endif

@@ -4,13 +4,23 @@
 
 enum { USUAL_BAND = 8 };
 
+/* The pass that the spec wrote, of which the compiler may have made several. */
+static const Pass *written_pass(const Program *written, const Pass *pass) {
+    FOR_EACH (const Pass *const, each, written->passes) {
+        const Location *location = &(*each)->location;
+        if (location->source == pass->location.source && location->line == pass->location.line &&
+            location->column == pass->location.column)
+            return *each;
+    }
+    return pass;
+}
+
 /* For a product over a grid of two tiled axes. The rows are the axis that has the tile's m. */
-static Panels find_panels(const Plan *plan, const Entry *entry, const PassWork *work,
-                          const EntryShape *shape) {
-    const Tiling *tiling = &entry->tiling;
-    if (!tiling->m || entry->pass->grid.count != 2)
+static Panels find_panels(const Plan *plan, const Pass *pass, const Tiling *tiling,
+                          const PassWork *work, const EntryShape *shape) {
+    if (!tiling->m || pass->grid.count != 2)
         return (Panels){0};
-    const Axis *const *axes = entry->pass->grid.items;
+    const Axis *const *axes = pass->grid.items;
     int down = axes[0]->tile != tiling->m;
     if (axes[down]->tile != tiling->m || axes[!down]->tile != tiling->n)
         return (Panels){0};
@@ -40,7 +50,13 @@ static EntryForecast forecast_entry(Arena *arena, const Machine *machine, const 
         double spilled = fmax(0, work.scratch_bytes - machine->l2_mib * 0x1p19);
         shape->launch.unique_bytes =
             fmin(shape->moved_bytes, work.loaded_bytes + work.stored_bytes + spilled);
-        shape->launch.panels = find_panels(plan, entry, &work, shape);
+        const Program *unsplit = plan->schedule->unsplit;
+        const Pass *pass = entry->pass;
+        if (unsplit && entry->tiling.m) {
+            pass = written_pass(unsplit, pass);
+            work = count_pass_work(arena, kernel, unsplit, pass, arguments);
+        }
+        shape->launch.panels = find_panels(plan, pass, &entry->tiling, &work, shape);
         forecast.k_splits = work.splits * fmax(1, shape->tiles / work.tiles);
     }
     forecast.estimate = estimate_launch(machine, &shape->launch, forecast.loads);

@@ -124,13 +124,7 @@ static void find_phases(Describer *describer) {
 /* The box of the tensor map that a register points to, less what lies outside the tensor. */
 static double box_bytes(const Describer *describer, const PtxOperand *operand) {
     const PtxFunction *function = describer->cfg->function;
-    for (int i = function->instructions.count - 1; i >= 0 && operand->kind == PTX_REGISTER; i--) {
-        const PtxInstruction *instruction = &function->instructions.items[i];
-        const PtxOperand *result = instruction->operands.items;
-        if (instruction->operands.count == 2 && result->kind == PTX_REGISTER &&
-            result->index == operand->index)
-            operand = result + 1;
-    }
+    operand = moved_operand(function, operand);
     for (int i = 0; i < describer->entry->tensor_maps.count; i++) {
         const TensorMap *map = &describer->entry->tensor_maps.items[i];
         double bytes = map->element_bytes;
@@ -197,7 +191,8 @@ static void add_role(Describer *describer, Role role) {
     VEC_PUSH(describer->arena, &describer->roles, role);
 }
 
-/* Each warpgroup is stood for by the thread that does the most. */
+/* Each warpgroup is stood for by the thread that does the most. Under tcgen05 each warp is, since
+ * the loads and the MMAs have one each. */
 static void survey_block(Describer *describer) {
     Arena *arena = describer->arena;
     const Cfg *cfg = describer->cfg;
@@ -209,8 +204,11 @@ static void survey_block(Describer *describer) {
     Tracer *tracer = make_tracer(arena, &describer->launch, true);
     Map seen = {.arena = arena};
     int *last_warps = NEW_ARRAY(arena, int, cfg->blocks.count);
-    for (int first = 0; first < threads; first += WARPGROUP) {
-        int end = first + WARPGROUP < threads ? first + WARPGROUP : threads;
+    int group = WARPGROUP;
+    FOR_EACH (const PtxInstruction, instruction, cfg->function->instructions)
+        group = is_tensor_mma(instruction) ? 32 : group;
+    for (int first = 0; first < threads; first += group) {
+        int end = first + group < threads ? first + group : threads;
         Role role = {.warps = (end - first + 31) / 32};
         int64_t longest = 0;
         for (int thread = first; thread < end; thread++) {
@@ -399,7 +397,7 @@ static void describe_schedule(const Describer *describer, const Plan *plan, Entr
     const Tiling *tiling = &describer->entry->tiling;
     LaunchShape *launch = &shape->launch;
     FOR_EACH (const PtxInstruction, instruction, describer->cfg->function->instructions) {
-        launch->has_async_mma |= ptx_is(instruction, "wgmma");
+        launch->has_async_mma |= ptx_is(instruction, "wgmma") || is_tensor_mma(instruction);
         shape->has_producer |=
             describer->roles.count > 1 && ptx_has_modifier(instruction, "expect_tx");
     }

@@ -7,6 +7,11 @@ include: [../parts/convolution.yaml]
 
 define:
   input_at(r, s, c): where(CHANNELS_LAST, tapped(r, s, c), tap_of(x_copy, r, s, c))
+  term(r, s, c): input_at(r, s, c) * filter_at(k, r, s, c)
+  # An image's few channels would leave most of a tile empty. So the shallowest tiles walk the taps
+  # and the channels as one axis, and gather single elements.
+  by_taps: sum[r in R, s in S, c in padded(C) by BK](term(r, s, c))
+  as_one_axis: sum[t in R * S * C by BK](term(t / (S * C), t / C % S, t % C))
 
 params:
   x: in T[N, H, W, C] strides [H * W * C, row_stride(C, W), pixel_stride(C), channel_stride(H, W)]
@@ -33,7 +38,7 @@ before:
 
 grid: {k: K by BN, pixel: N * P * Q by BM}
 body:
-  - y[n, p, q, k] = sum[r in R, s in S, c in padded(C) by BK](input_at(r, s, c) * filter_at(k, r, s, c))
+  - y[n, p, q, k] = where(DEPTH <= 32, as_one_axis, by_taps)
 
 reference:
   grid: {k: K by BN, pixel: N * P * Q by BM}
@@ -41,8 +46,6 @@ reference:
     - y[n, p, q, k] = sum[r in R, s in S, c in C by BK](tapped(r, s, c) * w[k, r, s, c])
 
 schedules:
-  - {when: T == f32, BM: 64, BN: 64, warps: 4, stages: 3}
-  - {when: K <= 64, BN: 64, warps: 4, stages: 4}
-  - {target: sm_90a, when: K > 128, BN: 256, DEPTH: 128, warps: 8, stages: 3}
-  - {when: C % 32 == 0, warps: 4, stages: 4}
-  - {warps: 4, stages: 4}
+  - {when: C < 16 or (CHANNELS_LAST and C % 8 != 0), BN: 64, DEPTH: 32, warps: 8}
+  - {when: K <= 64 and BYTES == 2, BN: 64, DEPTH: 128, warps: 4, stages: 3}
+  - {auto: true}

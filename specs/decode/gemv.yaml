@@ -15,8 +15,9 @@ body:
   - y[n] = sum[k in K by BK](w[n, k] * x[k])
 
 schedules:
-  - {engine: direct, warps: 4}
+  - {when: N <= 16 * SMS, BN: 2, BK: 2048, engine: direct, warps: 4, stages: 2}
+  - {engine: direct, warps: 4, stages: 2}
 
 tests:
-  - {N: 11, K: 576}
+  - {N: 43, K: 576}
   - {N: 2, K: 2, w: [[1, 2], [3, 4]], x: [5, 6], expect: {y: [17, 39]}}

@@ -34,9 +34,7 @@ variants:
 
 schedules:
   - {when: NAIVE, BM: 16, BN: 32, DEPTH: 32, engine: direct, warps: 4}
-  - {when: not ON_TENSOR_CORES or M <= 64 or N <= 64, BM: 64, BN: 64, warps: 4, stages: 3}
-  - {target: sm_90a, when: N > 128 and BYTES == 2, BN: 256, DEPTH: 128, warps: 8, stages: 3}
-  - {warps: 4, stages: 4}
+  - {auto: true}
 
 tests:
   - {BATCH: 2, M: 17, N: 24, K: 16, a_step: 280, b_step: 0, c_step: 9216}

@@ -6,7 +6,10 @@ doc: >-
 include: [grouped_gemm_uniform.yaml]
 
 define:
-  row_tiles(g): ceil_div(ends[g] - ends[g - 1], BM)
+  # Each group wastes less than one tile, so these are far enough apart for all of its tiles.
+  first_tile(g): ends[g - 1] / BM + g
+  ROUNDS: 1 + i64(G > 4) + i64(G > 16) + i64(G > 64) + where(G > 256, 2, 0) + where(G > 4096, 26, 0)
+  further(step): group + step < G and first_tile(group + step) <= tile
 
 params:
   a: in T[M, K]
@@ -15,17 +18,16 @@ params:
   c: out OUT[M, N]
   G, M, N, K: dim
 
-# Each group wastes less than one tile, so this many tiles always cover the rows.
 grid: {n: N by BN, tile: M / BM + G}
 body:
+  # A search for the last group that starts by this tile. Each round's three loads go together.
   - group = 0
-  - start = 0
-  - seen = 0
-  - for: g in G
+  - step = i64(1) << 2 * (ROUNDS - 1)
+  - for: level in ROUNDS
     do:
-      - start = ends[g - 1] + (tile - seen) * BM if tile >= seen
-      - group = g if tile >= seen
-      - seen += row_tiles(g)
+      - group += step * (i64(further(step)) + i64(further(2 * step)) + i64(further(3 * step)))
+      - step /= 4
+  - start = ends[group - 1] + (tile - first_tile(group)) * BM
   - for: m in start..min(start + BM, ends[group]) by BM
     do:
       - c[m, n] = sum[k in K by BK](a[m, k] * b[group, n, k])

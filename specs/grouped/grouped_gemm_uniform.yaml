@@ -16,11 +16,6 @@ variants:
   f16: {T: f16}
   bf16: {T: bf16}
 
-schedules:
-  - {when: M <= 64, BM: 64, warps: 4, stages: 4}
-  - {target: sm_90a, when: N > 128, BN: 256, DEPTH: 128, warps: 8, stages: 3}
-  - {warps: 4, stages: 4}
-
 tests:
   - {G: 3, M: 9, N: 16, K: 24}
   - {G: 1, M: 136, N: 264, K: 264}

@@ -16,11 +16,6 @@ define:
 tiles: {BM: 128, BN: 128, DEPTH: 64}
 
 schedules:
-  - {when: M <= 16, BM: 16, BN: 64, DEPTH: 256, warps: 4, stages: 3}
-  - {when: T == f64 or M <= 256 or (M <= 1024 and N <= 1024), BM: 64, BN: 64, DEPTH: 128, warps: 4, stages: 3}
-  - {when: not ON_TENSOR_CORES, warps: 8, stages: 3}
-  - {target: sm_100f, BN: 256, DEPTH: 128, warps: 8}
-  # Sums of fp8 move to f32 after each step, which takes as many registers again.
-  - {when: T == e4m3 or T == e5m2, DEPTH: 128, warps: 8, stages: 3}
-  - {target: sm_90a, BN: 256, DEPTH: 128, warps: 8, stages: 3}
-  - {warps: 4, stages: 4}
+  - {when: T == f64 and M <= 16, BM: 16, BN: 64, DEPTH: 256, warps: 4, stages: 3}
+  - {when: T == f64, BM: 64, BN: 64, DEPTH: 128, warps: 4, stages: 3}
+  - {auto: true}

@@ -1,5 +1,5 @@
-# For kernels that give a row of N elements to each block. Under a `when` that bounds N by the
-# tile, each loop over the row runs once, and the row is read once.
+# For kernels that give a row of N elements to each block. The compiler's schedules take the
+# rows that fit in registers, and read each of those once.
 
 define:
   T: f32
@@ -11,7 +11,4 @@ variants:
   bf16: {T: bf16}
 
 schedules:
-  - {when: N <= 1024, WIDTH: 1024, warps: 4}
-  - {when: N <= 4096, warps: 8}
-  - {when: N <= 8192, WIDTH: 8192, warps: 8}
-  - {WIDTH: 8192, warps: 16}
+  - {WIDTH: 8192, warps: 16, auto: true}

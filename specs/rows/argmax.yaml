@@ -34,6 +34,7 @@ variants:
   bf16: {T: bf16}
 
 schedules:
+  - {when: N <= 512, CHUNK: 512, WIDTH: 32, warps: 1}
   - {warps: 8}
 
 reference:

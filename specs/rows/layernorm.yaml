@@ -15,10 +15,15 @@ grid: {r: ROWS}
 body:
   # The first sum rounds. The distances from it add up to its error, which is then taken off.
   - rough = sum[i in N by WIDTH](x[r, i]) / N
-  - error = sum[i in N by WIDTH](x[r, i] - rough) / N
-  - spread = sum[i in N by WIDTH]((x[r, i] - rough) * (x[r, i] - rough)) / N
+  - distances = 0.0
+  - squares = 0.0
+  - for: i in N by WIDTH
+    do:
+      - distances += sum[i](x[r, i] - rough)
+      - squares += sum[i]((x[r, i] - rough) * (x[r, i] - rough))
+  - error = distances / N
   - mean = rough + error
-  - square = max(spread - error * error, 0) + eps
+  - square = max(squares / N - error * error, 0) + eps
   - if: fits_f32(square)
     then:
       - for: i in N by WIDTH
@@ -31,12 +36,9 @@ body:
         do:
           - y[r, i] = (x[r, i] - wide_mean) * inverse_root(wide_square) * gamma[i] + beta[i]
 
-# Left to itself, ptxas spills a few registers of the longer rows to fit one more block.
+# Left to itself, ptxas spills a few registers of the longest rows to fit one more block.
 schedules:
-  - {when: N <= 1024, WIDTH: 1024, warps: 4}
-  - {when: N <= 4096, warps: 8, registers: 48}
-  - {when: N <= 8192, WIDTH: 8192, warps: 8}
-  - {WIDTH: 8192, warps: 16, registers: 64}
+  - {WIDTH: 8192, warps: 16, registers: 64, auto: true}
 
 tests:
   - {ROWS: 2, N: 768, eps: 1e-5}

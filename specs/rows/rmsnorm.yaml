@@ -22,13 +22,6 @@ body:
         do:
           - y[i] = x[i] * inverse_root(wide_square) * gamma[i]
 
-# Left to itself, ptxas spills a register of the second schedule to fit more blocks.
-schedules:
-  - {when: N <= 1024, WIDTH: 1024, warps: 4}
-  - {when: N <= 4096, warps: 8, registers: 40}
-  - {when: N <= 8192, WIDTH: 8192, warps: 8}
-  - {WIDTH: 8192, warps: 16}
-
 tests:
   - {N: 896, eps: 1e-6}
   - {N: 2, eps: 0, x: [3, -3], gamma: [2, 5], expect: {y: [2, -5]}}

@@ -74,7 +74,7 @@ TEST(a_narrow_product_off_the_tensor_cores_gets_a_warning) {
 
 TEST(a_key_with_no_effect_gets_a_warning) {
     const Case cases[] = {
-        {"sm_80", "BK: 1, stages: 3", "a[m, k] + 1", "warning: `stages` has no effect"},
+        {"sm_80", "BK: 1, stages: 3", "f32(m + k)", "warning: `stages` has no effect"},
         {"sm_80", "BK: 1, engine: mma", "a[m, k] + 1", "warning: `engine` has no effect"},
         {"sm_89", "fast_fp8: true", PLAIN, "warning: `fast_fp8` has no effect"},
         {"sm_90a", "registers: 64, target: sm_90a}, {warps: 4", PLAIN,

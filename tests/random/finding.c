@@ -21,6 +21,17 @@ static void try_case(Arena *arena, const Runnable *runnable, Case test, int numb
     /* The reference checks the front end, for which one case is enough. */
     Kernel written = *runnable->compiled->kernel;
     written.reference = finding->cases ? NULL : written.reference;
+    /* A random spec's results may turn on its tile sizes, so a chosen schedule answers to its own.
+     */
+    int first = test.forced ? test.first_plan : 0;
+    int plan = runnable_plan(
+        arena, test.forced ? runnable_from_plan(arena, runnable, first) : runnable, test.arguments);
+    const Schedule *taken =
+        plan < 0 ? NULL : runnable->compiled->plans.items[first + plan].schedule;
+    if (taken && taken->chosen) {
+        written.schedules.count = (int)(taken - written.schedules.items) + 1;
+        written.reference = NULL;
+    }
     Trial trial = run_trial(arena, runnable, &written, &test, (uint64_t)number);
     if (trial.verdict == VERDICT_SKIPPED ||
         (!trial.plan && strstr(trial.message, "there is room for"))) {
@@ -28,6 +39,7 @@ static void try_case(Arena *arena, const Runnable *runnable, Case test, int numb
         return;
     }
     finding->cases++;
+    finding->rewritten |= trial.plan && trial.plan->schedule->unsplit;
     for (int j = 0; trial.plan && j < trial.plan->entries.count; j++) {
         finding->on_tensor_cores |= strstr(trial.plan->entries.items[j].ptx, "mma.") != NULL;
         const char *ptx = trial.plan->entries.items[j].ptx;

@@ -51,6 +51,14 @@ static void run_cases(Arena *arena, const Job *job, const Runnable *runnable,
         if (i != CASE_SMALL || !finding->cases)
             run_case(runnable, cases[i], i + 1, finding);
     }
+    /* Launches so small would take few of the compiler's own schedules. */
+    for (int i = 0; i < runnable->compiled->plans.count; i++) {
+        Case forced = cases[i % 2 ? CASE_RAGGED : CASE_ALIGNED];
+        forced.forced = true;
+        forced.first_plan = i;
+        if (runnable->compiled->plans.items[i].schedule->chosen)
+            run_case(runnable, forced, i % 2 ? CASE_RAGGED + 1 : CASE_ALIGNED + 1, finding);
+    }
     int kind = job->seed % 2 ? CASE_RAGGED : CASE_ALIGNED;
     FOR_EACH (const Param *const, param, kernel->params)
         cases[kind].aliased |= (*param)->aliases != NULL;
@@ -86,7 +94,7 @@ static void examine(Arena *arena, const void *context, Finding *finding) {
     TestCases written = {0};
     Spec *spec = load(arena, job, &diagnostics);
     int variant = job->spec.variant;
-    const Kernel *kernel = spec ? spec_kernel(arena, spec, variant, NULL, &diagnostics) : NULL;
+    const Kernel *kernel = spec ? schedule_kernel(arena, spec, variant, &diagnostics) : NULL;
     const Compiled *compiled = kernel && spec_tests(arena, spec, variant, &written, &diagnostics)
                                    ? compile_kernel(arena, kernel, &options, &diagnostics)
                                    : NULL;
@@ -205,6 +213,7 @@ static void run_seed(const Settings *settings, const char *folder, long seed, Ta
     tally->sums.on_wgmma += finding->on_wgmma;
     tally->sums.in_clusters += finding->in_clusters;
     tally->sums.with_windows += finding->with_windows;
+    tally->sums.rewritten += finding->rewritten;
     tally->sums.compared += finding->compared;
     tally->sums.unchecked += finding->unchecked;
     arena_release(&arena);
@@ -245,6 +254,7 @@ int main(int count, char **words) {
            tally.sums.on_tensor_cores, tally.sums.on_wgmma, tally.sums.in_clusters,
            tally.sums.assembled);
     printf("# %d staged tiles of records\n", tally.sums.with_windows);
+    printf("# %d had reductions split or rows packed\n", tally.sums.rewritten);
     printf("# %d launches stored %lld values, of which %lld could have been anything\n",
            tally.sums.cases, tally.sums.compared, tally.sums.unchecked);
     return tally.failed || 2 * tally.right < settings.count;

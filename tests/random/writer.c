@@ -176,7 +176,9 @@ static void write_schedules(Writer *writer, Parts *parts, bool modest) {
         }
         text_printf(file, "  - {%s, %s}\n", condition, schedule(writer, parts, modest));
     }
-    text_printf(file, "  - {%s}\n", schedule(writer, parts, modest));
+    static const char *const rewrites[] = {"", "", ", splits: 3", ", auto: true"};
+    const char *keys = schedule(writer, parts, modest);
+    text_printf(file, "  - {%s%s}\n", keys, PICK(writer, rewrites));
 }
 
 static void write_requirement(Writer *writer, Parts *parts) {

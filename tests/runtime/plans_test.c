@@ -32,7 +32,12 @@ static const ptxloom_kernel *make_table(bool chosen) {
     Compiled *compiled =
         (Compiled *)compile_kernel(&arena, kernel, &(CompileOptions){0}, &diagnostics);
     Schedule *schedules = compiled->kernel->schedules.items;
-    schedules[0].chosen = schedules[1].chosen = schedules[0].optional_scratch = chosen;
+    schedules[0].optional_scratch = chosen;
+    for (Schedule *schedule = schedules; chosen && schedule < schedules + 2; schedule++) {
+        schedule->preference = schedule->when;
+        schedule->preference_text = schedule->when_text;
+        schedule->when = NULL;
+    }
     return build_launch_table(&arena, compiled, &diagnostics);
 }
 

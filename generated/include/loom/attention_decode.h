@@ -2,8 +2,10 @@
  *
  * Attention of one new query in each of B sequences, to the keys from 0 through positions[b] in
  * caches that kv_scatter fills. Blocks share out each sequence's keys, and a second pass joins
- * their results. A negative position gives zeros, as do scores that are all -inf. A variant names
- * the head size, the type of the caches, and that of q and o if it differs.
+ * their results. How keys are shared out turns only on the sequence's own length, so its result has
+ * the same bits in any batch and any cache. A negative position gives zeros, as do scores that are
+ * all -inf. A variant names the head size, the type of the caches, and that of q and o if it
+ * differs.
  */
 #ifndef PTXLOOM_HEADER_loom_attention_decode_d64_f16
 #define PTXLOOM_HEADER_loom_attention_decode_d64_f16

@@ -6,7 +6,8 @@
  *
  * Every plan also gets some thin cases that are meant to put all of its code to use: so short that
  * each mask matters, and so long that each buffer is used again. For those, the launcher is made to
- * pass over earlier plans, as it would on a lesser device. */
+ * pass over earlier plans, as it would on a lesser device. The schedules that the compiler chose
+ * are many, and no part of the spec, so each gets only a few of these. */
 #include "generator/testing/harness/cases.h"
 
 #include "generator/testing/harness/search.h"
@@ -230,9 +231,9 @@ static void add(const Maker *maker, Case test) {
     test.source = maker->source;
     FOR_EACH (const Case, other, *maker->cases)
         if (other->source == test.source && other->shift == test.shift &&
-            other->first_plan == test.first_plan && other->aliased == test.aliased &&
-            other->data == test.data && other->only == test.only &&
-            memcmp(other->arguments, test.arguments, size) == 0)
+            other->forced == test.forced && other->first_plan == test.first_plan &&
+            other->aliased == test.aliased && other->data == test.data &&
+            other->only == test.only && memcmp(other->arguments, test.arguments, size) == 0)
             return;
     VEC_PUSH(maker->arena, maker->cases, test);
 }
@@ -283,7 +284,11 @@ static const Argument *arguments_for_plan(const Maker *maker, int number, Edge e
     const Plan *plan = &maker->runnable->compiled->plans.items[number];
     Argument *wish = copy_of(maker, maker->base);
     wish_for_edge(maker, plan->schedule, edge, 0, wish);
-    Argument *near = nearest_arguments(maker->arena, maker->runnable, wish, maker->free, number);
+    bool is_forced = plan->schedule->chosen;
+    Argument *near = nearest_arguments(
+        maker->arena,
+        is_forced ? runnable_from_plan(maker->arena, maker->runnable, number) : maker->runnable,
+        wish, maker->free, is_forced ? 0 : number);
     return near && starts_blocks(plan, near) ? near : NULL;
 }
 
@@ -312,7 +317,8 @@ static Argument *nearest_forced(const Aim *aim, const Argument *wish) {
 static void add_forced(const Aim *aim, const char *purpose, const Argument *arguments,
                        Shift shift) {
     bool taken = runnable_plan(aim->maker->arena, aim->maker->runnable, arguments) == aim->number;
-    add(aim->maker, (Case){NULL, purpose, arguments, shift, .first_plan = taken ? 0 : aim->number});
+    add(aim->maker, (Case){NULL, purpose, arguments, shift, .forced = !taken,
+                           .first_plan = taken ? 0 : aim->number});
 }
 
 static int64_t count_outputs(const Maker *maker, const Argument *arguments) {
@@ -446,6 +452,26 @@ static void add_forced_cases(const Maker *maker, int plan) {
     }
 }
 
+/* A tile that a `when` makes whole is ragged only if the length is short of it. A plan for an older
+ * device gets just the thin case. */
+static void add_chosen_cases(const Maker *maker, int plan, const Target *newest) {
+    const Runnable *forced = runnable_from_plan(maker->arena, maker->runnable, plan);
+    const Aim *aim = &(Aim){maker, plan, forced->compiled->plans.items, forced};
+    const Schedule *schedule = aim->plan->schedule;
+    const Argument *least = nearest_forced(aim, shortened(maker, maker->base, NULL));
+    if (!least)
+        return;
+    if (!schedule->when)
+        add_thin(aim, EDGE_LONG, least, 1);
+    Edge edge = schedule->when ? EDGE_UNDER : EDGE_OVER;
+    Argument *wish = copy_of(maker, maker->base);
+    wish_for_edge(maker, schedule, edge, 0, wish);
+    const Argument *ragged =
+        schedule->when || aim->plan->target == newest ? nearest_forced(aim, wish) : NULL;
+    if (ragged)
+        add_forced(aim, edge_names[edge], ragged, SHIFT_NONE);
+}
+
 /* ---- All of them ---- */
 
 static void add_placements(const Maker *maker, const Argument *arguments) {
@@ -532,8 +558,7 @@ static void add_unusual_data(const Maker *maker, const Argument *blocks) {
 
 static bool is_reached(const Maker *maker, int plan) {
     FOR_EACH (const Case, test, *maker->cases)
-        if (!test->first_plan &&
-            runnable_plan(maker->arena, maker->runnable, test->arguments) == plan)
+        if (!test->forced && runnable_plan(maker->arena, maker->runnable, test->arguments) == plan)
             return true;
     return false;
 }
@@ -555,13 +580,17 @@ static void add_from_base(Maker *maker, bool brief) {
     bool stepped = false;
     for (int i = 0; i < compiled->plans.count && !(brief && aligned); i++) {
         const Plan *plan = &compiled->plans.items[i];
+        if (plan->schedule->chosen) {
+            aligned = aligned ? aligned : arguments_for_plan(maker, i, EDGE_SMALL);
+            continue;
+        }
         const Argument *found = add_for_plan(maker, i, EDGE_OVER);
         Maker larger = *maker;
         larger.base = found ? NULL : on_device_of(maker, maker->base, MANY_MULTIPROCESSORS);
         if (larger.base)
             add_for_plan(&larger, i, EDGE_OVER);
-        aligned = aligned || plan->schedule->chosen ? aligned : found;
-        if (!found || brief || plan->schedule->chosen)
+        aligned = aligned ? aligned : found;
+        if (!found || brief)
             continue;
         if (!plan->general || !stepped) {
             add_for_plan(maker, i, EDGE_PART);
@@ -582,8 +611,15 @@ static void add_from_base(Maker *maker, bool brief) {
         add_devices(maker, aligned ? aligned : maker->base);
     }
     int wide_cases = maker->cases->count;
+    const Target *newest = NULL;
     for (int i = 0; i < compiled->plans.count; i++) {
-        if (!compiled->plans.items[i].schedule->chosen && (!brief || is_reached(maker, i)))
+        const Plan *plan = &compiled->plans.items[i];
+        if (!target_runs_on(plan->target, maker->runnable->device->capability))
+            continue;
+        newest = newest ? newest : plan->target;
+        if (plan->schedule->chosen)
+            add_chosen_cases(maker, i, newest);
+        else if (!brief || is_reached(maker, i))
             add_forced_cases(maker, i);
     }
     if (brief)

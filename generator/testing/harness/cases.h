@@ -29,10 +29,11 @@ typedef struct Case {
     const char *purpose;       /* why it was added; NULL for the written case itself */
     const Argument *arguments; /* the dims and scalars */
     Shift shift;
-    bool aliased;   /* tensors that may share memory do */
-    bool by_rows;   /* it is compared with the unbatched kernel, row by row */
-    int first_plan; /* the launch passes over those before it */
-    bool typical;   /* it is written, or stands in for a written one, and so must show something */
+    bool aliased; /* tensors that may share memory do */
+    bool by_rows; /* it is compared with the unbatched kernel, row by row */
+    bool forced;  /* the launch takes `first_plan` if it can, though it would prefer another */
+    int first_plan;
+    bool typical; /* it is written, or stands in for a written one, and so must show something */
     Data data;
     const Param
         *left_out; /* an optional tensor that is NULL; or a table, some of whose entries are */

@@ -35,7 +35,7 @@ void add_invariance_cases(Arena *arena, const Runnable *runnable, Cases *cases) 
         for (int i = 0; i < count; i++) {
             Case from = cases->items[i];
             bool is_one = from.arguments[(*dim)->index].value.integer == 1;
-            if (from.first_plan || (from.purpose && has_added && (has_one || !is_one)))
+            if (from.forced || (from.purpose && has_added && (has_one || !is_one)))
                 continue;
             has_added |= from.purpose != NULL;
             has_one |= is_one;

@@ -95,8 +95,11 @@ const Runnable *runnable_from_plan(Arena *arena, const Runnable *runnable, int f
     compiled->plans.items += first;
     compiled->plans.count -= first;
     ptxloom_kernel *table = arena_copy(arena, runnable->table, sizeof *table);
-    table->plans += first;
     table->plan_count -= (uint32_t)first;
+    ptxloom_plan *plans =
+        arena_copy(arena, table->plans + first, sizeof *plans * table->plan_count);
+    plans->begin += compiled->plans.items->schedule->preference != NULL;
+    table->plans = plans;
     table->state = NEW(arena, void *);
     return arena_copy(arena, &(Runnable){compiled, table, runnable->device, runnable->scratch_gap},
                       sizeof(Runnable));

@@ -35,8 +35,8 @@ int runnable_plan(Arena *arena, const Runnable *runnable, const Argument *argume
 bool runnable_takes_shifted(Arena *arena, const Runnable *runnable, const Argument *arguments,
                             const Param *tensor);
 
-/* The kernel as a device would see it that cannot run the plans before `first`. It loads its own
- * copy of the code, so unload its table after a launch. */
+/* The kernel as a device would see it that cannot run the plans before `first`, and prefers that
+ * one to the later ones. It loads its own copy of the code, so unload its table after a launch. */
 const Runnable *runnable_from_plan(Arena *arena, const Runnable *runnable, int first);
 
 /* A param's part in a launch. */

@@ -97,10 +97,9 @@ static void run_case(Suite *suite, const Runnable *runnable, const Case *test) {
                          test->source ? test->source->location : kernel->location,
                          test->purpose,
                          case_arguments_text(&arena, kernel, test),
-                         trial.plan ? code_text(&arena, kernel, trial.plan, test->first_plan) : "",
+                         trial.plan ? code_text(&arena, kernel, trial.plan, test->forced) : "",
                          &trial};
-    if (trial.plan && trial.verdict != VERDICT_SKIPPED && kernel == suite->written &&
-        !test->first_plan)
+    if (trial.plan && trial.verdict != VERDICT_SKIPPED && kernel == suite->written && !test->forced)
         suite->reached[trial.plan->schedule - kernel->schedules.items] = true;
     if (!test->purpose)
         warn_of_written_case(suite, &report);
@@ -115,7 +114,7 @@ static void add_row_cases(const Suite *suite, Arena *arena, Cases *cases) {
         Case test = cases->items[i];
         int64_t schedules = test.arguments[suite->batch->index].value.integer;
         if (test.purpose &&
-            (test.first_plan || test.grown || schedules > MOST_ADDED_ROWS || seen[schedules]))
+            (test.forced || test.grown || schedules > MOST_ADDED_ROWS || seen[schedules]))
             continue;
         seen[schedules > MOST_ADDED_ROWS ? 0 : schedules] = true;
         VEC_PUSH(arena, cases, (Case){test.source, "parity", test.arguments, .by_rows = true});
@@ -170,9 +169,9 @@ static void run_other_tiles(Suite *suite, Spec *spec, int variant, int round) {
 static void warn_of_unreached_schedules(const Suite *suite) {
     for (int i = 0; i < suite->written->schedules.count; i++) {
         const Schedule *schedule = &suite->written->schedules.items[i];
-        if (suite->reached[i] && !schedule->when)
+        if (schedule->chosen || (suite->reached[i] && !schedule->when))
             return;
-        if (suite->reached[i] || schedule->target || schedule->chosen)
+        if (suite->reached[i] || schedule->target)
             continue;
         report_warning(suite->diagnostics, schedule->location, "no case reached this schedule");
         report_hint(suite->diagnostics, "write a case for it under `tests`");

@@ -81,7 +81,7 @@ Trial run_trial(Arena *arena, const Runnable *runnable, const Kernel *written, c
                 uint64_t seed) {
     Trial trial = {0};
     Launch launch;
-    if (test->first_plan)
+    if (test->forced)
         runnable = runnable_from_plan(arena, runnable, test->first_plan);
     const char *error =
         launch_prepare(&launch, arena, runnable, test->arguments, WRITTEN_CASE_BYTES);
@@ -91,7 +91,7 @@ Trial run_trial(Arena *arena, const Runnable *runnable, const Kernel *written, c
     error = error ? error : launch_upload(&launch);
     error = error ? error : run_and_judge(&launch, written, test, &trial);
     launch_release(&launch);
-    if (test->first_plan)
+    if (test->forced)
         ptxloom_unload(runnable->table);
     if (error) {
         trial.verdict = VERDICT_FAILED;

@@ -2,14 +2,14 @@
  *
  * A fast entry gives x to the first axis, and numbers the indices of the others with y and z
  * together. The general entry numbers all the points with x and y. Either way the launch may have a
- * few blocks too many, and those do nothing. Persistent blocks and clusters number all the points
- * with x alone. */
+ * few blocks too many, and those do nothing. Persistent blocks, clusters and tiles of unequal cost
+ * number all the points with x alone. */
 #include "generator/transforms/program/grid.h"
 
 #include "generator/engines/engines.h"
 #include "generator/transforms/passes.h"
 
-enum { DEFAULT_BAND = 8, MOST_ALONG_Y = 65535, MOST_ALONG_X = INT32_MAX };
+enum { DEFAULT_BAND = 8, SECTION_TILES = 256, MOST_ALONG_Y = 65535, MOST_ALONG_X = INT32_MAX };
 
 static const char *const block_registers[] = {"%ctaid.x", "%ctaid.y", "%ctaid.z"};
 
@@ -21,6 +21,7 @@ typedef struct Grid {
     Value **counts, **indices;
     Value *sizes[3];
     Value *has_work;
+    int slope;   /* 1 or -1 if a tile's cost rises or falls along the first axis; else 0 */
     Value *rank; /* of the block in its cluster, or NULL */
 } Grid;
 
@@ -100,11 +101,94 @@ static void assign_banded_indices(Grid *grid, Value *number, int band) {
                              binary(graph, OP_DIV, location, heights[1]));
 }
 
+/* ---- Tiles of unequal cost ---- */
+
+/* Other than through a load, whose result could be anything. */
+static bool moves_with(Value *value, const Value *index, ValueMap *seen) {
+    if (value == index || value->pinned || value->kind == VALUE_LOAD || value->launch_invariant ||
+        value_map_get(seen, value))
+        return value == index;
+    value_map_set(seen, value, value);
+    for (int i = 0; i < value->count; i++) {
+        if (moves_with(value->operands[i], index, seen))
+            return true;
+    }
+    return false;
+}
+
+/* A dot's loop of which just one end moves with the first axis is a triangle's row, as under a
+ * causal mask. The end is taken to rise with the axis; if it falls, the order is merely no better.
+ */
+static int find_slope(const Grid *grid) {
+    Graph *graph = grid->graph;
+    if (!grid->axes.count || grid->counts[0]->known.high <= 1 || grid->unit->plan->general ||
+        grid->unit->schedule->band || graph->cluster)
+        return 0;
+    ValueList ops = pinned_values(graph, graph->body);
+    FOR_EACH (Value *, op, ops) {
+        if (!is_contraction(*op) || !is_loop_body((*op)->scope))
+            continue;
+        Value *const *ends = (*op)->scope->owner->control->counter->operands;
+        int slope = moves_with(ends[1], grid->axes.items[0], &(ValueMap){.arena = graph->arena});
+        slope -= moves_with(ends[0], grid->axes.items[0], &(ValueMap){.arena = graph->arena});
+        if (slope)
+            return slope;
+    }
+    return 0;
+}
+
+static Value *is_odd(Graph *graph, Value *number) {
+    return with_integer(graph, OP_EQ, with_integer(graph, OP_MOD, number, 2), 1);
+}
+
+/* Counted from the other end of `count` where `reversed` holds. */
+static Value *reversed_if(Graph *graph, Value *reversed, Value *index, Value *count) {
+    Value *last = with_integer(graph, OP_SUB, count, 1);
+    return where(graph, reversed, binary(graph, OP_SUB, last, index), index);
+}
+
+/* The longest tiles should run first, but tiles that share their operands should run together. So
+ * the other axes' points are cut into sections, and the tiles are in order within each. The last
+ * section also takes what is left over, and ends with its shortest tiles. Those before it rise and
+ * fall in turn, so that neighbouring numbers always cost about the same. */
+static void assign_sorted_indices(Grid *grid, int rank, Value *number) {
+    Graph *graph = grid->graph;
+    unit_remark(grid->unit, NULL, "order", "tiles of %s differ in cost, and are dealt by it",
+                grid->unit->pass->grid.items[0]->name);
+    Value *zero = integer(graph, TYPE_I64, 0),
+          *count = with_integer(graph, OP_MAX, grid->counts[0], 1);
+    Value *points = product_of_counts(grid, 1, rank);
+    Value *usual = binary(graph, OP_CEIL_DIV, integer(graph, TYPE_I64, SECTION_TILES), count);
+    usual = with_integer(graph, OP_MAX, usual, 1);
+    Value *sections = with_integer(graph, OP_MAX, binary(graph, OP_DIV, points, usual), 1);
+    Value *last = with_integer(graph, OP_SUB, sections, 1);
+    Value *left = binary(graph, OP_SUB, points, binary(graph, OP_MUL, last, usual));
+    left = with_integer(graph, OP_MAX, left, 1);
+    Value *size = binary(graph, OP_MUL, usual, count);
+    Value *section = binary(graph, OP_MIN, binary(graph, OP_DIV, number, size), last);
+    Value *within = binary(graph, OP_SUB, number, binary(graph, OP_MUL, section, size));
+    refine_known(within, (Known){0, INDEX_LIMIT, UINT64_MAX});
+    Value *is_last = binary(graph, OP_EQ, section, last);
+    Value *early = binary(graph, OP_DIV, within, usual),
+          *late = binary(graph, OP_DIV, within, left);
+    Value *step = where(graph, is_last, late, early);
+    Value *width = where(graph, is_last, left, usual);
+    Value *point = binary(graph, OP_SUB, within, binary(graph, OP_MUL, step, width));
+    point = binary(graph, OP_ADD, point, binary(graph, OP_MUL, section, usual));
+    Value *rises = is_odd(graph, binary(graph, OP_SUB, last, section));
+    Value *reversed = grid->slope > 0 ? unary(graph, OP_NOT, rises) : rises;
+    grid->indices[0] =
+        position(graph, reversed_if(graph, reversed, step, count), zero, grid->counts[0]);
+    assign_indices(grid, 1, rank, position(graph, point, zero, points));
+}
+
+/* ---- The whole grid ---- */
+
 /* Bands pay where a contraction has operands that each move with just one of the two axes. */
 static bool reuses_operands(const Grid *grid) {
     Graph *graph = grid->graph;
     ValueList ops = pinned_values(graph, graph->body), values = values_used_by(graph, ops);
-    bool contracts = false, moves_with[4] = {false};
+    bool contracts = false, moves[4] = {false};
     FOR_EACH (Value *, op, ops)
         contracts |= is_contraction(*op);
     for (int i = 0; contracts && i < values.count; i++) {
@@ -113,10 +197,10 @@ static bool reuses_operands(const Grid *grid) {
             continue;
         Value *location[] = {load->operands[AT_OFFSET], load->operands[AT_START]};
         ValueList parts = reachable_values(graph, location, COUNT_OF(location));
-        moves_with[(list_find(parts, grid->axes.items[0]) >= 0) |
-                   (list_find(parts, grid->axes.items[1]) >= 0) << 1] = true;
+        moves[(list_find(parts, grid->axes.items[0]) >= 0) |
+              (list_find(parts, grid->axes.items[1]) >= 0) << 1] = true;
     }
-    return moves_with[1] && moves_with[2];
+    return moves[1] && moves[2];
 }
 
 static int choose_band(const Grid *grid) {
@@ -156,7 +240,8 @@ static void make_loop(const Grid *grid, Value *iterations) {
     control->over_grid = graph->body->has_loops = grid->unit->entry->persistent = true;
 }
 
-/* A persistent block takes every so many of the numbers, for as many iterations as that makes. */
+/* A persistent block takes every so many of the numbers, for as many iterations as that makes.
+ * Where costs slope, every other round is dealt backward, which evens them out. */
 static Value *loop_over_numbers(const Grid *grid, Value *first, Value *total) {
     Graph *graph = grid->graph;
     Value *stride = special(graph, grid->rank ? "%nclusterid.x" : "%nctaid.x", INDEX_LIMIT);
@@ -164,8 +249,18 @@ static Value *loop_over_numbers(const Grid *grid, Value *first, Value *total) {
     stride = cast(graph, TYPE_I64, stride);
     Value *after = binary(graph, OP_SUB, with_integer(graph, OP_SUB, total, 1), first);
     refine_known(after, (Known){0, INDEX_LIMIT, UINT64_MAX});
-    make_loop(grid, with_integer(graph, OP_ADD, binary(graph, OP_DIV, after, stride), 1));
-    return binary(graph, OP_ADD, first, binary(graph, OP_MUL, grid->op->control->counter, stride));
+    Value *iterations = with_integer(graph, OP_ADD, binary(graph, OP_DIV, after, stride), 1);
+    if (grid->slope) {
+        Value *rounds = binary(graph, OP_DIV, total, stride);
+        Value *place = reversed_if(graph, is_odd(graph, rounds), first, stride);
+        Value *has_more = binary(graph, OP_LT, place, binary(graph, OP_MOD, total, stride));
+        iterations = binary(graph, OP_ADD, rounds, cast(graph, TYPE_I64, has_more));
+        refine_known(iterations, (Known){1, INDEX_LIMIT, UINT64_MAX});
+    }
+    make_loop(grid, iterations);
+    Value *round = grid->op->control->counter;
+    first = grid->slope ? reversed_if(graph, is_odd(graph, round), first, stride) : first;
+    return binary(graph, OP_ADD, first, binary(graph, OP_MUL, round, stride));
 }
 
 /* Or it takes those of the clusters that it cancels. The producer may be two tiles ahead of the
@@ -240,6 +335,10 @@ static bool assign_linear_indices(Grid *grid, int rank, bool persistent) {
     else if (persistent)
         number = loop_over_numbers(grid, number, total);
     number = position(graph, number, zero, total);
+    if (grid->slope) {
+        assign_sorted_indices(grid, rank, number);
+        return true;
+    }
     if (band > 1) {
         Value *plane = product_of_counts(grid, 0, 2);
         assign_banded_indices(grid, rank > 2 ? binary(graph, OP_MOD, number, plane) : number, band);
@@ -273,7 +372,9 @@ void map_grid(Unit *unit) {
     grid.sizes[0] = grid.sizes[1] = grid.sizes[2] = integer(graph, TYPE_I64, 1);
     graph->location = grid.op->location;
     bool persistent = !unit->plan->general && (asked ? asked > 0 : graph->specialized);
-    bool linear = (persistent || graph->cluster) && assign_linear_indices(&grid, rank, persistent);
+    grid.slope = find_slope(&grid);
+    bool linear = (persistent || graph->cluster || grid.slope) &&
+                  assign_linear_indices(&grid, rank, persistent);
     if (!linear && !assign_fast_indices(&grid, rank))
         assign_indices(&grid, 0, rank, number_blocks(&grid, 0, product_of_counts(&grid, 0, rank)));
     if (grid.op->kind == VALUE_GRID)

@@ -4,7 +4,9 @@
  *                                    loop k, carrying x:  use(x);  x = load(k + 1)
  *
  * That is all the pipeline that a target without cp.async has. Elsewhere it serves the operands
- * that are worked out on their way to shared memory, and the scales and biases beside a dot. */
+ * that are worked out on their way to shared memory, and the scales and biases beside a dot. In a
+ * loop that only reduces, it keeps an iteration's loads together: left to itself, ptxas may wait
+ * for a few at a time, to save registers. */
 #include "generator/analysis/coalesce.h"
 #include "generator/analysis/dependence.h"
 #include "generator/transforms/passes.h"
@@ -129,6 +131,7 @@ static void rewrite_loop(Fetcher *fetcher) {
         for (int i = 0; i < (*user)->count; i++)
             (*user)->operands[i] = substitute(graph, (*user)->operands[i], &fetched);
     }
+    fetcher->unit->outlook.keys_used |= KEY_STAGES;
     graph->current = loop->body;
     loop->body->ops = (ValueList){0};
     fetch_after(fetcher, NULL);
@@ -139,17 +142,17 @@ static void rewrite_loop(Fetcher *fetcher) {
     graph->current = fetcher->loop->scope;
 }
 
-static bool suits(const Control *loop) {
-    bool contracts = false;
+static bool suits(const Schedule *schedule, const Control *loop) {
+    bool contracts = false, takes_folds = schedule->stages || schedule->automatic;
     FOR_EACH (Value *const, op, loop->body->ops)
-        contracts |= is_contraction(*op);
+        contracts |= is_contraction(*op) || (takes_folds && (*op)->kind == VALUE_FOLD);
     return contracts && !loop->body->has_loops && !loop->over_grid && !filter_op(loop);
 }
 
 static void prefetch_op(void *context, Value *op) {
     Unit *unit = context;
     Graph *graph = unit->graph;
-    if (op->kind == VALUE_LOOP && suits(op->control)) {
+    if (op->kind == VALUE_LOOP && suits(unit->schedule, op->control)) {
         int most = graph->specialized
                        ? share_registers(graph->thread_bits + graph->alternating, 1).consumer
                        : BLOCK_REGISTERS >> graph->thread_bits;
@@ -167,6 +170,6 @@ static void prefetch_op(void *context, Value *op) {
 
 void prefetch_loads(Unit *unit) {
     if (!unit->plan->general && unit->graph->body->has_loops && unit->schedule->stages != 1 &&
-        !avoids_shared(unit))
+        (!avoids_shared(unit) || unit->schedule->stages))
         rewrite_graph(unit->graph, &(Rewriter){.op = prefetch_op, .context = unit});
 }

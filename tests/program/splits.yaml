@@ -1,0 +1,31 @@
+# `splits` as a spec writes it: on each kind of reduction, in a pass among others.
+kernel: splits
+tiles: {BN: 32, BK: 16}
+params:
+  x: in i32[K, N]
+  spread, scaled: out i32[N]
+  K, N: dim
+scratch:
+  doubled: i32[K, N]
+passes:
+  double:
+    grid: {n: N by BN, k: K}
+    body:
+      - doubled[k, n] = 2 * (x[k, n] % 1000)
+  reduce:
+    grid: {n: N by BN}
+    body:
+      - least[n] = min[k in K by BK](doubled[k, n])
+      - total[n] = i32(5)
+      - for: k in 2..K
+        do:
+          - total[n] -= doubled[k, n] - least[n] if k % 3 != 0
+      - spread[n] = max[k in K by BK](doubled[k, n]) - least[n]
+      - scaled[n] = total[n]
+schedules:
+  - when: K > 40
+    reduce: {splits: "min(2 * SMS, K / 8)"}
+  - {splits: 3}
+tests:
+  - {K: 3, N: 1, x: [[4], [1], [9]], expect: {spread: [16], scaled: [-11]}}
+  - {K: 77, N: 37}
