@@ -220,7 +220,7 @@ static const char *write_steps(const Writer *writer, const ptxloom_kernel *table
     return name;
 }
 
-static void write_table(Text *text, const char *name, const ptxloom_kernel *table) {
+static void write_table(Text *text, const char *name, const ptxloom_kernel *table, Map *stubs) {
     Writer writer = {text, string_format(text->arena, "ptxloom_table_%s", name)};
     const char *plans = write_plans(&writer, table), *params = write_params(&writer, table);
     const char *constants = write_constants(&writer, table), *steps = write_steps(&writer, table);
@@ -228,7 +228,7 @@ static void write_table(Text *text, const char *name, const ptxloom_kernel *tabl
         write_conditions(&writer, table->requirements, table->requirement_count);
     if (has_launch_stub(table)) {
         text_append(text, IF_STUBS);
-        write_launch_stub(text, writer.stem, table);
+        write_launch_stub(text, writer.stem, table, stubs);
         text_append(text, "#endif\n");
     }
     PRINT(&writer, "static void *%s_state;\n\nconst ptxloom_kernel %s_kernel = {\n", writer.stem,
@@ -282,11 +282,13 @@ const char *source_text(const CUnit *unit) {
                                "#include \"%s.h\"\n\n#include <ptxloom/table.h>\n" IF_STUBS
                                "#include <ptxloom/shortcut.h>\n#endif\n",
                 comment_safe(unit->arena, unit->spec->name), unit->stem);
+    Map stubs = {.arena = unit->arena};
     FOR_EACH (const Launcher, launcher, unit->launchers) {
         const char *name = global_name(unit, launcher->kernel->name);
         text_printf(&text, "\n/* ---- %s ---- */\n\n", name);
         write_record_checks(&text, unit, launcher->kernel);
-        write_table(&text, name, compress_table(unit->arena, launcher->table, MOST_PLAIN_PTX));
+        write_table(&text, name, compress_table(unit->arena, launcher->table, MOST_PLAIN_PTX),
+                    &stubs);
         write_launcher(&text, unit, launcher->kernel, false);
         text_append(&text, "\n");
         write_launcher(&text, unit, launcher->kernel, true);

@@ -5,7 +5,7 @@
  *     ptxloom_slot v0 = (uintptr_t)arguments[0].pointer;
  *     ptxloom_slot v1 = (uint64_t)arguments[1].u64;
  *     ...
- *     while (ptxloom_device_runs(device, &plans[0])) {
+ *     while (device->capability >= 80 && device->ptx_version >= 80) {
  *         if (PTXLOOM_RARELY(v0 & 0xfULL)) break;
  *         ptxloom_slot v6 = ptxloom_ceil_shift(v1, 0x3ULL);
  *         slots[6] = v6;
@@ -68,7 +68,7 @@ typedef struct Meaning {
 typedef struct Writer {
     Text *text;
     const ptxloom_kernel *table;
-    const char *stem, *indent;
+    const char *indent;
     Meaning **meanings; /* by step */
     const bool *wanted; /* by slot, in a plan: those that the runtime will read */
 } Writer;
@@ -336,6 +336,24 @@ static void write_guards(const Writer *writer, unsigned index) {
     }
 }
 
+/* As ptxloom_device_runs, but in numbers, so that variants can share a stub. */
+static const char *device_runs(const Writer *writer, const ptxloom_plan *plan) {
+    const char *text = FORMAT(writer, "device->capability >= %u && device->ptx_version >= %u",
+                              plan->capability, plan->ptx_version);
+    if (plan->last_capability)
+        text = FORMAT(writer, "%s && device->capability <= %u", text, plan->last_capability);
+    return plan->shared_bytes
+               ? FORMAT(writer, "%s && device->shared_bytes >= %" PRIu32, text, plan->shared_bytes)
+               : text;
+}
+
+/* The plans that split a reduction would be most of a GEMM's stub, and of its time to build. Beside
+ * their allocation and their further launch, the interpreter costs little. */
+static bool is_left_to_the_table(const ptxloom_plan *plan) {
+    return ptxloom_find_extra(plan->extras, PTXLOOM_EXTRA_OPTIONAL_SCRATCH) &&
+           ptxloom_find_extra(plan->extras, PTXLOOM_EXTRA_SHARED_STEPS);
+}
+
 static void write_plan(const Writer *outer, unsigned index) {
     const ptxloom_kernel *table = outer->table;
     const ptxloom_plan *plan = &table->plans[index];
@@ -346,8 +364,13 @@ static void write_plan(const Writer *outer, unsigned index) {
     Writer writer = indented(outer);
     writer.wanted = wanted;
 
-    LINE(outer, "while (ptxloom_device_runs(device, &%s_plans[%u])) {", outer->stem, index);
+    LINE(outer, "while (%s) {", device_runs(outer, plan));
     write_steps(&writer, plan->begin, plan->when.end, next_plan);
+    if (is_left_to_the_table(plan)) {
+        LINE(&writer, "%s", decline);
+        LINE(outer, "}");
+        return;
+    }
     write_steps(&writer, plan->when.end, plan->scratch_end, decline);
     write_guards(&writer, index);
     for (unsigned slot = 0; slot <= scratch_slot(table) + 1; slot++)
@@ -401,15 +424,9 @@ bool has_launch_stub(const ptxloom_kernel *table) {
            table->plans[table->plan_count - 1].end + pairs <= MOST_STATEMENTS;
 }
 
-/* The slots are volatile so that a compiler does not gather their stores into vectors, at a loss.
- */
-void write_launch_stub(Text *text, const char *stem, const ptxloom_kernel *table) {
-    text_printf(text,
-                "static int %s_prepare(\n"
-                "    const ptxloom_argument *arguments, const ptxloom_device_info *device, "
-                "uint64_t scratch,\n    volatile uint64_t *slots) {\n%s",
-                stem, table->param_count ? "" : "    (void)arguments;\n");
-    Writer writer = {text, table, stem, "    ", .meanings = find_meanings(text->arena, table)};
+static void write_body(Text *text, const ptxloom_kernel *table) {
+    text_append(text, table->param_count ? "" : "    (void)arguments;\n");
+    Writer writer = {text, table, "    ", .meanings = find_meanings(text->arena, table)};
     for (unsigned i = 0; i < table->param_count; i++)
         write_argument(&writer, i);
     LINE(&writer, "ptxloom_slot v%u = scratch, ruled_out = 0;", scratch_slot(table));
@@ -417,8 +434,22 @@ void write_launch_stub(Text *text, const char *stem, const ptxloom_kernel *table
     write_checks(&writer);
     for (unsigned i = 0; i < table->plan_count;)
         i = write_plans(&writer, i);
-    text_printf(text,
-                "    return -1;\n}\nstatic const ptxloom_shortcut %s_stub = {\n"
-                "    {%d, 0, 0}, %s_prepare};\n",
-                stem, PTXLOOM_EXTRA_LAUNCH_STUB, stem);
+}
+
+/* The slots are volatile so that a compiler does not gather their stores into vectors, at a loss.
+ */
+void write_launch_stub(Text *text, const char *stem, const ptxloom_kernel *table, Map *written) {
+    Text body = {.arena = text->arena};
+    write_body(&body, table);
+    const char *owner = map_get(written, body.data);
+    if (!owner) {
+        map_put(written, body.data, (void *)(owner = stem));
+        text_printf(text,
+                    "static int %s_prepare(\n"
+                    "    const ptxloom_argument *arguments, const ptxloom_device_info *device, "
+                    "uint64_t scratch,\n    volatile uint64_t *slots) {\n%s    return -1;\n}\n",
+                    stem, body.data);
+    }
+    text_printf(text, "static const ptxloom_shortcut %s_stub = {\n    {%d, 0, 0}, %s_prepare};\n",
+                stem, PTXLOOM_EXTRA_LAUNCH_STUB, owner);
 }

@@ -1,6 +1,6 @@
 /* Each kernel's stub against its table, on random arguments and devices: it declines what the
- * table refuses and views that interleave, and otherwise gives the same plan, grids and arguments.
- */
+ * table refuses, views that interleave and the compiler's own splits, and otherwise gives the same
+ * plan, grids and arguments. */
 #include "runtime/call.h"
 #include "tests/runtime/support.h"
 #include "tests/runtime/walk.h"
@@ -90,7 +90,8 @@ static void compare(Walk *walk, const ptxloom_device_info *device, int chosen) {
     OK(ptxloom_call_begin(&call, kernel, walk->latest.values, NULL));
     OK(ptxloom_call_check(&call));
     if (prepared < 0) {
-        expect_equal(walk, "whether views interleave", true, interleaves(&call));
+        expect_equal(walk, "whether it splits or views interleave", true,
+                     has_optional_scratch(&kernel->plans[chosen]) || interleaves(&call));
         ptxloom_call_end(&call);
         return;
     }
