@@ -97,7 +97,7 @@ static Term integer_operation(Writer *writer, Scope scope) {
         "(%s / %s)", "(%s %% %s)",    "ceil_div(%s, %s)",    "(%s & %s)",          "(%s | ~%s)",
         "(%s ^ %s)", "mulhi(%s, %s)", "(popcount(%s) + %s)", "(clz(%s) - ctz(%s))"};
     Term a = integer_term(writer, scope), b = integer_term(writer, scope);
-    int kind = tape_choose(writer->tape, COUNT_OF(forms) + 4);
+    int kind = tape_choose(writer->tape, COUNT_OF(forms) + 5);
     if (kind < COUNT_OF(forms))
         return apply_form(writer, forms[kind], a, b, common_type(a.type, b.type));
     kind -= COUNT_OF(forms);
@@ -107,6 +107,9 @@ static Term integer_operation(Writer *writer, Scope scope) {
                              tape_chance(writer->tape, 2) ? a.text : "highest", b.text, index),
                       TYPE_U32};
     }
+    if (kind == 4)
+        return (Term){FORMAT(writer, "byte_perm(u32(%s), mask, u32(%s))", a.text, b.text),
+                      TYPE_U32};
     if (kind == 2)
         return (Term){FORMAT(writer, "dot4(i32(%s), u32(%s))", a.text, b.text), TYPE_I32};
     return (Term){FORMAT(writer, kind == 0 ? "(%s << (%s %% 40))" : "(%s >> %s)", a.text, b.text),

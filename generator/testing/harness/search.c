@@ -109,7 +109,7 @@ static Search search_start(Arena *arena, const Runnable *runnable, const bool *f
  */
 static double try_equal_pairs(const Search *search, const Argument *wish, int plan, Argument *best,
                               Argument *next) {
-    size_t size = sizeof *wish * (size_t)search->params->count;
+    size_t size = sizeof *wish * (size_t)argument_count(search->runnable->compiled->kernel);
     double least = INFINITY;
     FOR_EACH (const Param *const, raised, search->mentions.params) {
         FOR_EACH (const Param *const, other, search->mentions.params) {
@@ -132,7 +132,7 @@ static double try_equal_pairs(const Search *search, const Argument *wish, int pl
 Argument *nearest_arguments(Arena *arena, const Runnable *runnable, const Argument *wish,
                             const bool *free, int plan) {
     Search search = search_start(arena, runnable, free);
-    size_t size = sizeof *wish * (size_t)search.params->count;
+    size_t size = sizeof *wish * (size_t)argument_count(runnable->compiled->kernel);
     Argument *best = arena_copy(arena, wish, size), *next = arena_alloc(arena, size);
     if (is_acceptable(&search, wish, plan))
         return best;
