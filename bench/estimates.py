@@ -20,15 +20,17 @@ from typing import Any
 
 import numpy as np
 from common import ROOT, table_text
-from operations import HEAD_SIZE, Decode, Prefill
-from workloads import DECODE, PREFILL, WORKLOADS, Workload, gemm
+from operations import HEAD_SIZE, Decode, LayerNorm, Prefill, RmsNorm, Softmax
+from workloads import DECODE, PREFILL, WORKLOADS, Workload, gemm, prefill, rows
 
 Result = dict[str, Any]
-TARGETS = {80: "sm_80", 86: "sm_86", 89: "sm_89", 90: "sm_90a", 100: "sm_100", 120: "sm_120"}
-CARDS = {"H100": 90, "A100": 80}
+TARGETS = {75: "sm_75", 80: "sm_80", 86: "sm_86", 89: "sm_89", 90: "sm_90a", 100: "sm_100f", 120: "sm_120f"}
+CARDS = {"H100": 90, "A100": 80, "B200": 100}
+ROW_LENGTHS = (128, 1024, 4096, 32768, 262144)
 DEFAULT_TIMES = ROOT.parent / "shared" / "measured-times"
 # The README's spec, in the type that was measured.
 TEN_LINES = ROOT / "bench" / "ten_lines.yaml"
+COPY = ROOT / "bench" / "copy.yaml"
 
 
 def explain(program: str, workload: Workload, capability: int, spec: Path | None = None) -> Result:
@@ -57,17 +59,41 @@ def on_every_core(function: Callable[[Workload], Result], workloads: list[Worklo
 
 
 def workload_table(program: str) -> list[list[str]]:
-    rows = [["workload"], *([workload.name] for workload in WORKLOADS)]
+    table = [["workload"], *([workload.name] for workload in WORKLOADS)]
     for card, capability in CARDS.items():
-        rows[0] += [f"{card}: estimate", "bound", "limit"]
+        table[0] += [f"{card}: estimate", "bound", "limit"]
         kernels = on_every_core(functools.partial(explain, program, capability=capability), WORKLOADS)
-        for row, kernel in zip(rows[1:], kernels):
+        for row, kernel in zip(table[1:], kernels):
             row += (
                 [f"{kernel['estimate_us']:.1f}", f"{kernel['bound_us']:.1f}", kernel["limit"]]
                 if kernel
                 else [""] * 3
             )
-    return rows
+    return table
+
+
+def row_table(program: str) -> list[list[str]]:
+    """Over 512 MiB of bf16 on an H100, against what the model gives a copy of as many bytes."""
+    elements = 2**28
+    words = [program, "explain", str(COPY), "--no-run", "--json", "--target=sm_90a", f"--for=N={elements}"]
+    copy = json.loads(subprocess.run(words, capture_output=True, check=True).stdout)["kernels"][0]
+    table = [["row length", *map(str, ROW_LENGTHS)]]
+    for stem, operation in ("softmax", Softmax), ("batched_rmsnorm", RmsNorm), ("layernorm", LayerNorm):
+        workloads = [rows(stem, operation("bf16", elements // length, length)) for length in ROW_LENGTHS]
+        kernels = on_every_core(functools.partial(explain, program, capability=90), workloads)
+        table.append([stem, *(f"{copy['estimate_us'] / kernel['estimate_us']:.2f}" for kernel in kernels)])
+    return table
+
+
+def balance_table(program: str) -> list[list[str]]:
+    lengths = 512, 1024, 1536, 2048
+    table = [["tokens", *map(str, lengths)]]
+    for card, capability in CARDS.items():
+        for batch in 1, 4:
+            kernels = [explain(program, prefill(batch, length), capability) for length in lengths]
+            balances = (f"{kernel['entries'][0]['balance']:.2f}" for kernel in kernels)
+            table.append([f"{card}, batch {batch}", *balances])
+    return table
 
 
 def measured(folder: Path, name: str, card: str) -> Iterator[tuple[Workload, float]]:
@@ -92,7 +118,7 @@ def measured(folder: Path, name: str, card: str) -> Iterator[tuple[Workload, flo
 
 
 def library_table(program: str, folder: Path, every: int) -> list[list[str]]:
-    rows = [["kernel", "card", "shapes", "geometric mean", "10th percentile"]]
+    table = [["kernel", "card", "shapes", "geometric mean", "10th percentile"]]
     kernels = [("gemm_bf16_rcr", "gemm", None), ("the README's matmul", "gemm", TEN_LINES)]
     for label, name, spec in [*kernels, ("attention", "prefill", None), ("attention_decode", "decode", None)]:
         for card, capability in CARDS.items():
@@ -102,8 +128,8 @@ def library_table(program: str, folder: Path, every: int) -> list[list[str]]:
             )
             ratios = sorted(time / kernel["estimate_us"] for time, kernel in zip(times, ours))
             figures = statistics.geometric_mean(ratios), ratios[len(ratios) // 10]
-            rows.append([label, card, str(len(ratios)), *(f"{figure:.2f}" for figure in figures)])
-    return rows
+            table.append([label, card, str(len(ratios)), *(f"{figure:.2f}" for figure in figures)])
+    return table
 
 
 def main() -> int:
@@ -119,6 +145,10 @@ def main() -> int:
     program = str(options.build / "bin" / "ptxloom")
     print("The timing model's estimates and the roofline bounds, in microseconds. None is a measurement.\n")
     print(table_text(workload_table(program)), flush=True)
+    print("\nThe estimated speed of row kernels over that of a copy.\n")
+    print(table_text(row_table(program)))
+    print("\nCausal attention: the mean SM's load over the busiest one's.\n")
+    print(table_text(balance_table(program)), flush=True)
     folder = options.times or Path(os.environ.get("MEASURED_TIMES", DEFAULT_TIMES))
     if not (folder / "gemm.csv").exists():
         print(

@@ -49,6 +49,7 @@ static bool read_shape(const PtxInstruction *instruction, double *sides) {
 
 /* For one warp. A wmma that names only its sums' types has f16 operands. */
 static void add_mma(const PtxInstruction *instruction, const double *sides, Demand *demand) {
+    enum { DEEPEST_MMA = 32 };
     bool is_wide = ptx_is(instruction, "wgmma");
     PtxType type = ptx_instruction_type(instruction, 1);
     int bits = type == PTX_F32 ? 16 : ptx_type_bits(type);
@@ -57,7 +58,8 @@ static void add_mma(const PtxInstruction *instruction, const double *sides, Dema
                 : bits == 32 ? PIPE_TF32
                              : PIPE_F64;
     double share = is_wide ? 0.25 : 1;
-    demand->operations[pipe] += share * 2 * sides[0] * sides[1] * sides[2];
+    /* 4-bit elements go twice as deep as bytes in the same time. */
+    demand->operations[pipe] += share * 2 * sides[0] * sides[1] * fmin(sides[2], DEEPEST_MMA);
     if (is_wide) {
         bool is_a_shared = instruction->operands.items[1].kind != PTX_VECTOR;
         demand->shared_bytes += share * (is_a_shared * sides[0] + sides[1]) * sides[2] * bits / 8;

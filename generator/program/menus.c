@@ -23,13 +23,13 @@ static const MenuItem blackwell[] = {
 
 static const MenuItem hopper[] = {
     {128, 256, 128,  8,  4,  1, ALONG_ROWS,    UNSPLIT,    false,   618,  0, 1400,   0, 1500},
-    {128, 128, 128,  4,  6,  1, ALONG_COLUMNS, UNSPLIT,    true,    365,  0,  210,   0, 2300},
+    {128, 128, 128,  4,  5,  1, ALONG_COLUMNS, UNSPLIT,    true,    365,  0,  210,   0, 2300},
     {128, 256, 128,  8,  4,  1, UNPAIRED,      UNSPLIT,    false,   634,  0, 1270,   0, 1300},
     {128, 256, 128,  8,  4,  1, UNPAIRED,      SPLIT_TAIL, false,   672,  0, 1630,   0, 4500},
     { 64,  64, 256,  4,  6,  1, UNPAIRED,      SPLIT_ALL,  true,    226, 42,  240,  53, 4600},
     { 64,  32, 256,  4,  8,  1, UNPAIRED,      UNSPLIT,    true,     99, 45,  850,   0, 2600},
     { 64, 128, 128,  4,  8,  1, UNPAIRED,      UNSPLIT,    true,    147, 16, 1290,   0, 2200},
-    {128, 128, 128,  4,  6,  1, UNPAIRED,      UNSPLIT,    true,    408,  0,  270,   0, 1550},
+    {128, 128, 128,  4,  5,  1, UNPAIRED,      UNSPLIT,    true,    408,  0,  270,   0, 1550},
 };
 
 /* For mma.sync, with an A100's times. */

@@ -4,6 +4,7 @@
  * into registers. Rows that are too short to keep an SM's loads in flight share a block, and a few
  * very long ones are split. */
 #include "generator/program/chooser.h"
+#include "generator/target/target.h"
 
 typedef struct RowTile {
     int width, warps, rows;
@@ -53,6 +54,8 @@ static bool add_item(Chooser *chooser, const Schedule *typed, int row, RowTile t
     const Expr *length = tiled_axes(maker->arena, pass).items[row]->high;
     Schedule schedule = start_schedule(chooser, typed);
     schedule.warps = tile.warps;
+    /* Given no limit, ptxas may spill a register to fit an eighth block of this size. */
+    schedule.registers = tile.warps == 8 ? MOST_REGISTERS : 0;
     schedule.when = make_with(maker, OP_LE, length, tile.width);
     schedule.when_text =
         string_format(maker->arena, "%s <= %d", expr_text(maker->arena, length), tile.width);

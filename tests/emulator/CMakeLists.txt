@@ -48,10 +48,13 @@ endif()
 if(TARGET ptxloom_cli)
   file(GLOB specs CONFIGURE_DEPENDS ../examples/*.yaml)
   list(FILTER specs EXCLUDE REGEX "/q4_k\\.yaml$")
+  # The compiler's own schedules get only a few cases each. Setting a tile leaves them out.
+  set(options_for_batched_4d_gemm --set BM=64)
   foreach(spec IN LISTS specs)
     cmake_path(GET spec STEM stem)
     foreach(target IN ITEMS sm_80 sm_90a)
-      add_test(NAME mutation.${stem}.${target} COMMAND ptxloom_cli test "${spec}" --target ${target})
+      add_test(NAME mutation.${stem}.${target}
+        COMMAND ptxloom_cli test "${spec}" --target ${target} ${options_for_${stem}})
       set_tests_properties(mutation.${stem}.${target} PROPERTIES LABELS "mutation;unsanitized"
         PASS_REGULAR_EXPRESSION "masks: [1-9]" FAIL_REGULAR_EXPRESSION "survives:;has no trial:;fail;error:"
         ENVIRONMENT "PTXLOOM_DRIVER=$<TARGET_FILE:mutating_emulator>")

@@ -207,7 +207,9 @@ class EstimateTest(CommandTest):
             ]:
                 with self.subTest(kernel["kernel"]):
                     self.assertTrue(kernel["bound_us"] < kernel["estimate_us"] < 500, kernel["estimate_us"])
-                    self.assertFalse(kernel["estimate_is_partial"])
+                    # These two have loops whose lengths turn on values that the model does not follow.
+                    is_found_late = spec.stem in ("attention_masked", "sample")
+                    self.assertEqual(kernel["estimate_is_partial"], is_found_late)
 
     def test_the_page_stands_alone(self):
         words = [

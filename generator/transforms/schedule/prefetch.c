@@ -143,9 +143,13 @@ static void rewrite_loop(Fetcher *fetcher) {
 }
 
 static bool suits(const Schedule *schedule, const Control *loop) {
-    bool contracts = false, takes_folds = schedule->stages || schedule->automatic;
-    FOR_EACH (Value *const, op, loop->body->ops)
-        contracts |= is_contraction(*op) || (takes_folds && (*op)->kind == VALUE_FOLD);
+    bool contracts = false, folds = false, has_pipeline = false;
+    FOR_EACH (Value *const, op, loop->body->ops) {
+        contracts |= is_contraction(*op);
+        folds |= (*op)->kind == VALUE_FOLD;
+        has_pipeline |= (*op)->kind == VALUE_VIEW;
+    }
+    contracts |= folds && !has_pipeline && (schedule->stages || schedule->automatic);
     return contracts && !loop->body->has_loops && !loop->over_grid && !filter_op(loop);
 }
 
