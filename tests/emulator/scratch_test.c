@@ -39,7 +39,7 @@ static const char *run(Arena *arena, int64_t length, bool shrinks) {
     Runnable runnable = runnable_for_testing(arena, compiled, &device, &diagnostics);
     assert_non_null(runnable.table);
     Launch launch;
-    Argument arguments[2] = {[1].value.integer = length};
+    Argument arguments[] = {[1].value.integer = length, [2].value.integer = device.multiprocessors};
     assert_null(launch_prepare(&launch, arena, &runnable, arguments, 1 << 20));
     assert_null(launch_upload(&launch));
     const char *error = launch_run(&launch, true);

@@ -131,6 +131,13 @@ class Verdicts(VerdictTest):
         self.assertEqual([kernel["cases"][0] for kernel in kernels], [whole[0]] * 3)
         self.assertCountEqual([case for kernel in kernels for case in kernel["cases"][1:]], whole[1:])
 
+    def test_each_optional_tensor_is_left_out_and_each_device_is_tried(self):
+        params = "a, b: in f32[N] optional; y: out f32[M, N]"
+        body = loop("m in sm * M / SMS..(sm + 1) * M / SMS", "y[m, n] = a[n] + b[n]")
+        added = [case["added"] for case in self.passes(kernel(params, "n: N by 32, sm: SMS", body))]
+        self.assertLessEqual({"a null a", "a null b"}, set(added))
+        self.assertGreaterEqual(added.count("another number of multiprocessors"), 2)
+
     def test_a_dropped_store_is_a_warning(self):
         tests = "tests:\n  - {R: 3, N: 5}\n"
         message = self.ptxloom("test", self.spec(ROW_SUMS.replace("y[r] =", "y[r + 1] =") + tests)).stderr

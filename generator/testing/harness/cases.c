@@ -227,13 +227,15 @@ static Argument *small_base(const Maker *maker) {
 /* ---- Cases ---- */
 
 static void add(const Maker *maker, Case test) {
-    size_t size = sizeof *test.arguments * (size_t)maker->kernel->params.count;
+    size_t size = sizeof *test.arguments * (size_t)argument_count(maker->kernel);
     test.source = maker->source;
     FOR_EACH (const Case, other, *maker->cases)
         if (other->source == test.source && other->shift == test.shift &&
             other->forced == test.forced && other->first_plan == test.first_plan &&
             other->aliased == test.aliased && other->data == test.data &&
-            other->only == test.only && memcmp(other->arguments, test.arguments, size) == 0)
+            other->only == test.only && other->left_out == test.left_out &&
+            other->leaves_out_entries == test.leaves_out_entries &&
+            memcmp(other->arguments, test.arguments, size) == 0)
             return;
     VEC_PUSH(maker->arena, maker->cases, test);
 }
