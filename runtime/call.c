@@ -178,15 +178,14 @@ static ptxloom_status refuse_shape(const Call *call, const ptxloom_param *tensor
 
 /* ---- Checks ---- */
 
+static bool is_guessed(const void *context, uint32_t index) {
+    const Call *call = context;
+    const ptxloom_param *param = &call->kernel->params[index];
+    return !is_given(call, index) && (!is_tensor(param) || is_optional(param));
+}
+
 static bool step_is_guess(const Call *call, uint32_t step) {
-    const ptxloom_kernel *kernel = call->kernel;
-    for (uint32_t i = 0; call->partial && i < kernel->param_count; i++) {
-        const ptxloom_param *param = &kernel->params[i];
-        if (!is_given(call, i) && (!is_tensor(param) || is_optional(param)) &&
-            ptxloom_step_uses(kernel, step, i))
-            return true;
-    }
-    return false;
+    return call->partial && ptxloom_step_uses(call->kernel, step, is_guessed, call);
 }
 
 /* Goes on past a step that stops for want of an argument. */

@@ -146,26 +146,43 @@ uint32_t ptxloom_run_steps(const ptxloom_step *steps, uint32_t begin, uint32_t e
     return end;
 }
 
-/* Walks the steps forward, marking what the param reaches. Plans reuse slots, so a step also
- * clears the mark of its result. */
-bool ptxloom_slot_uses(const ptxloom_kernel *kernel, uint32_t end, uint16_t slot, uint32_t param) {
-    uint8_t marks[(UINT16_MAX + 1) / 8];
+enum { MARK_BYTES = (UINT16_MAX + 1) / 8 };
+
+static void clear_marks(const ptxloom_kernel *kernel, uint8_t *marks) {
     memset(marks, 0, kernel->slot_count / 8 + (kernel->slot_count % 8 != 0));
-#define MARKED(at) (marks[(at) / 8] >> (at) % 8 & 1U)
-    marks[param / 8] = (uint8_t)(1U << param % 8);
-    for (uint32_t i = 0; i < end; i++) {
-        const ptxloom_step *step = &kernel->steps[i];
-        unsigned reached = MARKED(step->a) | MARKED(step->b) | MARKED(step->c);
-        if (step->operation > PTXLOOM_OP_TEST_LE)
-            marks[step->result / 8] ^= (reached ^ MARKED(step->result)) << step->result % 8;
-    }
-    return MARKED(slot);
-#undef MARKED
 }
 
-bool ptxloom_step_uses(const ptxloom_kernel *kernel, uint32_t step, uint32_t param) {
-    const ptxloom_step *at = &kernel->steps[step];
-    return ptxloom_slot_uses(kernel, step, at->a, param) ||
-           ptxloom_slot_uses(kernel, step, at->b, param) ||
-           ptxloom_slot_uses(kernel, step, at->c, param);
+static unsigned is_marked(const uint8_t *marks, uint16_t slot) {
+    return marks[slot / 8] >> slot % 8 & 1U;
+}
+
+static unsigned reads_marked(const uint8_t *marks, const ptxloom_step *step) {
+    return is_marked(marks, step->a) | is_marked(marks, step->b) | is_marked(marks, step->c);
+}
+
+/* Walks the steps forward, marking what the marked slots reach. Plans reuse slots, so a step also
+ * clears the mark of its result. */
+static void spread_marks(const ptxloom_kernel *kernel, uint32_t end, uint8_t *marks) {
+    for (const ptxloom_step *step = kernel->steps; step < kernel->steps + end; step++)
+        if (step->operation > PTXLOOM_OP_TEST_LE)
+            marks[step->result / 8] ^= (reads_marked(marks, step) ^ is_marked(marks, step->result))
+                                       << step->result % 8;
+}
+
+bool ptxloom_slot_uses(const ptxloom_kernel *kernel, uint32_t end, uint16_t slot, uint32_t param) {
+    uint8_t marks[MARK_BYTES];
+    clear_marks(kernel, marks);
+    marks[param / 8] = (uint8_t)(1U << param % 8);
+    spread_marks(kernel, end, marks);
+    return is_marked(marks, slot);
+}
+
+bool ptxloom_step_uses(const ptxloom_kernel *kernel, uint32_t step, ptxloom_param_test *is_wanted,
+                       const void *context) {
+    uint8_t marks[MARK_BYTES];
+    clear_marks(kernel, marks);
+    for (uint32_t param = 0; param < kernel->param_count; param++)
+        marks[param / 8] |= (uint8_t)(is_wanted(context, param) << param % 8);
+    spread_marks(kernel, step, marks);
+    return reads_marked(marks, &kernel->steps[step]);
 }
