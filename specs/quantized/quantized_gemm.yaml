@@ -6,8 +6,11 @@ include: [../parts/ggml_blocks.yaml]
 
 define:
   unpacked(block_at, at, half, word, byte): bf16(weight(block_at(at / RUNS), at % RUNS, half, word, byte))
-  product(row, block_at): sum[at in K / 32 by DEPTH, half in 2 by 2, word in 4 by 4, byte in 4 by 4](
-    rounded[row, at * 32 + half * 16 + word * 4 + byte] * unpacked(block_at, at, half, word, byte))
+  # The tensor cores give a thread two pairs of each 16 terms, 8 apart. The terms are taken in an order that
+  # makes those the four bytes of one word, and x is stored in that order as it is rounded.
+  column(k): k / 16 * 16 + k / 2 % 4 * 4 + k / 8 % 2 * 2 + k % 2
+  product(row, block_at): sum[at in K / 32 by DEPTH, half in 2 by 2, pair in 2 by 2, word in 4 by 4, j in 2 by 2](
+    rounded[row, at * 32 + half * 16 + pair * 8 + word * 2 + j] * unpacked(block_at, at, half, word, pair * 2 + j))
   own_block(s): w[n, s]
 tiles: {BM: 128, BN: 128, DEPTH: 4}
 
@@ -24,7 +27,7 @@ before:
   round:
     grid: {k: K by 2048, r: ROWS}
     body:
-      - rounded[r, k] = x[r, k]
+      - rounded[r, k] = x[r, column(k)]
 
 grid: {m: ROWS by BM, n: N by BN}
 body:
@@ -32,9 +35,10 @@ body:
 
 schedules:
   - {when: ROWS <= 32, BM: 32, BN: 64, warps: 4, stages: 3}
-  # A block unpacks its own weights, so it pays to take many rows.
-  - {target: sm_90a, when: ROWS > 128, BM: 256, warps: 8, stages: 2}
-  - {warps: 8, stages: 2}
+  # Fields that are fetched ahead take registers, and these formats' take the fewest.
+  - {when: HAS_MINIMUM, warps: 8, stages: 2}
+  - {target: sm_90a, when: BLOCK != q6_k, warps: 8, stages: 2}
+  - {BN: 64, warps: 8, stages: 2}
 
 tests:
   - {ROWS: 5, N: 9, K: 256}

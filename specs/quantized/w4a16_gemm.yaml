@@ -47,8 +47,8 @@ variants:
 
 schedules:
   - {when: M <= 64, BM: 16, BN: 64, BK: 128, warps: 4, stages: 4}
-  - {target: sm_90a, when: M > 128, BM: 256, BK: 128, warps: 8, stages: 2}
-  - {warps: 4, stages: 3}
+  - {target: sm_90a, when: M > 64, BM: 256, BK: 128, warps: 8, stages: 2}
+  - {engine: mma, warps: 4, stages: 3}
 
 reference:
   grid: {m: M by 16, n: N by 16}

@@ -45,6 +45,9 @@ CASES = [
     *(("batched_rope", f"{pairs}_f16", "sm_80", HEADS) for pairs in ("adjacent", "neox")),
     *(("gemv", variant, "sm_80", LAYER) for variant in ("f16", "bf16_f32")),
     *((f"q{bits}_k_gemv{path}", "", "sm_80", LAYER) for bits in (4, 6) for path in ("", "_q8")),
+    *(("quantized_gemv", blocks, "sm_80", f"ROWS=1,{LAYER}") for blocks in ("q4_0", "q4_k", "iq4_nl")),
+    *(("quantized_gemm", "q4_k", target, f"ROWS=512,{LAYER}") for target in ("sm_80", "sm_90a")),
+    *(("w4a16_gemm", "f16", target, CUBE) for target in ("sm_80", "sm_90a")),
 ]
 
 

@@ -1,5 +1,6 @@
 # Row c of y is a row of x times the expert of choice c, for choices that expert_sort has grouped. Each row of
-# x serves SHARING choices: all of a token's, or one. A kernel gives T and expert_product(row).
+# x serves SHARING choices: all of a token's, or one. A kernel gives T, expert_product(row), and the
+# column(k) of x that it takes as term k.
 include: [expert_tiles.yaml]
 
 define:
@@ -12,7 +13,7 @@ before:
   round:
     grid: {k: K by 2048, r: ROWS}
     body:
-      - rounded[r, k] = x[r, k]
+      - rounded[r, k] = x[r, column(k)]
 
 grid: {n: N by BN, tile: ROW_TILES}
 axes: {e: MOST_EXPERTS}

@@ -3,6 +3,7 @@ doc: Each choice's row of x times its expert, for many tokens.
 include: [product.yaml, float_product.yaml, expert_product.yaml]
 
 define:
+  column(k): k
   expert_product(row): sum[k in K by BK](rounded[row, k] * w[expert, n, k])
 tiles: {BM: 64, BN: 64, DEPTH: 128}
 

@@ -17,4 +17,4 @@ params:
   ROWS, SHARING, E, N, K: dim
 
 schedules:
-  - {warps: 4, stages: 3}
+  - {warps: 8, stages: 3}
