@@ -163,7 +163,7 @@ WORKLOADS = [
     line(PRIMITIVES, "reduce", "sum_i32", primitives.Reduce("i32", 2**26)),
     line(PRIMITIVES, "prefix_sum", "i32", primitives.PrefixSum("i32", 2**26)),
     line(PRIMITIVES, "compact", "i32", primitives.Compact("i32", 2**26)),
-    line(PRIMITIVES, "histogram", "u8", primitives.Histogram("u8", 2**28)),
+    line(PRIMITIVES, "histogram", "u8", primitives.Histogram("u8", 2**26)),
     line(PRIMITIVES, "radix_sort", "i32", primitives.RadixSort("i32", 2**24)),
     line(PRIMITIVES, "transpose", "bf16", primitives.Transpose("bf16", 8192, 8192)),
     line(PRIMITIVES, "conv2d_grouped", "f16_nhwc", primitives.Grouped("f16", 64, 14, 1024, groups=32)),

@@ -12,6 +12,8 @@
 /* Positions that nested loops may visit together, and the steps after which counting stops. */
 enum { SAMPLED_POSITIONS = 256, DATA_POSITIONS = 1 << 20, MOST_STEPS = 20000000 };
 
+enum { MOST_SCALES = 2 }; /* in one term of a sum */
+
 typedef struct Scope {
     const Axis *axis;
     double positions, length; /* that it now stands for, and of its whole range */
@@ -91,11 +93,17 @@ static double positions(const Scope *scope, AxisList varies) {
     return count;
 }
 
-static Pipe pipe_of_factor(const Expr *factor) {
+static Pipe pipe_of_factor(const Expr *factor, int depth) {
     if (factor->kind == EXPR_OPERATION && factor->operation == OP_TF32)
         return PIPE_TF32;
     if (type_bytes(factor->type) == 8)
         return PIPE_F64;
+    /* Narrow codes times narrow scales stay on the tensor cores. */
+    if (expr_is(factor, OP_MUL) && depth < MOST_SCALES) {
+        Pipe left = pipe_of_factor(factor->operands[0], depth + 1);
+        Pipe right = pipe_of_factor(factor->operands[1], depth + 1);
+        return left > right ? left : right;
+    }
     if (factor->kind == EXPR_OPERATION && factor->operation == OP_CAST)
         factor = factor->operands[0];
     return type_bytes(factor->type) == 1   ? PIPE_8_BIT
@@ -104,7 +112,7 @@ static Pipe pipe_of_factor(const Expr *factor) {
 }
 
 static void count_terms(Counter *counter, const Scope *scope, const Expr *term) {
-    Pipe left = pipe_of_factor(term->operands[0]), right = pipe_of_factor(term->operands[1]);
+    Pipe left = pipe_of_factor(term->operands[0], 0), right = pipe_of_factor(term->operands[1], 0);
     double count = 2 * positions(scope, term->varies);
     if (counter->doubt || counter->is_lost)
         counter->work.depends_on_data = true;
