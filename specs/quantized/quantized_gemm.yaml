@@ -40,6 +40,11 @@ schedules:
   - {target: sm_90a, when: BLOCK != q6_k, warps: 8, stages: 2}
   - {BN: 64, warps: 8, stages: 2}
 
+reference:
+  grid: {m: ROWS by 8, n: N by 8}
+  body:
+    - y[m, n] = sum[k in K by 32](bf16(x[m, k]) * unpacked(own_block, k / 32, k / 16 % 2, k / 4 % 4, k % 4))
+
 tests:
   - {ROWS: 5, N: 9, K: 256}
   - {ROWS: 40, N: 8, K: 512}
