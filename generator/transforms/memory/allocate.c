@@ -63,8 +63,9 @@ static void note_use(Allocator *allocator, const Value *op, Buffer *buffer) {
         map_put_bytes(&allocator->by_buffer, (const void *)&buffer, sizeof buffer, lifetime);
         VEC_PUSH(arena, &allocator->all, lifetime);
     }
-    if (lifetime->last && op->kind == VALUE_SHARED_STORE && op->buffer == buffer &&
-        !buffer->whole_entry)
+    bool fills =
+        (op->kind == VALUE_SHARED_STORE || op->kind == VALUE_ASYNC_COPY) && op->buffer == buffer;
+    if (lifetime->last && fills && buffer->stages == 1 && !buffer->whole_entry)
         VEC_PUSH(arena, &lifetime->gaps, (Gap){lifetime->last, allocator->clock});
     lifetime->last = allocator->clock;
     VEC_PUSH(arena, &allocator->uses, lifetime);
