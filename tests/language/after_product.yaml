@@ -11,7 +11,8 @@ grid: {m: M by 128, n: N by 128}
 axes: {j: 4}
 body:
   - t[m, n] = sum[k in K by 64](a[m, k] * b[n, k])
-  - c[m, n] = t[m, n] - t[m, n - 1] + cumsum[m](t[m, n])
+  - h[m, n] = f16(t[m, n])
+  - c[m, n] = t[m, n] - h[m, n - 1] + cumsum[m](t[m, n])
   - o[m, n] = argsort[n](-t[m, n])
   - top[m, j] = o[m, j]
 tests:
