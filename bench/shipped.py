@@ -16,6 +16,7 @@ from workloads import Workload
 DIM, SCALAR = 0, 1  # Kinds of param.
 FORMATS = {5: "i4x", 6: "I4x", 7: "q", 8: "Q", 13: "f4x", 14: "d"}  # By PTXLOOM_TYPE_*.
 UNSUPPORTED_DEVICE = 3
+SHARED_STEPS = 12  # The extra of a plan that the compiler chose, whose first step tests if it is preferred.
 
 
 # The structs of <ptxloom/table.h>, which never change, as far as they are read here.
@@ -32,14 +33,17 @@ class Entry(ctypes.Structure):
 
 class Plan(ctypes.Structure):
     _fields_ = [
-        ("target", c_char_p), ("middle", c_uint32 * 18), ("entries", POINTER(Entry)), ("rest", c_void_p * 2)
+        ("target", c_char_p), ("capability", ctypes.c_uint16), ("needs", ctypes.c_uint16 * 5),
+        ("begin", c_uint32), ("middle", c_uint32 * 14), ("entries", POINTER(Entry)), ("images", c_void_p),
+        ("extras", POINTER(c_uint32)),
     ]  # fmt: skip
 
 
 class Kernel(ctypes.Structure):
     _fields_ = [
-        ("head", c_void_p * 4), ("param_count", c_uint32), ("counts", c_uint32 * 5),
-        ("params", POINTER(Param)), ("middle", c_void_p * 3), ("plans", POINTER(Plan)),
+        ("head", c_void_p * 3), ("state", POINTER(c_void_p)), ("param_count", c_uint32),
+        ("counts", c_uint32 * 3), ("plan_count", c_uint32), ("checks_end", c_uint32),
+        ("params", POINTER(Param)), ("middle", c_void_p * 3), ("plans", POINTER(Plan)), ("stub", c_void_p),
     ]  # fmt: skip
 
 
@@ -60,6 +64,7 @@ class Runtime:
     def __init__(self, path: Path) -> None:
         self.library = ctypes.CDLL(str(path))
         self.library.ptxloom_last_error.restype = c_char_p
+        self.tables: list[Kernel] = []  # Those that were made here, which must outlive their code.
 
     def call(self, name: str, *arguments: object) -> None:
         if status := getattr(self.library, f"ptxloom_{name}")(*arguments):
@@ -78,6 +83,24 @@ def scaled_sizes(full: int, least: int) -> set[int]:
     return {
         size for size in sizes | {least << shift for shift in range(20)} if min(least, full) <= size <= full
     }
+
+
+def has_extra(plan: Plan, tag: int) -> bool:
+    at = 0
+    while plan.extras and plan.extras[at] not in (0, tag):
+        at += 2 + plan.extras[at + 1]
+    return bool(plan.extras and plan.extras[at])
+
+
+def preferring(table: Kernel, index: int) -> Kernel:
+    """A copy that takes this plan wherever it can run, however slow it is estimated to be."""
+    plans = (Plan * table.plan_count)(*table.plans[: table.plan_count])
+    for earlier in plans[:index]:
+        earlier.capability = 0xFFFF
+    plans[index].begin += has_extra(plans[index], SHARED_STEPS)
+    copy = Kernel.from_buffer_copy(table)
+    copy.plans, copy.state, copy.stub = plans, ctypes.pointer(c_void_p()), None
+    return copy
 
 
 class Launcher:
@@ -110,7 +133,10 @@ class Launcher:
         return {"plan": choice.plan, "target": plan.target.decode(), "entry": plan.entries[0].name.decode()}
 
     def scaled_down(self, full_device: DeviceInfo, device: DeviceInfo) -> Operation:
-        """The cheapest smaller operation that takes, on `device`, the plan of the real one on the other."""
+        """The cheapest smaller operation that takes, on `device`, the plan of the real one on the other.
+
+        Where the launcher prefers another plan at every smaller size, it is made to prefer this one.
+        """
         full = self.workload.operation
         wanted = self.choose(full, full_device).plan
         choices = [sorted(scaled_sizes(getattr(full, name), least)) for name, least in full.LEAST.items()]
@@ -118,9 +144,13 @@ class Launcher:
             dataclasses.replace(full, **dict[str, Any](zip(full.LEAST, sizes)))
             for sizes in itertools.product(*choices)
         ]
-        for operation in sorted(smaller, key=lambda operation: operation.flops + 50 * operation.bytes):
-            if self.choose(operation, device).plan == wanted:
-                return operation
+        smaller.sort(key=lambda operation: operation.flops + 50 * operation.bytes)
+        self.runtime.tables.append(forced := preferring(self.table, wanted))
+        for table in self.table, forced:
+            self.table = table
+            for operation in smaller:
+                if self.choose(operation, device).plan == wanted:
+                    return operation
         raise RuntimeError(f"no size takes plan {wanted}, as the full size does")
 
     def prepare(self, device: Device, operation: Operation, sets: Sequence[list[c_void_p]]) -> list[Launch]:

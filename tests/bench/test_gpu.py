@@ -169,8 +169,8 @@ class MeasureTest(unittest.TestCase):
                     continue
                 with self.subTest(workload.name, capability=capability):
                     launcher = shipped.Launcher(RUNTIME, workload)
-                    operation = launcher.scaled_down(full, small)
                     plan = launcher.describe(launcher.choose(workload.operation, full))
+                    operation = launcher.scaled_down(full, small)
                     self.assertEqual(launcher.describe(launcher.choose(operation, small)), plan)
                     self.assertNotRegex(plan["entry"], "_general$")
                     self.assertLess(operation.flops + 50 * operation.bytes, 5e9)
