@@ -201,6 +201,7 @@ int main(void) {
     printf("Of %d plans, each on a device:\n", count);
     print_case("fastest", &plans[0], least);
     print_case("median", &plans[count / 2], least);
+    print_case("99th", &plans[count * 99 / 100], least);
     print_case("slowest", &plans[count - 1], least);
     arena_release(&arena);
     return 0;

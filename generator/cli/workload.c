@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define LARGEST_TENSOR ((int64_t)1 << 32)
+#define LARGEST_GUESSED ((int64_t)1 << 24) /* a larger tensor of indices takes seconds to fill */
 #define LARGEST_UNFILLED ((int64_t)1 << 48)
 
 const Option data_option = {"--data", "NAME=FILE",
@@ -184,9 +185,11 @@ static const char *make_contents(Invocation *invocation, Arena *arena, Workload 
     for (int i = 0; !error && i < host.count; i++) {
         const Param *param = kernel->params.items[i];
         Tensor *tensor = &host.operands[i].tensor;
-        bool is_wanted = given[i] || survey.steers[i];
         if (!param_is_tensor(param))
             continue;
+        bool is_wanted =
+            given[i] || (survey.steers[i] &&
+                         tensor_measure(arena, param, host.arguments, LARGEST_GUESSED, tensor));
         if (!tensor_measure(arena, param, host.arguments,
                             is_wanted ? LARGEST_TENSOR : LARGEST_UNFILLED, tensor) &&
             is_wanted)

@@ -367,6 +367,8 @@ static void write_plan(const Writer *outer, unsigned index) {
     LINE(outer, "while (%s) {", device_runs(outer, plan));
     write_steps(&writer, plan->begin, plan->when.end, next_plan);
     if (is_left_to_the_table(plan)) {
+        if (index < MARKED_PLANS)
+            STOP_IF(&writer, next_plan, "ruled_out >> %u & 1", index);
         LINE(&writer, "%s", decline);
         LINE(outer, "}");
         return;
@@ -419,9 +421,11 @@ static unsigned write_plans(const Writer *writer, unsigned first) {
 }
 
 bool has_launch_stub(const ptxloom_kernel *table) {
-    uint32_t pairs = table->param_count * table->param_count / 2;
-    return table->slot_count <= PTXLOOM_SHORTCUT_SLOTS &&
-           table->plans[table->plan_count - 1].end + pairs <= MOST_STATEMENTS;
+    uint32_t statements =
+        table->param_count * table->param_count / 2 + table->plans[table->plan_count - 1].end;
+    for (const ptxloom_plan *plan = table->plans; plan < table->plans + table->plan_count; plan++)
+        statements -= is_left_to_the_table(plan) ? plan->end - plan->when.end : 0;
+    return table->slot_count <= PTXLOOM_SHORTCUT_SLOTS && statements <= MOST_STATEMENTS;
 }
 
 static void write_body(Text *text, const ptxloom_kernel *table) {

@@ -113,7 +113,8 @@ static const Expr *span_of(const Draft *draft, const Axis *axis) {
     return make_binary(maker, OP_CEIL_DIV, make_steps(maker, axis), draft->splitter->count);
 }
 
-/* Both ends are written as whole tiles, which spares the loop a mask. */
+/* Both ends are written as whole tiles, which spares the loop a mask. But a range that starts
+ * elsewhere than at 0 may end so near the top of i64 that a whole tile would wrap. */
 Axis *declare_part(const Draft *draft, Copier *copier, const Axis *axis) {
     const Maker *maker = &draft->splitter->maker;
     Axis *own = (Axis *)declare_axis(copier, axis);
@@ -122,8 +123,15 @@ Axis *declare_part(const Draft *draft, Copier *copier, const Axis *axis) {
     if (draft->is_whole)
         span = make_where(maker, draft->is_whole, make_steps(maker, own), span);
     const Expr *end = make_with(maker, OP_MUL, make_binary(maker, OP_ADD, first, span), tile);
-    own->high = make_binary(maker, OP_MIN, own->high, make_binary(maker, OP_ADD, own->low, end));
-    own->low = make_binary(maker, OP_ADD, own->low, make_with(maker, OP_MUL, first, tile));
+    const Expr *start = make_with(maker, OP_MUL, first, tile);
+    if (expr_is_integer(own->low, 0)) {
+        own->high = make_binary(maker, OP_MIN, own->high, end);
+        own->low = start;
+        return own;
+    }
+    const Expr *length = make_length(maker, own);
+    own->high = make_binary(maker, OP_ADD, own->low, make_binary(maker, OP_MIN, length, end));
+    own->low = make_binary(maker, OP_ADD, own->low, make_binary(maker, OP_MIN, length, start));
     return own;
 }
 
@@ -137,7 +145,8 @@ static const Expr *reduce_part(Draft *draft, const Cut *cut) {
         declare_axis(copier, outer->axis);
     Axis whole = *declare_axis(copier, cut->axis), *axis = declare_part(draft, copier, cut->axis);
     Nodes nodes = nodes_of_expr(maker->arena, written);
-    if (written->binders.count == 1 || written->reduction != REDUCE_SUM || !whole.tile ||
+    if (written->binders.count == 1 || !expr_is_integer(whole.low, 0) ||
+        written->reduction != REDUCE_SUM || !whole.tile ||
         cut->axis != VEC_LAST(written->binders).axis || !is_pointwise(&nodes, cut->axis))
         return copy_expr(copier, written);
     const Expr *start = axis->low;

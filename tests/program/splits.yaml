@@ -1,6 +1,7 @@
 # `splits` as a spec writes it: on each kind of reduction, in a pass among others.
 kernel: splits
 tiles: {BN: 32, BK: 16}
+define: {TOP: 9223372036854775807}
 params:
   x: in i32[K, N]
   spread, scaled: out i32[N]
@@ -20,7 +21,7 @@ passes:
       - for: k in 2..K
         do:
           - total[n] -= doubled[k, n] - least[n] if k % 3 != 0
-      - spread[n] = max[k in K by BK](doubled[k, n]) - least[n]
+      - spread[n] = max[k in TOP - K..TOP by BK](doubled[k - (TOP - K), n]) - least[n]
       - scaled[n] = total[n]
 schedules:
   - when: K > 40

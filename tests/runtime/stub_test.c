@@ -75,6 +75,20 @@ static bool interleaves(const Call *call) {
     return found;
 }
 
+/* Whether the launch takes a plan that splits, or would but for its guards. */
+static bool prefers_a_split(const Walk *walk, const ptxloom_device_info *device) {
+    const char *passed_over[MOST_PLANS];
+    ptxloom_choice choice;
+    OK(ptxloom_choose_plan(walk->kernel, device, walk->latest.values, NULL, &choice, passed_over));
+    bool prefers = false;
+    for (uint32_t i = 0; i <= choice.plan; i++) {
+        const ptxloom_plan *plan = &walk->kernel->plans[i];
+        prefers |= has_optional_scratch(plan) &&
+                   (i == choice.plan || (passed_over[i] && passed_over[i] != plan->when.text));
+    }
+    return prefers;
+}
+
 static void compare(Walk *walk, const ptxloom_device_info *device, int chosen) {
     const ptxloom_kernel *kernel = walk->kernel;
     uint64_t slots[PTXLOOM_SHORTCUT_SLOTS];
@@ -91,7 +105,7 @@ static void compare(Walk *walk, const ptxloom_device_info *device, int chosen) {
     OK(ptxloom_call_check(&call));
     if (prepared < 0) {
         expect_equal(walk, "whether it splits or views interleave", true,
-                     has_optional_scratch(&kernel->plans[chosen]) || interleaves(&call));
+                     prefers_a_split(walk, device) || interleaves(&call));
         ptxloom_call_end(&call);
         return;
     }

@@ -56,13 +56,16 @@ static void change(Walk *walk, uint32_t index) {
         value->f64 = (double)value->i64;
 }
 
-/* Equal dims meet most requirements. Some are 1, as a batch or a stride would be. */
+/* Equal dims meet most requirements. Some are 1, as a batch or a stride would be, and some
+ * scalars are 0. */
 static void restart(Walk *walk) {
     uint64_t size = (uint64_t)1 << random_below(&walk->random, 15);
     int eighths = random_below(&walk->random, 5);
     for (uint32_t i = 0; i < walk->kernel->param_count; i++) {
         uint64_t number = random_below(&walk->random, 8) < eighths ? 1 : size;
         bool is_tensor = walk->kernel->params[i].kind >= PTXLOOM_IN;
+        if (walk->kernel->params[i].kind == PTXLOOM_SCALAR && !random_below(&walk->random, 4))
+            number = 0;
         walk->latest.values[i].u64 = is_tensor ? place_of(i) : number;
     }
 }
