@@ -308,7 +308,7 @@ Value *tensor_address(Graph *graph, Value *base, const Buffer *buffer, Value *st
 Value *stage_of_scales(Lowerer *lowerer);
 /* Between these, only the dot's issuer runs. */
 Value *begin_issue(Lowerer *lowerer, const Value *dot);
-void end_issue(Lowerer *lowerer, const Value *dot, Value *branch);
+void end_issue(Lowerer *lowerer, Value *branch);
 
 /* Arrives at an mbarrier in some blocks of the cluster, once this thread's dots are done. */
 void arrive_after_dots(Lowerer *lowerer, Value *barrier, int64_t offset, int blocks);

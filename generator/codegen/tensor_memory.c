@@ -169,8 +169,18 @@ static bool is_awaited_at_once(const Value *dot) {
            ops->items[next]->constant.integer < RING;
 }
 
+/* Only then do the waits themselves see every phase of the ring. */
+static bool are_all_awaited_at_once(Graph *graph) {
+    ValueList ops = pinned_values(graph, graph->body);
+    FOR_EACH (Value *, op, ops) {
+        if ((*op)->kind == VALUE_DOT && space_of(*op) == SPACE_TENSOR && !is_awaited_at_once(*op))
+            return false;
+    }
+    return true;
+}
+
 /* All then make sure that the next dot's barrier is free. */
-void end_issue(Lowerer *lowerer, const Value *dot, Value *branch) {
+void end_issue(Lowerer *lowerer, Value *branch) {
     if (!branch)
         return;
     int64_t offset;
@@ -180,7 +190,7 @@ void end_issue(Lowerer *lowerer, const Value *dot, Value *branch) {
     emit_assignment(
         lowerer, lowerer->dots_issued,
         with_integer(lowerer->graph, OP_ADD, emit_copy(lowerer, lowerer->dots_issued), 1));
-    if (!is_awaited_at_once(dot))
+    if (!are_all_awaited_at_once(lowerer->unit->graph))
         wait_until(lowerer, RING - 1);
 }
 

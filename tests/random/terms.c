@@ -103,8 +103,11 @@ static Term integer_operation(Writer *writer, Scope scope) {
     kind -= COUNT_OF(forms);
     if (kind == 3) {
         const char *index = subscript(writer, scope, any_axis(writer, &scope));
-        return (Term){FORMAT(writer, "random_bits(u64(%s), u64(%s), %s)",
-                             tape_chance(writer->tape, 2) ? a.text : "highest", b.text, index),
+        return (Term){FORMAT(writer,
+                             tape_chance(writer->tape, 2)
+                                 ? "random_bits(u64(%s), u64(%s), %s)"
+                                 : "random_bits(highest, u64(%s) + u64(%s), %s)",
+                             a.text, b.text, index),
                       TYPE_U32};
     }
     if (kind == 4)

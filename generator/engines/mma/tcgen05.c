@@ -205,7 +205,7 @@ static void lower_dot(Lowerer *lowerer, Value *value) {
     Accumulator accumulator = lowered_accumulator(lowerer, value->operands[0]);
     Value *branch = begin_issue(lowerer, value);
     issue(lowerer, value, accumulator);
-    end_issue(lowerer, value, branch);
+    end_issue(lowerer, branch);
     accumulator.has_sums = boolean(lowerer->graph, true);
     define_accumulator(lowerer, value, accumulator);
 }
