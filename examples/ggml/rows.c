@@ -110,16 +110,16 @@ static ptxloom_status run_get_rows(Backend *backend, const Tensor *op) {
 #define ARGUMENTS                                                                               \
     backend->stream, x->data, indices->data, op->data, EXTENTS(op), x->ne[1], OUTER_STRIDES(x), \
         INDEX_STRIDES(indices)
-#define FLOAT(TYPE, name)                                          \
-    case GGML_TYPE_##TYPE: return loom_get_rows_##name(ARGUMENTS); \
-        #define QUANTIZED(TYPE, name)                              \
-    case GGML_TYPE_##TYPE: return loom_get_quantized_rows_##name(ARGUMENTS);
-    switch (x->type) {
-        FLOAT_TYPES(FLOAT)
-        QUANTIZED_TYPES(QUANTIZED)
-    default: GGML_ABORT("an unsupported type");
-    }
+#define LAUNCH_IF(TYPE, launcher)    \
+    if (x->type == GGML_TYPE_##TYPE) \
+        return launcher(ARGUMENTS);
+#define FLOAT(TYPE, name) LAUNCH_IF(TYPE, loom_get_rows_##name)
+#define QUANTIZED(TYPE, name) LAUNCH_IF(TYPE, loom_get_quantized_rows_##name)
+    FLOAT_TYPES(FLOAT)
+    QUANTIZED_TYPES(QUANTIZED)
+    GGML_ABORT("an unsupported type");
 #undef ARGUMENTS
+#undef LAUNCH_IF
 #undef FLOAT
 #undef QUANTIZED
 }
