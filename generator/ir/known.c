@@ -201,6 +201,12 @@ static Known range_known(const Value *low, const Value *high, uint64_t ones) {
     return (Known){low->known.low, high->known.high - (high->known.high > INT64_MIN), ones};
 }
 
+/* The ends of an i32 stand for no range at all, so that its highest value is not left out. */
+static bool has_range(const Value *position) {
+    return position->type != TYPE_I32 || !is_number(position->operands[1], INT32_MIN) ||
+           !is_number(position->operands[2], INT32_MAX);
+}
+
 static Known exact_known(const Graph *graph, const Value *value) {
     Value *const *operands = value->operands;
     int64_t constant = value->constant.integer;
@@ -210,6 +216,8 @@ static Known exact_known(const Graph *graph, const Value *value) {
         return (Known){0, ((int64_t)1 << count_axis_bits(&graph->axes, value->axes)) - 1,
                        UINT64_MAX};
     case VALUE_POSITION: {
+        if (!has_range(value))
+            return operands[0]->known;
         Known own = operands[0]->known, given = range_known(operands[1], operands[2], own.ones);
         return (Known){greater(own.low, given.low), lesser(own.high, given.high), own.ones};
     }
@@ -326,7 +334,7 @@ bool known_less(const Value *a, const Value *b) {
     if (a->kind == VALUE_COUNTER)
         return a->operands[1] == b;
     if (a->kind == VALUE_POSITION)
-        return a->operands[2] == b;
+        return a->operands[2] == b && has_range(a);
     if (is_operation(a, OP_MIN))
         return is_just_under(a->operands[0], b) || is_just_under(a->operands[1], b);
     if (is_operation(a, OP_MOD))
