@@ -35,9 +35,8 @@ typedef struct Forms {
     "@~p0 bra ~L0;"
 
 /* Every rounding is spelt out, so that ptxas fuses nothing and a GPU gives the emulator's bits. */
-#define ENCODING_E2M1(high)                                                                 \
-    "{\n.reg .b8 codes;\ncvt.rn.satfinite.e2m1x2.f32 codes, " high ", $0;\ncvt.u32.u8 #0, " \
-                                                                   "codes;\n}"
+#define ENCODING_E2M1(high) \
+    "{\n.reg .b8 b;\ncvt.rn.satfinite.e2m1x2.f32 b, " high ", $0;\ncvt.u32.u8 #0, b;\n}"
 
 static const Forms forms[OP_COUNT] = {
     [OP_ADD] = {"add.$T #0, $0, $1;", FOR_FLOATS("add.rn.$T #0, $0, $1;")},

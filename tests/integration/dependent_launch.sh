@@ -9,5 +9,7 @@ for spec in "$SOURCE"/examples/demo/{matmul,rmsnorm,argmax}.yaml; do
          END { exit early || !waits }' log || fail "$spec may touch memory too early"
     ok "$ptxloom" test "$spec" --case 1 --dependent-launch
 done
-ok "$ptxloom" ptx "$SOURCE/examples/demo/rmsnorm.yaml" --target sm_90a
+
+# Without it, only the passes of one launcher overlap.
+ok "$ptxloom" ptx "$SOURCE/examples/demo/rmsnorm.yaml" --target sm_90a --for ROWS=4096,N=4096
 not_logged griddepcontrol

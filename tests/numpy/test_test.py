@@ -90,7 +90,7 @@ class Verdicts(VerdictTest):
         self.assertEqual([results["R=2, N=127"], results["R=2, N=129"]], ["passed", "failed"])
 
     def test_a_result_that_depends_on_a_tile(self):
-        spec = self.spec(ROW_SUMS.replace("i in N by", "i in min(N, WIDTH) by"))
+        spec = self.spec(ROW_SUMS.replace("i in N by", "i in min(N, WIDTH) by") + "schedules: [{}]\n")
         failed = {case["added"] for case in self.cases(spec, status=1) if case["result"] == "failed"}
         self.assertEqual(failed, {"other tile sizes"})
 
