@@ -9,6 +9,7 @@
 #include "generator/cli/shapes.h"
 #include "generator/cli/workload.h"
 #include "generator/perf/timing.h"
+#include "generator/program/trees.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -194,21 +195,32 @@ static void try_neighbours(Tuner *tuner, Schedule schedule) {
             try_scaled(tuner, schedule, tile, true, up);
 }
 
+/* What a spec could write of a chosen split: this launch's number of parts, for grids that are no
+ * larger. It cannot leave some tiles whole. */
+static void fix_splits(const Tuner *tuner, Schedule *schedule) {
+    const Argument *arguments = tuner->workload->test.arguments;
+    Maker maker = {tuner->arena, schedule->location};
+    if (schedule->whole_tiles && evaluate_constant(schedule->whole_tiles, arguments).integer) {
+        schedule->splits = NULL;
+        return;
+    }
+    schedule->splits = make_integer(&maker, evaluate_constant(schedule->splits, arguments).integer);
+    schedule->splits_text = expr_text(tuner->arena, schedule->splits);
+    FOR_EACH (const Axis *const, axis, VEC_LAST(schedule->unsplit->passes)->grid) {
+        const Expr *high = (*axis)->high;
+        if (high->kind != EXPR_CONSTANT)
+            schedule->when = make_both(
+                &maker, schedule->when,
+                make_with(&maker, OP_LE, high, evaluate_constant(high, arguments).integer));
+    }
+    schedule->when_text = schedule->when ? expr_text(tuner->arena, schedule->when) : NULL;
+}
+
 static void search(Tuner *tuner) {
     const Plan *plan = tuner->workload->plan;
     Schedule start = *plan->schedule;
-    /* What a spec could write of a chosen schedule: this launch's number of parts, for every tile.
-     */
-    if (start.chosen && start.splits) {
-        Expr count = {EXPR_CONSTANT, TYPE_I64,
-                      .constant = evaluate_constant(start.splits, tuner->workload->test.arguments)};
-        start.splits =
-            start.whole_tiles &&
-                    evaluate_constant(start.whole_tiles, tuner->workload->test.arguments).integer
-                ? NULL
-                : arena_copy(tuner->arena, &count, sizeof count);
-        start.splits_text = expr_text(tuner->arena, &count);
-    }
+    if (start.chosen && start.splits)
+        fix_splits(tuner, &start);
     start.cluster = start.chosen ? 0 : start.cluster;
     start.warps = start.warps ? start.warps : plan->entries.items[0].threads / 32;
     if (!start.stages && plan->entries.count == 1 && plan->entries.items[0].tiling.stages > 1)

@@ -305,6 +305,16 @@ class TimedBenchTest(CommandTest):
 
 
 class TuneTest(CommandTest):
+    def test_a_chosen_split_is_pasted_for_grids_that_are_no_larger(self):
+        text = (EXAMPLES.parents[1] / "bench" / "ten_lines.yaml").read_text()
+        words = ["--for", "M=64,N=64,K=65536", "--target", "sm_80"]
+        printed = self.ptxloom("tune", self.spec(text), *words, "--candidates", "1").stdout
+        self.assertRegex(printed, r'\n  - \{.*when: "M <= 64 and N <= 64", .*splits: \d+\}\n')
+        report = self.ptxloom("explain", self.spec(text + printed), *words, "--no-run", "--json").stdout
+        kernel = json.loads(report)["kernels"][0]
+        self.assertEqual(kernel["row"], 1)
+        self.assertGreater(kernel["entries"][0]["k_splits"], 16)
+
     def test_it_improves_on_a_poor_row_and_the_result_can_be_pasted(self):
         text = (EXAMPLES / "matmul.yaml").read_text()
         poor = re.sub(
