@@ -126,6 +126,12 @@ bool find_product(Arena *arena, const Pass *pass, Product *product) {
         product->epilogue +=
             expr->kind == EXPR_OPERATION ? operation_table[expr->operation].cost : 0;
     }
+    FOR_EACH (const Statement *const, statement, nodes.statements) {
+        int bytes = statement_writes(*statement) && (*statement)->varies.count == 2
+                        ? type_bytes((*statement)->access->type)
+                        : 0;
+        product->result_bytes = bytes > product->result_bytes ? bytes : product->result_bytes;
+    }
     return product->outer && is_host_expr(arena, product->outer) &&
            is_host_expr(arena, make_steps(&finder.maker, product->summed.items[0]));
 }

@@ -11,6 +11,7 @@ typedef struct Product {
     AxisList summed;   /* the tile axis of each dot */
     const Expr *outer; /* the steps of the first dot's other binders, as a convolution's taps */
     int operand_bytes; /* of an element, as the dots take it */
+    int result_bytes;  /* of the widest that is stored for each position */
     int accumulators;  /* tiles of them, in 32-bit registers */
     int row_operands;  /* tiles that an iteration loads for the rows, and for the columns */
     int column_operands;

@@ -16,8 +16,7 @@ enum {
     MOST_TAIL_ROUNDS = 4,
     PLAIN_EPILOGUE = 8, /* instructions for each result, which an item's `tile` allows for */
     LANES_A_NANOSECOND = 160,
-    PART_BYTES = 4,
-    RESULT_BYTES = 2
+    PART_BYTES = 4
 };
 
 typedef struct Offer {
@@ -46,7 +45,12 @@ static bool adapt_item(const Menu *menu, const Product *product, MenuItem *item)
     int copies = product->accumulators * (product->has_fp8 && menu->moves_fp8_sums ? 2 : 1);
     int room = menu->on_tensor_cores && !product->has_computed ? LARGEST_AREA : LARGEST_AREA / 2;
     int area = item->rows * item->columns * copies;
-    if (area > room || (item->pairing && (product->has_gathered || product->has_computed)))
+    /* Under mma.sync the largest tile leaves too few registers for a gather's addresses, or for the
+     * two ways in which a split tail stores wide results. */
+    bool is_crowded = !menu->target && area > LARGEST_AREA / 2 &&
+                      (product->has_gathered || (item->splitting && product->result_bytes > 2));
+    if (area > room || is_crowded ||
+        (item->pairing && (product->has_gathered || product->has_computed)))
         return false;
     /* A thread holds at most 128 accumulators, or 64 beside computed operands. */
     while (area > item->warps * (room / 8)) {
@@ -177,7 +181,7 @@ static const Expr *memory_time(const Chooser *chooser, const Offer *offer) {
                                   product->operand_bytes);
     const Expr *bytes = add_times(
         maker, make_binary(maker, OP_MUL, make_binary(maker, OP_ADD, rows, columns), depth),
-        make_binary(maker, OP_MUL, rows, columns), RESULT_BYTES);
+        make_binary(maker, OP_MUL, rows, columns), product->result_bytes);
     FOR_EACH (const Axis *const, axis, chosen_pass(chooser, &offer->schedule)->grid)
         bytes = (*axis)->tile ? bytes : make_binary(maker, OP_MUL, bytes, make_steps(maker, *axis));
     return steady(chooser, make_with(maker, OP_DIV, bytes, offer->menu->bandwidth));
