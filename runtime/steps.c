@@ -181,8 +181,13 @@ bool ptxloom_step_uses(const ptxloom_kernel *kernel, uint32_t step, ptxloom_para
                        const void *context) {
     uint8_t marks[MARK_BYTES];
     clear_marks(kernel, marks);
-    for (uint32_t param = 0; param < kernel->param_count; param++)
+    bool any = false;
+    for (uint32_t param = 0; param < kernel->param_count; param++) {
         marks[param / 8] |= (uint8_t)(is_wanted(context, param) << param % 8);
+        any |= marks[param / 8] != 0;
+    }
+    if (!any)
+        return false;
     spread_marks(kernel, step, marks);
     return reads_marked(marks, &kernel->steps[step]);
 }
