@@ -57,7 +57,8 @@ static int choose_stages(const Planner *planner, ValueList stores, int64_t roomy
            bytes_needed(planner, stores, stages) - KEPT_FOR_CONVERSIONS > unit->shared_limit)
         stages--;
     while (!asked && stages > 1 &&
-           bytes_needed(planner, stores, stages) > (stages > 2 ? roomy : unit->shared_limit))
+           bytes_needed(planner, stores, stages) >
+               (stages > 2 && roomy < unit->shared_limit ? roomy : unit->shared_limit))
         stages--;
     return stages;
 }

@@ -414,6 +414,8 @@ static bool start_state(Expander *expander) {
         skewed |= task->stage > 0;
         if (task->stage > 0 && task->action == RUN && task->op->kind == VALUE_DOT)
             expander->late = task->op;
+    }
+    FOR_EACH (const Task, task, schedule->tasks) {
         if (task->stage > 0 && task->action == RELEASE_BATCH && !expander->late)
             state->held[task - schedule->tasks.items] = integer(graph, TYPE_I32, -1);
         for (int i = 0; is_grouped(task, START_BATCH) && i <= schedule->stages - schedule->ahead;
