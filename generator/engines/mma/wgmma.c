@@ -24,8 +24,10 @@ static const char *plan_sides(Unit *unit, Value *value, DotContext *context, boo
     warps.thread[LANE_BITS + 1] = dot->m.items[instruction->shape->m_bits + 1];
     spread_warps(unit, &warps, (const Bits *[]){&dot->m, &dot->n},
                  (int[]){M_BITS, instruction->shape->n_bits}, true);
-    /* Sums that are moved into f32 as they go need their registers twice. */
-    bool apart = slices_summed_apart(unit, dot) > 0;
+    /* Sums that are moved into f32 as they go need their registers twice. One that starts from zero
+     * and is short enough need not be moved. */
+    uint32_t run = slices_summed_apart(unit, dot);
+    bool apart = run && (!is_number(value->operands[0], 0) || 1U << dot_slices(dot).count > run);
     int n_bits = 0;
     while (n_bits < dot->n.count && n_bits < WIDEST_N_BITS - 2 * apart &&
            layout_find(&warps, dot->n.items[n_bits]) < 0)
@@ -214,7 +216,7 @@ static void lower_dot(Lowerer *lowerer, Value *value) {
     }
     multiplier.instruction = choose_instruction(&multiplier);
     lowerer->graph->location = value->location;
-    uint32_t run = slices_summed_apart(lowerer->unit, dot);
+    uint32_t run = dot->asynchronous ? 0 : slices_summed_apart(lowerer->unit, dot);
     if (run)
         multiply_apart(&multiplier, tile, run);
     else
