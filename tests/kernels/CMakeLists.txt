@@ -7,6 +7,10 @@ foreach(spec IN LISTS specs)
   set_tests_properties(kernels.${stem} PROPERTIES LABELS kernels)
 endforeach()
 
+# These are mostly emulation, which takes several times as long under a sanitizer.
+set_property(TEST kernels.product_layouts kernels.product_signs kernels.window_attention
+  APPEND PROPERTY LABELS unsanitized)
+
 # sm_80 has no fp8 or bf16 atomic instructions, so it runs other code for these.
 foreach(stem IN ITEMS every_cast histogram product_types)
   add_test(NAME kernels.${stem}.sm_80

@@ -31,3 +31,6 @@ foreach(spec IN LISTS specs)
   endif()
   set_tests_properties(ptxas.language.${stem} PROPERTIES LABELS ptxas SKIP_RETURN_CODE 77)
 endforeach()
+
+# It is mostly emulation, which takes several times as long under a sanitizer.
+set_property(TEST language.fp4_gemm.sm_90a APPEND PROPERTY LABELS unsanitized)
