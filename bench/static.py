@@ -110,13 +110,14 @@ def measure_ours(program: str, row: Row, folder: Path) -> Result:
 
 
 def measure_triton(row: Row, folder: Path) -> Result:
+    import triton_compile
     import triton_peers
 
-    triton_peers.triton_key()
+    triton_compile.warm_up()
     times = []
     for _ in range(3):
         start = time.process_time()  # This leaves out ptxas, which is another process.
-        kernel, _ = triton_peers.compile_cold(triton_peers.PEERS[row.triton])
+        kernel, _ = triton_compile.compile_cold(triton_peers.PEERS[row.triton])
         times.append(time.process_time() - start)
     (folder / "triton.ptx").write_text(kernel.asm["ptx"])
     return machine_code(folder / "triton.ptx") | {"seconds": statistics.median(times)}

@@ -80,6 +80,7 @@ def candidates(operation: Operation, capability: int) -> list[Configuration]:
 
 def compile_into(folder: Path, configuration: Configuration, capability: int) -> None:
     import triton_attention
+    import triton_compile
     import triton_peers
 
     name, sizes = configuration.kernel, configuration.sizes
@@ -101,11 +102,11 @@ def compile_into(folder: Path, configuration: Configuration, capability: int) ->
     ]
     kernel = getattr(triton_attention if name.startswith("by_") else triton_peers, name)
     arguments = dict(zip(kernel.arg_names, types + scalars))
-    peer = triton_peers.Peer(
+    peer = triton_compile.Peer(
         kernel, capability, arguments, dict(zip(kernel.arg_names[len(arguments) :], constants, strict=True)),
         "", configuration.warps, configuration.stages, any_size=("m", "heads"),
     )  # fmt: skip
-    triton_peers.write_peer(str(configuration), peer, folder)
+    triton_compile.write_peer(str(configuration), peer, folder)
 
 
 class Triton(DevicePeer):
@@ -170,10 +171,10 @@ def main(folder: Path, capability: int, pattern: str, rehearse: bool) -> None:
         # With its own, Triton may write a newer version of PTX than the emulator reads.
         os.environ["TRITON_PTXAS_PATH"] = os.environ["TRITON_PTXAS_BLACKWELL_PATH"] = ptxas
     try:
-        import triton_peers
+        import triton_compile
     except ModuleNotFoundError as error:
         sys.exit(f"Python has no {error.name}")
-    triton_peers.triton_key()  # It hashes Triton's library: once here, and not in each process.
+    triton_compile.warm_up()  # Once here, and not in each process.
     needed: set[Configuration] = set()
     for workload in select(pattern):
         offered = candidates(workload.operation, capability)

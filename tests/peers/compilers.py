@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+PEERS = HERE.parents[1] / "bench" / "peers"
 CUTLASS = Path(os.environ.get("CUTLASS_DIR", "/usr"), "include")
 CUTLASS_OPTIONS = (f"-I{CUTLASS}", "--expt-relaxed-constexpr", "-DNDEBUG", "-w")
 HOPPER = "-gencode=arch=compute_90a,code=compute_90a"
@@ -49,11 +50,11 @@ def require_cutlass():
         skip("CUTLASS_DIR does not name a folder that holds include/cutlass")
 
 
-def cached(name, source, command):
-    """The folder in which a command has run, now or since its source last changed."""
+def cached(name, command, *sources):
+    """The folder in which a command has run, now or since its sources last changed."""
     folder = Path(os.environ["PTXLOOM_PEER_CACHE"], name)
     stamp = folder / "stamp"
-    digest = hashlib.sha256(repr(command).encode() + source.read_bytes()).hexdigest()
+    digest = hashlib.sha256(repr(command).encode() + b"".join(map(Path.read_bytes, sources))).hexdigest()
     if not stamp.exists() or stamp.read_text() != digest:
         folder.mkdir(parents=True, exist_ok=True)
         subprocess.run(command, check=True, cwd=folder)
@@ -64,18 +65,19 @@ def cached(name, source, command):
     return folder
 
 
-def triton_peers():
+def compile_peers(name, script, *arguments):
     require(modules=["triton"], programs=["ptxas"])
-    script = HERE.parents[1] / "bench/peers" / "triton_peers.py"
-    return cached("triton", script, [sys.executable, str(script), "."])
+    command = [sys.executable, "-B", str(PEERS / script), ".", *arguments]
+    return cached(name, command, PEERS / script, *sorted(PEERS.glob("triton_*.py")))
+
+
+def triton_peers():
+    return compile_peers("triton", "triton_peers.py")
 
 
 def blackwell_peers(*names):
     """Those that are named, or all."""
-    require(modules=["triton"], programs=["ptxas"])
-    script = HERE.parents[1] / "bench/peers" / "blackwell_peers.py"
-    command = [sys.executable, "-B", str(script), ".", *names]
-    return cached("blackwell_sample" if names else "blackwell", script, command)
+    return compile_peers("blackwell_sample" if names else "blackwell", "blackwell_peers.py", *names)
 
 
 def read_peer(folder, name):
@@ -94,7 +96,7 @@ def blackwell_peer(name):
 def nvcc(name, stem, *options):
     require(programs=["nvcc"])
     source = HERE / f"{stem}.cu"
-    return cached(name, source, ["nvcc", "-std=c++17", *options, str(source)]) / f"{stem}.ptx"
+    return cached(name, ["nvcc", "-std=c++17", *options, str(source)], source) / f"{stem}.ptx"
 
 
 def cuda_kernels(arch):
@@ -112,7 +114,7 @@ def library_kernels():
 def triton_extras():
     require(modules=["triton"], programs=["ptxas"])
     script = HERE / "triton_extras.py"
-    return cached("triton_extras", script, [sys.executable, "-B", str(script)])
+    return cached("triton_extras", [sys.executable, "-B", str(script)], script)
 
 
 def cutlass_sm80():
