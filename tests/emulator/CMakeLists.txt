@@ -6,7 +6,7 @@ ptxloom_configure_target(emulator_test_support)
 target_link_libraries(emulator_test_support PUBLIC ptxloom_emulator ptxloom_base PkgConfig::CMOCKA)
 
 ptxloom_add_unit_test(ptx.reader SOURCES reader_test.c LIBRARIES ptxloom_ptx)
-foreach(part fences shortcuts sums)
+foreach(part fences fast_paths sums)
   ptxloom_add_unit_test(emulator.${part} SOURCES ${part}_test.c LIBRARIES ptxloom_emulator_objects)
 endforeach()
 foreach(part instructions spellings sanitizer global_races asynchronous pipeline

@@ -23,12 +23,12 @@ static bool is_modelled(PtxType type) {
            type != PTX_S16X2;
 }
 
-bool arithmetic_decode(const Step *step, Arithmetic *arithmetic) {
-    const PtxInstruction *instruction = step->instruction;
-    Opcode opcode = step->opcode;
+bool arithmetic_decode(const Op *op, Arithmetic *arithmetic) {
+    const PtxInstruction *instruction = op->instruction;
+    Opcode opcode = op->opcode;
     int inputs = (int)opcode < COUNT_OF(input_counts) ? input_counts[opcode] : 0;
     if (!inputs || instruction->operands.count != inputs + 1 ||
-        step_operand(step, 0)->kind != PTX_REGISTER)
+        op_operand(op, 0)->kind != PTX_REGISTER)
         return false;
     PtxType result = ptx_instruction_type(instruction, 0);
     PtxType source = opcode == IS_cvt ? ptx_instruction_type(instruction, 1) : result;

@@ -10,8 +10,8 @@
 
 typedef struct Side {
     const CfgBlock *start;
-    const Step *barrier; /* the first before the sides meet that the branch puts at risk */
-    bool has_barrier;    /* of any kind, before they meet */
+    const Op *barrier; /* the first before the sides meet that the branch puts at risk */
+    bool has_barrier;  /* of any kind, before they meet */
 } Side;
 
 typedef struct Walker {
@@ -43,44 +43,44 @@ static void walk(Walker *walker, const CfgBlock *start, const CfgBlock *stop) {
     }
 }
 
-static bool is_aligned(const Step *barrier) {
+static bool is_aligned(const Op *barrier) {
     return barrier->opcode != IS_barrier || ptx_has_modifier(barrier->instruction, "aligned");
 }
 
 /* Whether it is certain that a condition parts the threads of some warp. */
-static bool parts_a_warp(const Checker *checker, const Step *decider, const Value *condition) {
-    Sample sample = sample_value(checker->threads, condition, decider->block, (Turn){0});
-    return checker->conditions[decider - checker->flow->steps] & BY_LANE &&
-           sample.trust == TRUST_EXACT && !sample.turning;
+static bool parts_a_warp(const Checker *checker, const Op *decider, const Value *condition) {
+    Sample sample = sample_value(checker->threads, condition, decider->block, (Iteration){0});
+    return checker->conditions[decider - checker->flow->ops] & BY_LANE &&
+           sample.trust == TRUST_EXACT && !sample.varying_loops;
 }
 
-static bool is_at_risk(const Checker *checker, const Step *step, const Step *decider,
+static bool is_at_risk(const Checker *checker, const Op *op, const Op *decider,
                        const Value *condition) {
-    Meeting meeting = checker->meetings[step - checker->flow->steps];
-    return meeting == MEETS_BLOCK || (meeting == MEETS_SOME && step->opcode == IS_bar &&
+    Meeting meeting = checker->meetings[op - checker->flow->ops];
+    return meeting == MEETS_BLOCK || (meeting == MEETS_SOME && op->opcode == IS_bar &&
                                       parts_a_warp(checker, decider, condition));
 }
 
-static bool is_told_by_role(const Walker *walker, const Step *step, const Step *branch) {
+static bool is_told_by_role(const Walker *walker, const Op *op, const Op *branch) {
     const Checker *checker = walker->checker;
-    return walker->has_role[branch->block->index] && !is_aligned(step) &&
-           !(checker->conditions[branch - checker->flow->steps] & BY_LANE) &&
-           sample_value(checker->threads, branch_condition(branch), branch->block, (Turn){0})
+    return walker->has_role[branch->block->index] && !is_aligned(op) &&
+           !(checker->conditions[branch - checker->flow->ops] & BY_LANE) &&
+           sample_value(checker->threads, branch_condition(branch), branch->block, (Iteration){0})
                    .trust >= TRUST_DATA;
 }
 
-static Side survey_side(Walker *walker, const Step *branch, const CfgBlock *start) {
+static Side survey_side(Walker *walker, const Op *branch, const CfgBlock *start) {
     const Checker *checker = walker->checker;
     Side side = {.start = start};
     walk(walker, start, branch->block->post_dominator);
     FOR_EACH (CfgBlock *, block, walker->found) {
         for (int i = (*block)->first; i < (*block)->end; i++) {
-            const Step *step = &checker->flow->steps[i];
+            const Op *op = &checker->flow->ops[i];
             side.has_barrier |= checker->meetings[i] == MEETS_BLOCK;
             if (!side.barrier && checker->meetings[i] &&
-                is_at_risk(checker, step, branch, branch_condition(branch)) &&
-                !is_told_by_role(walker, step, branch))
-                side.barrier = step;
+                is_at_risk(checker, op, branch, branch_condition(branch)) &&
+                !is_told_by_role(walker, op, branch))
+                side.barrier = op;
         }
     }
     return side;
@@ -88,7 +88,7 @@ static Side survey_side(Walker *walker, const Step *branch, const CfgBlock *star
 
 /* Whether threads that start here leave, with no more barriers and no work in common with those at
  * the barrier. */
-static bool only_leaves(Walker *walker, const CfgBlock *start, const Step *barrier) {
+static bool only_leaves(Walker *walker, const CfgBlock *start, const Op *barrier) {
     const Checker *checker = walker->checker;
     walk(walker, barrier->block, NULL);
     int after_barrier = walker->walks;
@@ -97,7 +97,7 @@ static bool only_leaves(Walker *walker, const CfgBlock *start, const Step *barri
     walk(walker, start, NULL);
     FOR_EACH (CfgBlock *, block, walker->found) {
         for (int i = (*block)->first; i < (*block)->end; i++) {
-            Opcode opcode = checker->flow->steps[i].opcode;
+            Opcode opcode = checker->flow->ops[i].opcode;
             bool is_work = opcode != IS_ret && opcode != IS_exit && opcode != IS_bra;
             if (checker->meetings[i] == MEETS_BLOCK ||
                 (is_work && earlier[(*block)->index] == after_barrier))
@@ -107,9 +107,9 @@ static bool only_leaves(Walker *walker, const CfgBlock *start, const Step *barri
     return true;
 }
 
-static void report_branch(Walker *walker, const Step *branch, const Side *side, const Side *other) {
+static void report_branch(Walker *walker, const Op *branch, const Side *side, const Side *other) {
     Checker *checker = walker->checker;
-    const Step *barrier = side->barrier;
+    const Op *barrier = side->barrier;
     const char *condition = register_name(checker, branch_condition(branch));
     const char *what = barrier->opcode == IS_call ? "barrier in the call" : "barrier";
     if (only_leaves(walker, other->start, barrier)) {
@@ -117,8 +117,8 @@ static void report_branch(Walker *walker, const Step *branch, const Side *side, 
                "%s differs between threads, so some may leave here while others wait at the %s "
                "on line %d",
                condition, what, barrier->instruction->line);
-    } else if (!walker->blamed[barrier - checker->flow->steps]) {
-        walker->blamed[barrier - checker->flow->steps] = true;
+    } else if (!walker->blamed[barrier - checker->flow->ops]) {
+        walker->blamed[barrier - checker->flow->ops] = true;
         report(checker, FINDING_DIVERGENT_BARRIER, barrier,
                "only some threads may reach this %s: the branch on line %d goes by %s, which "
                "differs between threads",
@@ -127,7 +127,7 @@ static void report_branch(Walker *walker, const Step *branch, const Side *side, 
     }
 }
 
-static void check_branch(Walker *walker, const Step *branch) {
+static void check_branch(Walker *walker, const Op *branch) {
     const Cfg *cfg = walker->checker->flow->cfg;
     VEC(Side) sides = {0};
     FOR_EACH (CfgBlock *, next, branch->block->successors)
@@ -149,7 +149,7 @@ static void check_branch(Walker *walker, const Step *branch) {
 }
 
 /* Marks the sides of a branch if each has a barrier of the whole block that is not `.aligned`. */
-static void find_roles(Walker *walker, const Step *branch) {
+static void find_roles(Walker *walker, const Op *branch) {
     FOR_EACH (CfgBlock *, next, branch->block->successors) {
         Side side = survey_side(walker, branch, *next);
         if (!side.has_barrier || (side.barrier && is_aligned(side.barrier)))
@@ -162,7 +162,7 @@ static void find_roles(Walker *walker, const Step *branch) {
     }
 }
 
-static void check_guard(Checker *checker, const Step *barrier) {
+static void check_guard(Checker *checker, const Op *barrier) {
     if (!is_at_risk(checker, barrier, barrier, barrier->guard))
         return;
     report(checker, FINDING_DIVERGENT_BARRIER, barrier,
@@ -178,16 +178,16 @@ void check_barriers(Checker *checker) {
         .blamed = NEW_ARRAY(checker->scratch, bool, flow->function->instructions.count),
         .has_role = NEW_ARRAY(checker->scratch, bool, flow->cfg->blocks.count),
     };
-    FOR_EACH_STEP (step, flow)
-        if (checker->conditions[step - flow->steps] && !step->block->dead &&
-            step == flow_branch(flow, step->block) && step->block->post_dominator)
-            find_roles(&walker, step);
-    FOR_EACH_STEP (step, flow) {
-        if (!checker->conditions[step - flow->steps] || step->block->dead)
+    FOR_EACH_OP (op, flow)
+        if (checker->conditions[op - flow->ops] && !op->block->dead &&
+            op == flow_branch(flow, op->block) && op->block->post_dominator)
+            find_roles(&walker, op);
+    FOR_EACH_OP (op, flow) {
+        if (!checker->conditions[op - flow->ops] || op->block->dead)
             continue;
-        if (step != flow_branch(flow, step->block))
-            check_guard(checker, step);
-        else if (step->block->post_dominator)
-            check_branch(&walker, step);
+        if (op != flow_branch(flow, op->block))
+            check_guard(checker, op);
+        else if (op->block->post_dominator)
+            check_branch(&walker, op);
     }
 }

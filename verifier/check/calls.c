@@ -63,16 +63,16 @@ void find_meetings(Checker *checker) {
     Meeting *meetings = NEW_ARRAY(checker->scratch, Meeting, flow->function->instructions.count);
     const Meeting **of_callee =
         NEW_ARRAY(checker->scratch, const Meeting *, checker->module->functions.count);
-    FOR_EACH_STEP (step, flow) {
-        Meeting *meeting = &meetings[step - flow->steps];
-        const PtxFunction *callee = step->opcode == IS_call ? callee_of(step->instruction) : NULL;
+    FOR_EACH_OP (op, flow) {
+        Meeting *meeting = &meetings[op - flow->ops];
+        const PtxFunction *callee = op->opcode == IS_call ? callee_of(op->instruction) : NULL;
         if (callee) {
             const Meeting *known = of_callee[callee->index];
             *meeting = known ? *known : widest_meeting(checker, callee);
             of_callee[callee->index] = meeting;
         } else {
             *meeting =
-                step->opcode == IS_call ? MEETS_SOME : own_meeting(step->instruction, step->opcode);
+                op->opcode == IS_call ? MEETS_SOME : own_meeting(op->instruction, op->opcode);
         }
     }
     checker->meetings = meetings;

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-static void (*const steps[])(Checker *) = {
+static void (*const ops[])(Checker *) = {
     find_meetings,        /* every instruction is known to synchronise some threads, or none */
     find_pointers,        /* every value is known to point into shared memory, or not */
     find_variations,      /* every branch is known to be uniform, or not */
@@ -31,7 +31,7 @@ Checker *checker_new(Arena *arena, Arena *scratch, const PtxModule *module,
     return checker;
 }
 
-Finding *report(Checker *checker, FindingCode code, const Step *step, const char *format, ...) {
+Finding *report(Checker *checker, FindingCode code, const Op *op, const char *format, ...) {
     Text message = {.arena = checker->arena};
     va_list arguments;
     va_start(arguments, format);
@@ -40,7 +40,7 @@ Finding *report(Checker *checker, FindingCode code, const Step *step, const char
     VEC_PUSH(checker->arena, checker->findings,
              (Finding){.code = code,
                        .function = checker->flow->function,
-                       .instruction = step ? step->instruction : NULL,
+                       .instruction = op ? op->instruction : NULL,
                        .message = text_string(&message)});
     return &VEC_LAST(*checker->findings);
 }
@@ -99,11 +99,11 @@ static FunctionReport check_function(Arena *arena, const PtxModule *module,
     Checker *checker = checker_new(arena, &scratch, module, function, &result.findings);
     checker->related_params = options->related_params;
     choose_shape(checker, options);
-    for (int i = 0; i < COUNT_OF(steps); i++)
-        steps[i](checker);
-    FOR_EACH_STEP (step, checker->flow)
-        result.barriers += (step->opcode == IS_bar || step->opcode == IS_barrier) &&
-                           !ptx_has_modifier(step->instruction, "warp");
+    for (int i = 0; i < COUNT_OF(ops); i++)
+        ops[i](checker);
+    FOR_EACH_OP (op, checker->flow)
+        result.barriers += (op->opcode == IS_bar || op->opcode == IS_barrier) &&
+                           !ptx_has_modifier(op->instruction, "warp");
     result.shared_bytes = static_shared_bytes(checker, &result.has_dynamic_shared);
     if (result.findings.count)
         qsort(result.findings.items, (size_t)result.findings.count, sizeof(Finding),

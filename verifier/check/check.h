@@ -1,4 +1,4 @@
-/* Static checks of PTX from any compiler, and of a batched kernel against its single twin.
+/* Static checks of PTX from any compiler, and of a batched kernel against its unbatched reference.
  *
  * They work on control flow and data flow alone. Where that cannot settle a question they stay
  * silent, because a finding stops a build; the emulator's sanitizer covers what is left. */

@@ -49,8 +49,8 @@ typedef struct Checker {
 Checker *checker_new(Arena *arena, Arena *scratch, const PtxModule *module,
                      const PtxFunction *function, Findings *findings);
 
-/* `step` is NULL for a finding about the whole function. */
-Finding *report(Checker *checker, FindingCode code, const Step *step, const char *format, ...)
+/* `op` is NULL for a finding about the whole function. */
+Finding *report(Checker *checker, FindingCode code, const Op *op, const char *format, ...)
     PRINTF_LIKE(4, 5);
 
 const char *register_name(const Checker *checker, const Value *value);
@@ -63,10 +63,10 @@ int64_t static_shared_bytes(const Checker *checker, bool *has_dynamic);
 /* ---- pointers.c ---- */
 
 void find_pointers(Checker *checker);
-Pointer pointer_of(const Checker *checker, const Step *step, const PtxOperand *operand);
+Pointer pointer_of(const Checker *checker, const Op *op, const PtxOperand *operand);
 
-/* The step's n-th address, or NULL; and the space that the instruction says it lies in. */
-const PtxOperand *step_address(const Step *step, int n, PtxSpace *space);
+/* The op's n-th address, or NULL; and the space that the instruction says it lies in. */
+const PtxOperand *op_address(const Op *op, int n, PtxSpace *space);
 
 void check_address_spaces(Checker *checker);
 void check_address_widths(Checker *checker);

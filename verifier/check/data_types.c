@@ -1,8 +1,8 @@
 /* REG_TYPE: two kernels that read the same data should read it as the same types.
  *
- * Registers, order and unrolling all differ between twins, so instructions are matched by the data
- * that they handle. An address comes from a pointer parameter and has a constant part, as in
- * `w + row * pitch + 192`. A load belongs to that tensor and offset, and so does a conversion of
+ * Registers, order and unrolling all differ between the two kernels, so instructions are matched by
+ * the data that they handle. An address comes from a pointer parameter and has a constant part, as
+ * in `w + row * pitch + 192`. A load belongs to that tensor and offset, and so does a conversion of
  * what it loaded. Types are compared among the instructions of one tensor and offset, and then
  * among those of one tensor. Conversions of indices are left out: batching adds those. */
 #include "verifier/check/checker.h"
@@ -17,7 +17,7 @@ typedef struct Origin {
 } Origin;
 
 typedef struct Use {
-    const Step *step;
+    const Op *op;
     const char *tensor, *kind, *types;
     int64_t offset;
 } Use;
@@ -26,23 +26,23 @@ typedef VEC(Use) Uses;
 
 static const Origin plain_number = {.is_known = true, .param = NOWHERE};
 
-static Origin param_origin(const Flow *flow, const Step *step) {
-    const PtxOperand *address = step_operand(step, 1);
-    if (ptx_type_bits(ptx_instruction_type(step->instruction, 0)) == 64 && address->elements.count)
+static Origin param_origin(const Flow *flow, const Op *op) {
+    const PtxOperand *address = op_operand(op, 1);
+    if (ptx_type_bits(ptx_instruction_type(op->instruction, 0)) == 64 && address->elements.count)
         for (int i = 0; i < flow->function->params.count; i++)
             if (flow->function->params.items[i] == address->elements.items->variable)
                 return (Origin){.is_known = true, .param = i};
     return plain_number;
 }
 
-static Origin load_origin(const Checker *checker, const Origin *origins, const Step *step) {
+static Origin load_origin(const Checker *checker, const Origin *origins, const Op *op) {
     PtxSpace space;
-    const PtxOperand *address = step_address(step, 0, &space);
+    const PtxOperand *address = op_address(op, 0, &space);
     if (!address || space == PTX_PARAM)
-        return param_origin(checker->flow, step);
-    if (space == PTX_SHARED || pointer_of(checker, step, address).kind == POINTER_GENERIC)
+        return param_origin(checker->flow, op);
+    if (space == PTX_SHARED || pointer_of(checker, op, address).kind == POINTER_GENERIC)
         return (Origin){true, true, SHARED, 0};
-    const Value *base = step_value(step, address);
+    const Value *base = op_value(op, address);
     Origin origin = base ? origins[base->index] : plain_number;
     bool is_traced = origin.is_known && origin.param >= 0 && !origin.is_data;
     return (Origin){true, true, is_traced ? origin.param : ELSEWHERE,
@@ -70,9 +70,9 @@ static Origin value_origin(const Checker *checker, const Origin *origins, const 
         return checker->flow->function->registers.items[value->reg].type
                    ? (Origin){0}
                    : (Origin){true, true, ELSEWHERE, 0};
-    Opcode opcode = value->kind == VALUE_RESULT ? value->step->opcode : IS_other;
+    Opcode opcode = value->kind == VALUE_RESULT ? value->op->opcode : IS_other;
     if (opcode == IS_ld || opcode == IS_ldu)
-        return load_origin(checker, origins, value->step);
+        return load_origin(checker, origins, value->op);
     if (opcode == IS_setp)
         return plain_number;
     bool is_a_sum = opcode == IS_add || opcode == IS_mad;
@@ -86,7 +86,7 @@ static Origin value_origin(const Checker *checker, const Origin *origins, const 
         origin = combine(origin, part, is_a_sum);
     }
     if ((is_a_sum || opcode == IS_mov) && !origin.is_data) {
-        const PtxOperand *last = &VEC_LAST(value->step->instruction->operands);
+        const PtxOperand *last = &VEC_LAST(value->op->instruction->operands);
         origin = combine(
             origin, (Origin){true, false, NOWHERE, last->kind == PTX_INTEGER ? last->integer : 0},
             true);
@@ -99,9 +99,9 @@ static bool is_float(PtxType type) {
 }
 
 /* A load's sign matters only where it widens. */
-static const char *load_type(const Checker *checker, const Step *step) {
-    PtxType type = ptx_instruction_type(step->instruction, 0);
-    const PtxOperand *target = step_operand(step, 0);
+static const char *load_type(const Checker *checker, const Op *op) {
+    PtxType type = ptx_instruction_type(op->instruction, 0);
+    const PtxOperand *target = op_operand(op, 0);
     target = target->elements.count ? target->elements.items : target;
     int bits = ptx_type_bits(type), room = 0;
     if (target->kind == PTX_REGISTER)
@@ -112,14 +112,14 @@ static const char *load_type(const Checker *checker, const Step *step) {
 }
 
 /* Fills in the kind and types of an instruction that gives data a type; false for any other. */
-static bool describe_use(const Checker *checker, const Step *step, Origin origin, Use *use) {
-    PtxType to = ptx_instruction_type(step->instruction, 0);
-    PtxType from = ptx_instruction_type(step->instruction, 1);
-    switch (step->opcode) {
+static bool describe_use(const Checker *checker, const Op *op, Origin origin, Use *use) {
+    PtxType to = ptx_instruction_type(op->instruction, 0);
+    PtxType from = ptx_instruction_type(op->instruction, 1);
+    switch (op->opcode) {
     case IS_ld:
     case IS_ldu:
         use->kind = "load";
-        use->types = load_type(checker, step);
+        use->types = load_type(checker, op);
         return origin.is_data;
     case IS_cvt:
         use->kind = is_float(from) ? (is_float(to) ? "float to float" : "float to integer")
@@ -128,7 +128,7 @@ static bool describe_use(const Checker *checker, const Step *step, Origin origin
     case IS_bfe:
     case IS_shr:
     case IS_dp2a:
-    case IS_dp4a: use->kind = step->instruction->opcode; break;
+    case IS_dp4a: use->kind = op->instruction->opcode; break;
     default: return false;
     }
     use->types = string_format(checker->scratch, "%s.%s", ptx_type_name(to), ptx_type_name(from));
@@ -139,13 +139,13 @@ static Uses find_uses(const Checker *checker, const char *const *roles) {
     const Flow *flow = checker->flow;
     Origin *origins = NEW_ARRAY(checker->scratch, Origin, flow->values.count);
     Uses uses = {0};
-    /* One pass: a pointer that a loop steps keeps the origin that it entered with. */
+    /* One pass: a pointer that a loop advances keeps the origin that it entered with. */
     FOR_EACH (Value *, each, flow->values) {
         const Value *value = *each;
         Origin origin = origins[value->index] = value_origin(checker, origins, value);
-        Use use = {.step = value->step, .offset = origin.is_data ? origin.offset : 0};
+        Use use = {.op = value->op, .offset = origin.is_data ? origin.offset : 0};
         if (value->kind != VALUE_RESULT || value->position ||
-            !describe_use(checker, value->step, origin, &use))
+            !describe_use(checker, value->op, origin, &use))
             continue;
         use.tensor = !origin.is_data                            ? "sizes"
                      : origin.param == SHARED                   ? "shared memory"
@@ -176,10 +176,10 @@ static void report_pair(Checker *batched, Map *reported, const Use *one, const U
     if (map_get(reported, key))
         return;
     map_put(reported, key, batched);
-    report(batched, FINDING_REG_TYPE, many->step,
+    report(batched, FINDING_REG_TYPE, many->op,
            "it handles data from %s with %s, where the single kernel has %s (on its line %d)",
-           many->tensor, many->step->instruction->name, one->step->instruction->name,
-           one->step->instruction->line);
+           many->tensor, many->op->instruction->name, one->op->instruction->name,
+           one->op->instruction->line);
 }
 
 void compare_data_types(Checker *single, const char *const *single_roles, Checker *batched,

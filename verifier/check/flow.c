@@ -38,12 +38,12 @@ static void collect_registers(Arena *arena, const PtxOperand *operand, Registers
         collect_registers(arena, element, into);
 }
 
-static void describe_steps(Builder *builder) {
+static void describe_ops(Builder *builder) {
     Flow *flow = builder->flow;
     FOR_EACH (CfgBlock *, block, flow->cfg->blocks) {
         for (int i = (*block)->first; i < (*block)->end; i++) {
             const PtxInstruction *instruction = &flow->function->instructions.items[i];
-            flow->steps[i] = (Step){instruction, opcode_of(instruction), .block = *block};
+            flow->ops[i] = (Op){instruction, opcode_of(instruction), .block = *block};
             bool writes = ptx_writes_first_operand(instruction);
             for (int n = 0; n < instruction->operands.count; n++)
                 collect_registers(builder->arena, &instruction->operands.items[n],
@@ -76,7 +76,7 @@ static CfgBlocks *find_writers(const Builder *builder, bool *crosses) {
     FOR_EACH (CfgBlock *, each, flow->cfg->blocks) {
         CfgBlock *block = *each;
         for (int i = block->first; i < block->end; i++) {
-            int guard = flow->steps[i].instruction->guard;
+            int guard = flow->ops[i].instruction->guard;
             if (guard >= 0)
                 crosses[guard] |= last_writer[guard] != block;
             FOR_EACH (int, reg, builder->reads[i])
@@ -149,25 +149,25 @@ static void undefine_until(Builder *builder, int mark) {
         builder->current[VEC_LAST(*log)->reg] = log->items[log->count - 2];
 }
 
-static void name_step(Builder *builder, int index) {
+static void name_op(Builder *builder, int index) {
     Arena *arena = builder->arena;
-    Step *step = &builder->flow->steps[index];
-    if (step->instruction->guard >= 0)
-        step->guard = read_register(builder, step->instruction->guard);
+    Op *op = &builder->flow->ops[index];
+    if (op->instruction->guard >= 0)
+        op->guard = read_register(builder, op->instruction->guard);
     FOR_EACH (int, reg, builder->reads[index])
-        VEC_PUSH(arena, &step->reads, read_register(builder, *reg));
+        VEC_PUSH(arena, &op->reads, read_register(builder, *reg));
     for (int n = 0; n < builder->writes[index].count; n++) {
         Value *value = NEW(arena, Value);
         *value = (Value){VALUE_RESULT,  .reg = builder->writes[index].items[n],
-                         .position = n, .block = step->block,
-                         .step = step,  .inputs = step->reads};
-        if (step->guard) {
+                         .position = n, .block = op->block,
+                         .op = op,      .inputs = op->reads};
+        if (op->guard) {
             Value *result = list_value(builder, value);
-            value = new_value(arena, VALUE_GUARDED, result->reg, step->block, 3);
-            value->step = step;
+            value = new_value(arena, VALUE_GUARDED, result->reg, op->block, 3);
+            value->op = op;
             value->inputs.items[0] = result;
             value->inputs.items[1] = read_register(builder, result->reg);
-            value->inputs.items[2] = step->guard;
+            value->inputs.items[2] = op->guard;
         }
         define(builder, value);
     }
@@ -177,7 +177,7 @@ static void name_block(Builder *builder, const CfgBlock *block) {
     FOR_EACH (Value *, merge, builder->merges[block->index])
         define(builder, *merge);
     for (int i = block->first; i < block->end; i++)
-        name_step(builder, i);
+        name_op(builder, i);
     FOR_EACH (CfgBlock *, next, block->successors) {
         for (int edge = 0; edge < (*next)->predecessors.count; edge++) {
             if ((*next)->predecessors.items[edge] != block)
@@ -217,7 +217,7 @@ static void name_values(Builder *builder) {
 Flow *flow_build(Arena *arena, const PtxFunction *function) {
     int count = function->instructions.count;
     Flow *flow = NEW(arena, Flow);
-    *flow = (Flow){function, cfg_build(arena, function), .steps = NEW_ARRAY(arena, Step, count)};
+    *flow = (Flow){function, cfg_build(arena, function), .ops = NEW_ARRAY(arena, Op, count)};
     Builder builder = {
         .arena = arena,
         .flow = flow,
@@ -226,49 +226,48 @@ Flow *flow_build(Arena *arena, const PtxFunction *function) {
         .merges = NEW_ARRAY(arena, Values, flow->cfg->blocks.count),
         .current = NEW_ARRAY(arena, Value *, function->registers.count),
     };
-    describe_steps(&builder);
+    describe_ops(&builder);
     place_merges(&builder);
     name_values(&builder);
     return flow;
 }
 
-const PtxOperand *step_operand(const Step *step, int n) {
+const PtxOperand *op_operand(const Op *op, int n) {
     static const PtxOperand missing = {.kind = PTX_SINK};
-    return n < step->instruction->operands.count ? &step->instruction->operands.items[n] : &missing;
+    return n < op->instruction->operands.count ? &op->instruction->operands.items[n] : &missing;
 }
 
-Value *step_value(const Step *step, const PtxOperand *operand) {
+Value *op_value(const Op *op, const PtxOperand *operand) {
     if (operand->kind == PTX_ADDRESS)
         operand = operand->elements.items;
     if (operand->kind != PTX_REGISTER)
         return NULL;
-    FOR_EACH (Value *, value, step->reads)
+    FOR_EACH (Value *, value, op->reads)
         if ((*value)->reg == operand->index)
             return *value;
     return NULL;
 }
 
-const Step *flow_branch(const Flow *flow, const CfgBlock *block) {
+const Op *flow_branch(const Flow *flow, const CfgBlock *block) {
     if (block->successors.count < 2 || block->end == block->first)
         return NULL;
-    const Step *last = &flow->steps[block->end - 1];
+    const Op *last = &flow->ops[block->end - 1];
     return branch_condition(last) ? last : NULL;
 }
 
-Value *branch_condition(const Step *branch) {
-    Value *index = branch->opcode == IS_brx ? step_value(branch, step_operand(branch, 0)) : NULL;
+Value *branch_condition(const Op *branch) {
+    Value *index = branch->opcode == IS_brx ? op_value(branch, op_operand(branch, 0)) : NULL;
     return index ? index : branch->guard;
 }
 
-bool edge_is_taken_when_true(const Step *branch, const CfgBlock *to) {
+bool edge_is_taken_when_true(const Op *branch, const CfgBlock *to) {
     return (to == branch->block->successors.items[0]) != branch->instruction->guard_negated;
 }
 
 const Value *value_source(const Value *value) {
-    while (value->kind == VALUE_RESULT && value->step->opcode == IS_mov && value->inputs.count &&
-           step_operand(value->step, 0)->kind == PTX_REGISTER &&
-           step_operand(value->step, 1)->kind == PTX_REGISTER &&
-           !step_operand(value->step, 1)->negated)
+    while (value->kind == VALUE_RESULT && value->op->opcode == IS_mov && value->inputs.count &&
+           op_operand(value->op, 0)->kind == PTX_REGISTER &&
+           op_operand(value->op, 1)->kind == PTX_REGISTER && !op_operand(value->op, 1)->negated)
         value = value->inputs.items[0];
     return value;
 }

@@ -47,45 +47,44 @@ typedef struct Value {
     int reg;
     int position; /* of a result, among the registers that its instruction writes */
     const CfgBlock *block;
-    const struct Step *step; /* for a result and a guarded value */
+    const struct Op *op; /* for a result and a guarded value */
     Values inputs;
 } Value;
 
 /* An instruction, with what flows in and out of it. */
-typedef struct Step {
+typedef struct Op {
     const PtxInstruction *instruction;
     Opcode opcode;
     const CfgBlock *block;
     Value *guard; /* or NULL */
     Values reads;
-} Step;
+} Op;
 
 typedef struct Flow {
     const PtxFunction *function;
     const Cfg *cfg;
-    Step *steps;   /* by instruction */
+    Op *ops;       /* by instruction */
     Values values; /* each after its inputs, but for those of a merge */
 } Flow;
 
 Opcode opcode_of(const PtxInstruction *instruction);
 Flow *flow_build(Arena *arena, const PtxFunction *function);
 
-#define FOR_EACH_STEP(step, flow)          \
-    for (const Step *step = (flow)->steps; \
-         step < (flow)->steps + (flow)->function->instructions.count; step++)
+#define FOR_EACH_OP(op, flow) \
+    for (const Op *op = (flow)->ops; op < (flow)->ops + (flow)->function->instructions.count; op++)
 
 /* The n-th operand; one that is missing reads as a sink. */
-const PtxOperand *step_operand(const Step *step, int n);
+const PtxOperand *op_operand(const Op *op, int n);
 
 /* What a register operand, or the register at the base of an address, holds; otherwise NULL. */
-Value *step_value(const Step *step, const PtxOperand *operand);
+Value *op_value(const Op *op, const PtxOperand *operand);
 
-/* The step that ends a block with a choice of successors, and the value that decides; or NULL. */
-const Step *flow_branch(const Flow *flow, const CfgBlock *block);
-Value *branch_condition(const Step *branch);
+/* The op that ends a block with a choice of successors, and the value that decides; or NULL. */
+const Op *flow_branch(const Flow *flow, const CfgBlock *block);
+Value *branch_condition(const Op *branch);
 
 /* Whether a two-way branch takes this edge when its guard's register is true. */
-bool edge_is_taken_when_true(const Step *branch, const CfgBlock *to);
+bool edge_is_taken_when_true(const Op *branch, const CfgBlock *to);
 
 /* The value that this one is a plain copy of, however many times over; or itself. */
 const Value *value_source(const Value *value);

@@ -1,6 +1,6 @@
-/* A batched kernel should be its single twin, and a way of choosing a row. So the two are compared
- * in what batching has no reason to change: parameters, shared memory, the nest of loops, and the
- * types in which data is loaded and converted. */
+/* A batched kernel should be its unbatched reference, plus a way of choosing a row. So the two are
+ * compared in what batching has no reason to change: parameters, shared memory, the nest of loops,
+ * and the types in which data is loaded and converted. */
 #include "verifier/check/checker.h"
 
 int find_batch_param(const PtxFunction *function, const char *name) {
@@ -61,19 +61,19 @@ static Outputs find_outputs(const Checker *checker) {
     const Flow *flow = checker->flow;
     Outputs outputs = {0};
     Values places = {0}, conditions = {0};
-    FOR_EACH_STEP (step, flow) {
-        if (step->guard)
-            VEC_PUSH(arena, &conditions, step->guard);
+    FOR_EACH_OP (op, flow) {
+        if (op->guard)
+            VEC_PUSH(arena, &conditions, op->guard);
         PtxSpace space;
-        const PtxOperand *address = step_address(step, 0, &space);
-        bool stores = step->opcode == IS_st || step->opcode == IS_atom || step->opcode == IS_red ||
-                      (step->opcode == IS_wmma && ptx_has_modifier(step->instruction, "store"));
+        const PtxOperand *address = op_address(op, 0, &space);
+        bool stores = op->opcode == IS_st || op->opcode == IS_atom || op->opcode == IS_red ||
+                      (op->opcode == IS_wmma && ptx_has_modifier(op->instruction, "store"));
         if (!stores || !address || (space != PTX_GLOBAL && space != PTX_GENERIC) ||
-            pointer_of(checker, step, address).kind == POINTER_GENERIC)
+            pointer_of(checker, op, address).kind == POINTER_GENERIC)
             continue;
-        outputs.stored += ptx_vector_length(step->instruction);
-        if (step_value(step, address))
-            VEC_PUSH(arena, &places, step_value(step, address));
+        outputs.stored += ptx_vector_length(op->instruction);
+        if (op_value(op, address))
+            VEC_PUSH(arena, &places, op_value(op, address));
     }
     outputs.places = flow_slice(arena, flow, places);
     outputs.conditions = flow_slice(arena, flow, conditions);
@@ -90,7 +90,7 @@ static bool slice_reads(const Flow *flow, const bool *slice, const char *name) {
     FOR_EACH (Value *, value, flow->values) {
         if ((*value)->kind != VALUE_RESULT || (slice && !slice[(*value)->index]))
             continue;
-        FOR_EACH (const PtxOperand, each, (*value)->step->instruction->operands) {
+        FOR_EACH (const PtxOperand, each, (*value)->op->instruction->operands) {
             const PtxOperand *operand = each->kind == PTX_ADDRESS ? each->elements.items : each;
             bool is_named = operand->kind == PTX_SPECIAL || operand->kind == PTX_VARIABLE;
             if (is_named && !strcmp(operand->name, name))

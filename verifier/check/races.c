@@ -12,7 +12,7 @@
 enum { DEEPEST_SEARCH = 2000, STATES = 8 };
 
 typedef struct Access {
-    const Step *step;
+    const Op *op;
     const PtxOperand *address;
     const PtxVariable *variable; /* or NULL */
     int bytes;                   /* for each thread */
@@ -24,7 +24,7 @@ typedef struct Access {
 
 typedef struct Hazard {
     const Access *store;
-    const CfgLoop *came_round; /* the loop whose next turn the load is in, or NULL */
+    const CfgLoop *came_round; /* the loop whose next iteration the load is in, or NULL */
     bool warp_has_met;
 } Hazard;
 
@@ -33,15 +33,15 @@ typedef struct Touch {
     int thread;
 } Touch;
 
-/* What one access touches on one turn, by address. */
+/* What one access touches on one iteration, by address. */
 typedef VEC(Touch) Footprint;
 
 /* That a uniform condition, on the way from the store, was true or false. */
-typedef struct Fact {
+typedef struct Assumption {
     const Value *condition;
     bool truth;
-    const struct Fact *earlier;
-} Fact;
+    const struct Assumption *earlier;
+} Assumption;
 
 typedef struct Races {
     Checker *checker;
@@ -53,20 +53,20 @@ typedef struct Races {
     bool overran; /* some access has left its array, in a block of this shape */
 } Races;
 
-static Access *describe_access(const Checker *checker, const Step *step) {
-    const PtxInstruction *instruction = step->instruction;
+static Access *describe_access(const Checker *checker, const Op *op) {
+    const PtxInstruction *instruction = op->instruction;
     PtxSpace space;
-    Access access = {.step = step, .address = step_address(step, 0, &space), .lanes = WARP_THREADS};
-    if (!access.address || step->block->dead)
+    Access access = {.op = op, .address = op_address(op, 0, &space), .lanes = WARP_THREADS};
+    if (!access.address || op->block->dead)
         return NULL;
-    Pointer pointer = pointer_of(checker, step, access.address);
+    Pointer pointer = pointer_of(checker, op, access.address);
     if (space != PTX_SHARED && (space != PTX_GENERIC || pointer.kind != POINTER_GENERIC))
         return NULL;
     access.variable = pointer.variable;
     access.bytes =
         ptx_type_bits(ptx_instruction_type(instruction, 0)) / 8 * ptx_vector_length(instruction);
     access.by_whole_warp = ptx_has_modifier(instruction, "volatile");
-    Opcode opcode = step->opcode;
+    Opcode opcode = op->opcode;
     access.loads =
         opcode == IS_ld || opcode == IS_ldmatrix || opcode == IS_atom || opcode == IS_red;
     access.stores =
@@ -82,10 +82,10 @@ static Access *describe_access(const Checker *checker, const Step *step) {
         access.stores = !access.loads;
         access.bytes = 16;
         access.by_whole_warp = true;
-    } else if (opcode == IS_cp && step_operand(step, 2)->kind == PTX_INTEGER &&
+    } else if (opcode == IS_cp && op_operand(op, 2)->kind == PTX_INTEGER &&
                !ptx_has_modifier(instruction, "bulk")) {
         access.stores = true;
-        access.bytes = (int)(step_operand(step, 2)->integer & 31);
+        access.bytes = (int)(op_operand(op, 2)->integer & 31);
     }
     /* An access with a memory order is itself a way of synchronising. */
     static const char *const orders[] = {"acquire", "release", "acq_rel", "relaxed"};
@@ -101,24 +101,24 @@ static Access *describe_access(const Checker *checker, const Step *step) {
 /* Sees through copies and negations, and flips `*truth` for each of those. */
 static const Value *plain_condition(const Value *value, bool *truth) {
     for (value = value_source(value);
-         value->kind == VALUE_RESULT && value->step->opcode == IS_not && value->inputs.count;
+         value->kind == VALUE_RESULT && value->op->opcode == IS_not && value->inputs.count;
          value = value_source(value->inputs.items[0]))
         *truth = !*truth;
     return value;
 }
 
-static bool same_operand(const Step *a, const Step *b, int n) {
-    const PtxOperand *left = step_operand(a, n), *right = step_operand(b, n);
+static bool same_operand(const Op *a, const Op *b, int n) {
+    const PtxOperand *left = op_operand(a, n), *right = op_operand(b, n);
     if (left->kind != right->kind || left->kind != PTX_REGISTER)
         return left->kind == PTX_INTEGER && right->kind == PTX_INTEGER &&
                left->integer == right->integer;
-    return value_source(step_value(a, left)) == value_source(step_value(b, right));
+    return value_source(op_value(a, left)) == value_source(op_value(b, right));
 }
 
-static bool contradicts(const Fact *a, const Fact *b) {
+static bool contradicts(const Assumption *a, const Assumption *b) {
     if (a->condition == b->condition)
         return a->truth != b->truth;
-    const Step *left = a->condition->step, *right = b->condition->step;
+    const Op *left = a->condition->op, *right = b->condition->op;
     Arithmetic first, second;
     if (a->condition->kind != VALUE_RESULT || b->condition->kind != VALUE_RESULT ||
         left->opcode != IS_setp || right->opcode != IS_setp || !arithmetic_decode(left, &first) ||
@@ -130,40 +130,40 @@ static bool contradicts(const Fact *a, const Fact *b) {
     return (both & 7) == 0;
 }
 
-/* The facts, with what taking an edge shows. */
-static const Fact *learn(const Races *races, const CfgBlock *from, const CfgBlock *to,
-                         const Fact *facts) {
+/* Adds to the assumptions what taking an edge shows. */
+static const Assumption *learn(const Races *races, const CfgBlock *from, const CfgBlock *to,
+                               const Assumption *assumptions) {
     const Checker *checker = races->checker;
-    const Step *branch = flow_branch(checker->flow, from);
+    const Op *branch = flow_branch(checker->flow, from);
     if (!branch || branch->opcode == IS_brx || checker->conditions[from->end - 1])
-        return facts;
-    Fact fact = {.truth = edge_is_taken_when_true(branch, to), .earlier = facts};
-    fact.condition = plain_condition(branch->guard, &fact.truth);
-    return arena_copy(checker->scratch, &fact, sizeof fact);
+        return assumptions;
+    Assumption assumption = {.truth = edge_is_taken_when_true(branch, to), .earlier = assumptions};
+    assumption.condition = plain_condition(branch->guard, &assumption.truth);
+    return arena_copy(checker->scratch, &assumption, sizeof assumption);
 }
 
-/* Whether the latest fact can hold beside the others. */
-static bool is_possible(const Fact *fact) {
-    for (const Fact *known = fact->earlier; known; known = known->earlier)
-        if (contradicts(known, fact))
+/* Whether the latest assumption can hold beside the others. */
+static bool is_possible(const Assumption *assumption) {
+    for (const Assumption *known = assumption->earlier; known; known = known->earlier)
+        if (contradicts(known, assumption))
             return false;
     return true;
 }
 
 typedef struct Path {
     Hazard hazard;
-    const Fact *facts;
+    const Assumption *assumptions;
     int length;
     bool in_flight; /* a cp.async, which no barrier orders until some wait has been passed */
 } Path;
 
-/* A loop with a barrier must be left on the turn that the addresses are worked out for. */
+/* A loop with a barrier must be left on the iteration that the addresses are worked out for. */
 static bool may_take(const Races *races, const Path *path, const CfgBlock *from,
                      const CfgBlock *to) {
     bool leaves = from->loop && !cfg_loop_holds(from->loop, to);
     if (from->loop && !races->loop_meets[from->loop->index] && leaves)
         return true;
-    Sample edge = sample_edge(races->threads, from, to, (Turn){path->hazard.came_round, 1});
+    Sample edge = sample_edge(races->threads, from, to, (Iteration){path->hazard.came_round, 1});
     return edge.trust == TRUST_LAUNCH || !sample_is_never(races->threads, edge);
 }
 
@@ -171,10 +171,10 @@ static void search(Races *races, const CfgBlock *block, int start, Path path) {
     const Checker *checker = races->checker;
     const Access *store = path.hazard.store;
     for (int i = start; i < block->end; i++) {
-        const Step *step = &checker->flow->steps[i];
-        if (checker->meetings[i] >= MEETS_SOME && (!path.in_flight || step->opcode != IS_bar))
+        const Op *op = &checker->flow->ops[i];
+        if (checker->meetings[i] >= MEETS_SOME && (!path.in_flight || op->opcode != IS_bar))
             return;
-        path.in_flight &= step->opcode != IS_cp || !strstr(step->instruction->name, ".wait_");
+        path.in_flight &= op->opcode != IS_cp || !strstr(op->instruction->name, ".wait_");
         path.hazard.warp_has_met |= checker->meetings[i] == MEETS_WARP;
         Access *load = races->accesses[i];
         if (load && load->loads && !(load->stores && store->loads))
@@ -185,7 +185,7 @@ static void search(Races *races, const CfgBlock *block, int start, Path path) {
         Path onward = path;
         if (cfg_goes_back(block, next)) {
             if (path.hazard.came_round || !cfg_is_header(next) ||
-                !cfg_loop_holds(next->loop, store->step->block))
+                !cfg_loop_holds(next->loop, store->op->block))
                 continue;
             onward.hazard.came_round = next->loop;
         }
@@ -194,8 +194,8 @@ static void search(Races *races, const CfgBlock *block, int start, Path path) {
         if (races->seen[state] == store || ++onward.length == DEEPEST_SEARCH ||
             !may_take(races, &path, block, next))
             continue;
-        onward.facts = learn(races, block, next, path.facts);
-        if (onward.facts != path.facts && !is_possible(onward.facts))
+        onward.assumptions = learn(races, block, next, path.assumptions);
+        if (onward.assumptions != path.assumptions && !is_possible(onward.assumptions))
             continue;
         races->seen[state] = store;
         search(races, next, next->first, onward);
@@ -203,12 +203,12 @@ static void search(Races *races, const CfgBlock *block, int start, Path path) {
 }
 
 static void search_from(Races *races, const Access *store) {
-    const Step *step = store->step;
-    Path path = {.hazard.store = store, .in_flight = step->opcode == IS_cp};
-    for (const CfgBlock *block = step->block; block->dominator; block = block->dominator)
+    const Op *op = store->op;
+    Path path = {.hazard.store = store, .in_flight = op->opcode == IS_cp};
+    for (const CfgBlock *block = op->block; block->dominator; block = block->dominator)
         if (block->predecessors.count == 1)
-            path.facts = learn(races, block->dominator, block, path.facts);
-    search(races, step->block, (int)(step - races->checker->flow->steps) + 1, path);
+            path.assumptions = learn(races, block->dominator, block, path.assumptions);
+    search(races, op->block, (int)(op - races->checker->flow->ops) + 1, path);
 }
 
 /* ---- Witnesses ---- */
@@ -218,19 +218,19 @@ static int compare_touches(const void *left, const void *right) {
     return a->address != b->address ? (a->address < b->address ? -1 : 1) : a->thread - b->thread;
 }
 
-static const Footprint *footprint_of(Races *races, const Access *access, Turn turn) {
+static const Footprint *footprint_of(Races *races, const Access *access, Iteration iteration) {
     Threads *threads = races->threads;
-    const uintptr_t key[] = {(uintptr_t)access, (uintptr_t)turn.loop};
+    const uintptr_t key[] = {(uintptr_t)access, (uintptr_t)iteration.loop};
     Footprint *footprint = map_get_bytes(&races->footprints, key, sizeof key);
     if (footprint)
         return footprint;
     footprint = NEW(threads->arena, Footprint);
     map_put_bytes(&races->footprints, key, sizeof key, footprint);
-    Sample address = sample_operand(threads, access->step, access->address, turn);
+    Sample address = sample_operand(threads, access->op, access->address, iteration);
     if (address.trust == TRUST_NONE ||
         (races->checker->related_params && address.trust != TRUST_EXACT))
         return footprint;
-    Sample active = sample_step(threads, access->step, turn);
+    Sample active = sample_op(threads, access->op, iteration);
     const PtxVariable *array =
         access->variable && access->variable->bytes ? access->variable : NULL;
     footprint->items = NEW_ARRAY(threads->arena, Touch, threads->count);
@@ -260,10 +260,10 @@ static const Touch *first_reaching(const Footprint *footprint, int bytes, uint32
     return footprint->items + low;
 }
 
-/* The second turn of an access's own loop, if no barrier in it orders its turns. */
+/* The second iteration of an access's own loop, if no barrier in it orders its iterations. */
 static const CfgLoop *free_loop(const Races *races, const Access *access, const Access *other) {
-    const CfgLoop *loop = access->step->block->loop;
-    return loop && !races->loop_meets[loop->index] && !cfg_loop_holds(loop, other->step->block)
+    const CfgLoop *loop = access->op->block->loop;
+    return loop && !races->loop_meets[loop->index] && !cfg_loop_holds(loop, other->op->block)
                ? loop
                : NULL;
 }
@@ -311,27 +311,28 @@ static void report_race(Races *races, const Access *load, Touch touch, const Ver
                             ? ""
                             : string_format(checker->scratch, " (in a block of %dx%dx%d)", shape[0],
                                             shape[1], shape[2]);
-    report(checker, FINDING_MISSING_BARRIER, load->step,
+    report(checker, FINDING_MISSING_BARRIER, load->op,
            "thread %d loads what thread %d stored on line %d, with no barrier between%s",
-           touch.thread, verdict->storer, verdict->store->step->instruction->line, block);
+           touch.thread, verdict->storer, verdict->store->op->instruction->line, block);
 }
 
-/* Looks for a witness with the load on the second turn of `loop`, or on the first of all. */
+/* Looks for a witness with the load on the second iteration of `loop`, or on the first of all. */
 static bool find_witness(Races *races, const Access *load, const CfgLoop *loop) {
-    const Footprint *loaded = footprint_of(races, load, (Turn){loop, 1});
+    const Footprint *loaded = footprint_of(races, load, (Iteration){loop, 1});
     if (!loaded->count)
         return false;
     Verdict verdicts[MOST_THREADS];
     memset(verdicts, 0, sizeof *verdicts * (size_t)loaded->count);
     FOR_EACH (const Hazard, hazard, load->hazards) {
         const Access *store = hazard->store;
-        bool is_free_turn = !hazard->came_round && loop == free_loop(races, load, store);
-        if (hazard->came_round != loop && !is_free_turn)
+        bool is_free_iteration = !hazard->came_round && loop == free_loop(races, load, store);
+        if (hazard->came_round != loop && !is_free_iteration)
             continue;
-        judge(load, loaded, hazard, footprint_of(races, store, (Turn){0}), verdicts);
+        judge(load, loaded, hazard, footprint_of(races, store, (Iteration){0}), verdicts);
         const CfgLoop *again = hazard->came_round ? NULL : free_loop(races, store, load);
         if (again)
-            judge(load, loaded, hazard, footprint_of(races, store, (Turn){again, 1}), verdicts);
+            judge(load, loaded, hazard, footprint_of(races, store, (Iteration){again, 1}),
+                  verdicts);
     }
     for (int i = 0; i < loaded->count; i++) {
         if (verdicts[i].store && !verdicts[i].safe) {
@@ -351,7 +352,7 @@ static void try_block(Races *races, const int shape[3]) {
     races->overran = false;
     for (int i = 0; i < checker->flow->function->instructions.count && !races->overran; i++)
         if (races->accesses[i])
-            footprint_of(races, races->accesses[i], (Turn){0});
+            footprint_of(races, races->accesses[i], (Iteration){0});
 }
 
 /* A block larger than the author meant would show races that are not there. So this takes the
@@ -394,8 +395,8 @@ void check_races(Checker *checker) {
         .footprints.arena = arena,
     };
     for (int i = 0; i < count; i++) {
-        races.accesses[i] = describe_access(checker, &flow->steps[i]);
-        for (const CfgLoop *loop = flow->steps[i].block->loop; loop; loop = loop->parent)
+        races.accesses[i] = describe_access(checker, &flow->ops[i]);
+        for (const CfgLoop *loop = flow->ops[i].block->loop; loop; loop = loop->parent)
             races.loop_meets[loop->index] |= checker->meetings[i] >= MEETS_SOME;
     }
     if (!checker->shape_is_known)
@@ -411,7 +412,7 @@ void check_races(Checker *checker) {
         if (!load || !load->hazards.count || reported)
             continue;
         reported = find_witness(&races, load, NULL);
-        for (const CfgLoop *loop = load->step->block->loop; loop && !reported; loop = loop->parent)
+        for (const CfgLoop *loop = load->op->block->loop; loop && !reported; loop = loop->parent)
             reported = find_witness(&races, load, loop);
     }
 }

@@ -7,7 +7,7 @@ enum { DEEPEST_RECURSION = 400, DEEPEST_LOOP = 32 };
 static const uint64_t truths[] = {0, 1, EITHER};
 static const Sample never = {.numbers = &truths[0]}, always = {.numbers = &truths[1]};
 static const Sample unknown = {TRUST_NONE, .numbers = &truths[EITHER]};
-static const Turn first_turn = {NULL, 0};
+static const Iteration first_iteration = {NULL, 0};
 
 Threads *threads_new(Arena *arena, const Flow *flow, const int shape[3], bool shape_is_known) {
     Threads *threads = NEW(arena, Threads);
@@ -31,7 +31,7 @@ static Sample constant(Threads *threads, Trust trust, uint64_t number) {
 /* Makes `result` depend on `input`. */
 static void depend(Sample *result, Sample input) {
     result->trust = input.trust > result->trust ? input.trust : result->trust;
-    result->turning |= input.turning;
+    result->varying_loops |= input.varying_loops;
     result->stride |= input.stride;
 }
 
@@ -146,36 +146,37 @@ static Sample special_register(Threads *threads, const char *name) {
     return unknown;
 }
 
-Sample sample_operand(Threads *threads, const Step *step, const PtxOperand *operand, Turn turn) {
+Sample sample_operand(Threads *threads, const Op *op, const PtxOperand *operand,
+                      Iteration iteration) {
     static const Arithmetic sum = {IS_add, .inputs = 2, .bits = 32, .result_bits = 32};
     uint64_t number = (uint64_t)operand->integer;
     switch (operand->kind) {
     case PTX_REGISTER:
         return negate_if(threads, operand->negated,
-                         sample_value(threads, step_value(step, operand), step->block, turn));
+                         sample_value(threads, op_value(op, operand), op->block, iteration));
     case PTX_SPECIAL: return special_register(threads, operand->name);
     case PTX_INTEGER: return constant(threads, TRUST_EXACT, number);
     case PTX_VARIABLE:
         return constant(threads, TRUST_EXACT, variable_address(operand->variable) + number);
     case PTX_ADDRESS: {
-        Sample base = sample_operand(threads, step, operand->elements.items, turn);
+        Sample base = sample_operand(threads, op, operand->elements.items, iteration);
         return apply(threads, &sum, (Sample[]){base, {.numbers = &number}});
     }
     default: return unknown;
     }
 }
 
-static Sample input(Threads *threads, const Step *step, int n, Turn turn) {
-    return sample_operand(threads, step, step_operand(step, n), turn);
+static Sample input(Threads *threads, const Op *op, int n, Iteration iteration) {
+    return sample_operand(threads, op, op_operand(op, n), iteration);
 }
 
 /* A whole warp's shfl.idx or shfl.bfly. */
-static Sample shuffle(Threads *threads, const Step *step, Turn turn) {
-    bool butterfly = ptx_has_modifier(step->instruction, "bfly");
-    if ((!butterfly && !ptx_has_modifier(step->instruction, "idx")) ||
-        step_operand(step, 3)->integer != WARP_THREADS - 1)
+static Sample shuffle(Threads *threads, const Op *op, Iteration iteration) {
+    bool butterfly = ptx_has_modifier(op->instruction, "bfly");
+    if ((!butterfly && !ptx_has_modifier(op->instruction, "idx")) ||
+        op_operand(op, 3)->integer != WARP_THREADS - 1)
         return unknown;
-    Sample source = input(threads, step, 1, turn), lane = input(threads, step, 2, turn);
+    Sample source = input(threads, op, 1, iteration), lane = input(threads, op, 2, iteration);
     Sample result = source;
     depend(&result, lane);
     if (result.trust == TRUST_NONE)
@@ -190,10 +191,10 @@ static Sample shuffle(Threads *threads, const Step *step, Turn turn) {
     return result;
 }
 
-static Sample load(Threads *threads, const Step *step) {
-    PtxSpace space = ptx_instruction_space(step->instruction, 0);
+static Sample load(Threads *threads, const Op *op) {
+    PtxSpace space = ptx_instruction_space(op->instruction, 0);
     if (space == PTX_PARAM && threads->flow->function->is_entry) {
-        const PtxOperand *address = step_operand(step, 1);
+        const PtxOperand *address = op_operand(op, 1);
         FOR_EACH (PtxVariable *, param, threads->flow->function->params)
             if (address->elements.count && address->elements.items->variable == *param)
                 return constant(threads, TRUST_LAUNCH, (uint64_t)threads->count);
@@ -203,23 +204,23 @@ static Sample load(Threads *threads, const Step *step) {
     return is_data ? constant(threads, TRUST_DATA, 0) : unknown;
 }
 
-static Sample result_of(Threads *threads, const Value *value, Turn turn) {
+static Sample result_of(Threads *threads, const Value *value, Iteration iteration) {
     static const Arithmetic is_zero = {IS_setp, .inputs = 2, .bits = 32, .result_bits = 1,
                                        .outcomes = 2};
-    const Step *step = value->step;
+    const Op *op = value->op;
     Arithmetic arithmetic;
-    if (arithmetic_decode(step, &arithmetic)) {
+    if (arithmetic_decode(op, &arithmetic)) {
         Sample inputs[4];
         for (int i = 0; i < arithmetic.inputs; i++)
-            inputs[i] = input(threads, step, i + 1, turn);
+            inputs[i] = input(threads, op, i + 1, iteration);
         return apply(threads, &arithmetic, inputs);
     }
-    switch (step->opcode) {
+    switch (op->opcode) {
     case IS_selp:
-        return select_by(threads, input(threads, step, 3, turn), input(threads, step, 1, turn),
-                         input(threads, step, 2, turn));
-    case IS_shfl: return value->position ? unknown : shuffle(threads, step, turn);
-    case IS_ld: return load(threads, step);
+        return select_by(threads, input(threads, op, 3, iteration),
+                         input(threads, op, 1, iteration), input(threads, op, 2, iteration));
+    case IS_shfl: return value->position ? unknown : shuffle(threads, op, iteration);
+    case IS_ld: return load(threads, op);
     case IS_elect:
         if (threads->flow->function->registers.items[value->reg].type != PTX_PRED)
             return unknown;
@@ -228,37 +229,40 @@ static Sample result_of(Threads *threads, const Value *value, Turn turn) {
     }
 }
 
-static Sample guard_of(Threads *threads, const Step *step, Turn turn) {
-    if (!step->guard)
+static Sample guard_of(Threads *threads, const Op *op, Iteration iteration) {
+    if (!op->guard)
         return always;
-    return negate_if(threads, step->instruction->guard_negated,
-                     sample_value(threads, step->guard, step->block, turn));
+    return negate_if(threads, op->instruction->guard_negated,
+                     sample_value(threads, op->guard, op->block, iteration));
 }
 
-/* Whether a block is entered by this edge on this turn; `*before` gets the turn at its start. */
-static bool enters_by(const CfgBlock *from, const CfgBlock *to, Turn turn, Turn *before) {
-    bool comes_round = cfg_is_header(to) && to->loop == turn.loop;
-    *before = comes_round ? (Turn){turn.loop, turn.number - 1} : turn;
+/* Whether this edge enters a block on this iteration. `*before` gets the iteration at its start. */
+static bool enters_by(const CfgBlock *from, const CfgBlock *to, Iteration iteration,
+                      Iteration *before) {
+    bool comes_round = cfg_is_header(to) && to->loop == iteration.loop;
+    *before = comes_round ? (Iteration){iteration.loop, iteration.number - 1} : iteration;
     return comes_round == cfg_goes_back(from, to);
 }
 
-static Sample arrivals(Threads *threads, const CfgBlock *from, const CfgBlock *to, Turn turn) {
-    /* Whoever enters a loop may leave it on some turn, by any way out. */
+static Sample arrivals(Threads *threads, const CfgBlock *from, const CfgBlock *to,
+                       Iteration iteration) {
+    /* Whoever enters a loop may leave it on some iteration, by any way out. */
     if (from->loop && !cfg_loop_holds(from->loop, to))
-        return logic(threads, IS_and, sample_block(threads, from->loop->header, turn), unknown);
-    return logic(threads, IS_and, sample_block(threads, from, turn),
-                 sample_edge(threads, from, to, turn));
+        return logic(threads, IS_and, sample_block(threads, from->loop->header, iteration),
+                     unknown);
+    return logic(threads, IS_and, sample_block(threads, from, iteration),
+                 sample_edge(threads, from, to, iteration));
 }
 
-static Sample merge_of(Threads *threads, const Value *value, Turn turn) {
+static Sample merge_of(Threads *threads, const Value *value, Iteration iteration) {
     const CfgBlock *block = value->block;
     Sample *conditions = NEW_ARRAY(threads->arena, Sample, 2 * value->inputs.count);
     Sample *values = conditions + value->inputs.count;
     int options = 0;
     for (int edge = 0; edge < value->inputs.count; edge++) {
         const CfgBlock *from = block->predecessors.items[edge];
-        Turn before;
-        if (!enters_by(from, block, turn, &before))
+        Iteration before;
+        if (!enters_by(from, block, iteration, &before))
             continue;
         values[options] = sample_value(threads, value->inputs.items[edge], block, before);
         conditions[options++] = arrivals(threads, from, block, before);
@@ -268,82 +272,86 @@ static Sample merge_of(Threads *threads, const Value *value, Turn turn) {
         return result;
     if (block->loop->depth > DEEPEST_LOOP)
         return unknown;
-    result.turning |= 1u << (block->loop->depth - 1);
+    result.varying_loops |= 1u << (block->loop->depth - 1);
     return result;
 }
 
-static Sample work_out_value(Threads *threads, const void *subject, Turn turn) {
+static Sample work_out_value(Threads *threads, const void *subject, Iteration iteration) {
     const Value *value = subject;
     switch (value->kind) {
-    case VALUE_RESULT: return result_of(threads, value, turn);
-    case VALUE_MERGE: return merge_of(threads, value, turn);
+    case VALUE_RESULT: return result_of(threads, value, iteration);
+    case VALUE_MERGE: return merge_of(threads, value, iteration);
     case VALUE_GUARDED:
-        return select_by(threads, guard_of(threads, value->step, turn),
-                         sample_value(threads, value->inputs.items[0], value->block, turn),
-                         sample_value(threads, value->inputs.items[1], value->block, turn));
+        return select_by(threads, guard_of(threads, value->op, iteration),
+                         sample_value(threads, value->inputs.items[0], value->block, iteration),
+                         sample_value(threads, value->inputs.items[1], value->block, iteration));
     default: return unknown;
     }
 }
 
-static Sample work_out_block(Threads *threads, const void *subject, Turn turn) {
+static Sample work_out_block(Threads *threads, const void *subject, Iteration iteration) {
     const CfgBlock *block = subject;
     if (!block->dominator || block->dead)
         return block->dead ? never : always;
     /* Where the two sides of a branch meet again, all who came to the branch are back. */
     if (!cfg_is_header(block) && block->dominator->post_dominator == block &&
         block->dominator->loop == block->loop)
-        return sample_block(threads, block->dominator, turn);
+        return sample_block(threads, block->dominator, iteration);
     Sample result = never;
     FOR_EACH (CfgBlock *, from, block->predecessors) {
-        Turn before;
-        if (enters_by(*from, block, turn, &before))
+        Iteration before;
+        if (enters_by(*from, block, iteration, &before))
             result = logic(threads, IS_or, result, arrivals(threads, *from, block, before));
     }
     return result;
 }
 
-static Sample remembered(Threads *threads, const void *subject, const CfgBlock *block, Turn turn,
-                         Sample (*work_out)(Threads *, const void *, Turn)) {
-    if (!turn.number || !cfg_loop_holds(turn.loop, block))
-        turn = first_turn;
-    const uintptr_t key[] = {(uintptr_t)subject, (uintptr_t)turn.loop, (uintptr_t)turn.number};
+static Sample remembered(Threads *threads, const void *subject, const CfgBlock *block,
+                         Iteration iteration,
+                         Sample (*work_out)(Threads *, const void *, Iteration)) {
+    if (!iteration.number || !cfg_loop_holds(iteration.loop, block))
+        iteration = first_iteration;
+    const uintptr_t key[] = {(uintptr_t)subject, (uintptr_t)iteration.loop,
+                             (uintptr_t)iteration.number};
     const Sample *known = map_get_bytes(&threads->samples, key, sizeof key);
     if (known)
         return *known;
     if (threads->depth == DEEPEST_RECURSION)
         return unknown;
     threads->depth++;
-    Sample result = work_out(threads, subject, turn);
+    Sample result = work_out(threads, subject, iteration);
     threads->depth--;
     map_put_bytes(&threads->samples, key, sizeof key,
                   arena_copy(threads->arena, &result, sizeof result));
     return result;
 }
 
-Sample sample_value(Threads *threads, const Value *value, const CfgBlock *user, Turn turn) {
-    Sample result = remembered(threads, value, value->block, turn, work_out_value);
-    /* After a loop, a value is that of the last turn, whichever that was. */
+Sample sample_value(Threads *threads, const Value *value, const CfgBlock *user,
+                    Iteration iteration) {
+    Sample result = remembered(threads, value, value->block, iteration, work_out_value);
+    /* After a loop, a value is that of the last iteration, whichever that was. */
     for (const CfgLoop *left = value->block->loop; !cfg_loop_holds(left, user); left = left->parent)
-        if (left->depth > DEEPEST_LOOP || result.turning >> (left->depth - 1))
+        if (left->depth > DEEPEST_LOOP || result.varying_loops >> (left->depth - 1))
             return unknown;
     return result;
 }
 
-Sample sample_edge(Threads *threads, const CfgBlock *from, const CfgBlock *to, Turn turn) {
-    const Step *branch = flow_branch(threads->flow, from);
+Sample sample_edge(Threads *threads, const CfgBlock *from, const CfgBlock *to,
+                   Iteration iteration) {
+    const Op *branch = flow_branch(threads->flow, from);
     if (!branch || from->successors.items[0] == VEC_LAST(from->successors))
         return always;
     if (branch->opcode == IS_brx)
         return unknown;
     return negate_if(threads, !edge_is_taken_when_true(branch, to),
-                     sample_value(threads, branch->guard, from, turn));
+                     sample_value(threads, branch->guard, from, iteration));
 }
 
-Sample sample_block(Threads *threads, const CfgBlock *block, Turn turn) {
-    return remembered(threads, block, block, turn, work_out_block);
+Sample sample_block(Threads *threads, const CfgBlock *block, Iteration iteration) {
+    return remembered(threads, block, block, iteration, work_out_block);
 }
 
-Sample sample_step(Threads *threads, const Step *step, Turn turn) {
-    return logic(threads, IS_and, sample_block(threads, step->block, turn),
-                 guard_of(threads, step, turn));
+Sample sample_op(Threads *threads, const Op *op, Iteration iteration) {
+    return logic(threads, IS_and, sample_block(threads, op->block, iteration),
+                 guard_of(threads, op, iteration));
 }

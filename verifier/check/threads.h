@@ -3,8 +3,8 @@
  * Addresses in shared memory, and the conditions that pick threads out, are mostly integer
  * arithmetic on the thread's index. So they are simply worked out, on demand, for every thread,
  * which sees through any swizzle. Where an input is not known a plausible one stands in, and the
- * result says how far it can be trusted. Loops are on their first turn, but for the one that a
- * Turn names. */
+ * result says how far it can be trusted. Loops are on their first iteration, but for the one that
+ * an Iteration names. */
 #ifndef PTXLOOM_VERIFIER_CHECK_THREADS_H
 #define PTXLOOM_VERIFIER_CHECK_THREADS_H
 
@@ -25,15 +25,15 @@ enum { EITHER = 2 };
 
 typedef struct Sample {
     Trust trust;
-    uint32_t turning; /* bit d: it changes with the turns of the loop round it at depth d + 1 */
-    int stride;       /* 0 if the threads share one number, and otherwise 1 */
+    uint32_t varying_loops; /* bit d: it changes as the enclosing loop at depth d + 1 iterates */
+    int stride;             /* 0 if the threads share one number, and otherwise 1 */
     const uint64_t *numbers;
 } Sample;
 
-typedef struct Turn {
+typedef struct Iteration {
     const CfgLoop *loop; /* or NULL */
     int number;          /* from 0 */
-} Turn;
+} Iteration;
 
 typedef struct Threads {
     Arena *arena;
@@ -51,16 +51,18 @@ static inline uint64_t sample_at(Sample sample, int thread) {
 }
 
 /* A value, as the code of `user` sees it. */
-Sample sample_value(Threads *threads, const Value *value, const CfgBlock *user, Turn turn);
+Sample sample_value(Threads *threads, const Value *value, const CfgBlock *user,
+                    Iteration iteration);
 
-/* An operand of a step. An address gives the place that it names, its offset included. */
-Sample sample_operand(Threads *threads, const Step *step, const PtxOperand *operand, Turn turn);
+/* An operand of an op. An address gives the place that it names, its offset included. */
+Sample sample_operand(Threads *threads, const Op *op, const PtxOperand *operand,
+                      Iteration iteration);
 
 /* Predicates: the threads that may take an edge if they reach its start, that may reach a block,
- * and that may carry out a step. */
-Sample sample_edge(Threads *threads, const CfgBlock *from, const CfgBlock *to, Turn turn);
-Sample sample_block(Threads *threads, const CfgBlock *block, Turn turn);
-Sample sample_step(Threads *threads, const Step *step, Turn turn);
+ * and that may carry out an op. */
+Sample sample_edge(Threads *threads, const CfgBlock *from, const CfgBlock *to, Iteration iteration);
+Sample sample_block(Threads *threads, const CfgBlock *block, Iteration iteration);
+Sample sample_op(Threads *threads, const Op *op, Iteration iteration);
 
 /* Whether a predicate is false in every thread. */
 bool sample_is_never(const Threads *threads, Sample predicate);
@@ -80,7 +82,7 @@ typedef struct Arithmetic {
 } Arithmetic;
 
 /* False if it is not one that is modelled. */
-bool arithmetic_decode(const Step *step, Arithmetic *arithmetic);
+bool arithmetic_decode(const Op *op, Arithmetic *arithmetic);
 uint64_t arithmetic_apply(const Arithmetic *arithmetic, const uint64_t inputs[4]);
 
 #endif

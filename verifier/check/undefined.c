@@ -5,12 +5,12 @@
  * So there are two rules, and neither minds a copy, a select or a shuffle:
  *
  * - Nothing else may read a value that is undefined however the code got there, or on the first
- *   turn of a loop.
+ *   iteration of a loop.
  * - A value that is undefined on some path may not, itself or through arithmetic, reach an address,
  *   a branch or a store to global memory that every thread on that path goes on to. */
 #include "verifier/check/checker.h"
 
-typedef enum Doubt { DEFINED, ON_SOME_PATH, ON_FIRST_TURN, ON_EVERY_PATH } Doubt;
+typedef enum Doubt { DEFINED, ON_SOME_PATH, ON_FIRST_ITERATION, ON_EVERY_PATH } Doubt;
 
 typedef struct State {
     Doubt doubt;
@@ -39,8 +39,8 @@ static bool passes_doubt_on(Opcode opcode) {
     }
 }
 
-static bool tolerates_undefined(const Step *step) {
-    switch (step->opcode) {
+static bool tolerates_undefined(const Op *op) {
+    switch (op->opcode) {
     case IS_mov:
     case IS_selp:
     case IS_slct:
@@ -48,7 +48,7 @@ static bool tolerates_undefined(const Step *step) {
     case IS_bfi:
     case IS_prmt:
     case IS_call: return true;
-    case IS_st: return ptx_instruction_space(step->instruction, 0) == PTX_PARAM;
+    case IS_st: return ptx_instruction_space(op->instruction, 0) == PTX_PARAM;
     default: return false;
     }
 }
@@ -64,7 +64,7 @@ static State choice_state(const State *states, const Value *value) {
     }
     if (undefined < options)
         return (State){undefined ? ON_SOME_PATH : DEFINED, value};
-    return (State){options < value->inputs.count ? ON_FIRST_TURN : ON_EVERY_PATH, value};
+    return (State){options < value->inputs.count ? ON_FIRST_ITERATION : ON_EVERY_PATH, value};
 }
 
 static State value_state(const State *states, const Value *value) {
@@ -74,7 +74,7 @@ static State value_state(const State *states, const Value *value) {
         return choice_state(states, value);
     if (value_source(value) != value)
         return states[value->inputs.items[0]->index];
-    if (passes_doubt_on(value->step->opcode))
+    if (passes_doubt_on(value->op->opcode))
         FOR_EACH (Value *, input, value->inputs)
             if (states[(*input)->index].doubt == ON_SOME_PATH)
                 return states[(*input)->index];
@@ -82,45 +82,44 @@ static State value_state(const State *states, const Value *value) {
 }
 
 /* Whether a value that may be undefined does harm here. */
-static bool is_observed(const Checker *checker, const Step *step, const Value *value) {
+static bool is_observed(const Checker *checker, const Op *op, const Value *value) {
     PtxSpace space = PTX_PARAM;
-    const PtxOperand *address = step_address(step, 0, &space);
-    if (value == step->guard)
-        return step == flow_branch(checker->flow, step->block) || address;
-    if (step->guard || !address || step->opcode == IS_cp)
+    const PtxOperand *address = op_address(op, 0, &space);
+    if (value == op->guard)
+        return op == flow_branch(checker->flow, op->block) || address;
+    if (op->guard || !address || op->opcode == IS_cp)
         return false;
-    bool stores = step->opcode == IS_st || step->opcode == IS_atom || step->opcode == IS_red;
-    return step_value(step, address) == value ||
+    bool stores = op->opcode == IS_st || op->opcode == IS_atom || op->opcode == IS_red;
+    return op_value(op, address) == value ||
            (stores && (space == PTX_GLOBAL || space == PTX_GENERIC));
 }
 
 /* Words for the mistake of reading this value here, or NULL if it is none. */
-static const char *mistake(const Checker *checker, const Step *step, const Value *value,
-                           State state) {
-    bool matters = value == step->guard || !tolerates_undefined(step);
-    bool follows = cfg_post_dominates(step->block, state.origin->block);
+static const char *mistake(const Checker *checker, const Op *op, const Value *value, State state) {
+    bool matters = value == op->guard || !tolerates_undefined(op);
+    bool follows = cfg_post_dominates(op->block, state.origin->block);
     switch (state.doubt) {
     case ON_EVERY_PATH: return matters ? "is read before it is written" : NULL;
-    case ON_FIRST_TURN: {
+    case ON_FIRST_ITERATION: {
         /* In a loop that tests at its head, the body is as good as sure to run. */
         const CfgBlock *header = state.origin->block;
-        bool each_turn = step->block->loop && cfg_loop_holds(header->loop, step->block);
+        bool each_iteration = op->block->loop && cfg_loop_holds(header->loop, op->block);
         FOR_EACH (CfgBlock *, foot, header->predecessors)
-            each_turn &= !cfg_goes_back(*foot, header) || cfg_dominates(step->block, *foot);
-        bool unguarded = !step->guard || value == step->guard;
-        return matters && each_turn && unguarded
-                   ? "is read on the loop's first turn, before it is written"
+            each_iteration &= !cfg_goes_back(*foot, header) || cfg_dominates(op->block, *foot);
+        bool unguarded = !op->guard || value == op->guard;
+        return matters && each_iteration && unguarded
+                   ? "is read on the loop's first iteration, before it is written"
                    : NULL;
     }
     case ON_SOME_PATH:
-        return follows && is_observed(checker, step, value)
+        return follows && is_observed(checker, op, value)
                    ? "is not written on every path to this use of it"
                    : NULL;
     default: return NULL;
     }
 }
 
-static void check_read(Checker *checker, const State *states, bool *reported, const Step *step,
+static void check_read(Checker *checker, const State *states, bool *reported, const Op *op,
                        const Value *value) {
     State state = states[value->index];
     if (!state.doubt || reported[state.origin->reg])
@@ -128,11 +127,11 @@ static void check_read(Checker *checker, const State *states, bool *reported, co
     /* What a fragment does not declare, it may well have left out the writing of. */
     if (!checker->module->version && state.origin->kind == VALUE_UNDEFINED)
         return;
-    const char *words = mistake(checker, step, value, state);
+    const char *words = mistake(checker, op, value, state);
     if (!words)
         return;
     reported[state.origin->reg] = true;
-    report(checker, FINDING_READ_BEFORE_WRITE, step, "%s %s", register_name(checker, state.origin),
+    report(checker, FINDING_READ_BEFORE_WRITE, op, "%s %s", register_name(checker, state.origin),
            words);
 }
 
@@ -143,12 +142,12 @@ void check_undefined(Checker *checker) {
     FOR_EACH (Value *, value, flow->values)
         states[(*value)->index] = value_state(states, *value);
     bool *reported = NEW_ARRAY(checker->scratch, bool, flow->function->registers.count);
-    FOR_EACH_STEP (step, flow) {
-        if (step->block->dead)
+    FOR_EACH_OP (op, flow) {
+        if (op->block->dead)
             continue;
-        if (step->guard)
-            check_read(checker, states, reported, step, step->guard);
-        FOR_EACH (Value *, value, step->reads)
-            check_read(checker, states, reported, step, *value);
+        if (op->guard)
+            check_read(checker, states, reported, op, op->guard);
+        FOR_EACH (Value *, value, op->reads)
+            check_read(checker, states, reported, op, *value);
     }
 }

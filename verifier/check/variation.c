@@ -1,7 +1,8 @@
 /* Which values may differ between the threads of a block, and by which bits of their index.
  *
  * A value varies as its inputs do. It also varies as the branches that chose it do: where their
- * sides meet, and after a loop that threads leave on different turns. Three things take bits away:
+ * sides meet, and after a loop that threads leave on different iterations. Three things take bits
+ * away:
  *
  * - Arithmetic on the thread's index alone is worked out, so `tid >> 7` in 128 threads is uniform.
  * - A load from one address gives one value, and a vote or a broadcast one for the warp.
@@ -12,48 +13,47 @@
  * instruction's result, among the threads that share it: its rows may all be the same. */
 #include "verifier/check/checker.h"
 
-enum { MOST_TURNS = 64 };
+enum { MOST_ITERATIONS = 64 };
 
-typedef struct Exchange {
+typedef struct Butterfly {
     const CfgBlock *block;
     Variation bits;
-} Exchange;
+} Butterfly;
 
 typedef struct Analysis {
     Checker *checker;
-    Variation *variations; /* by value */
-    Exchange *exchanges;   /* by value */
-    Values *gates;         /* by block: the conditions that decide by which edge it is entered */
-    Values *exits;         /* by loop: the conditions that decide when it is left */
-    bool *needed;          /* by value */
-    bool *settled;         /* by value: its variation is exact */
+    Variation *variations;  /* by value */
+    Butterfly *butterflies; /* by value */
+    Values *gates;          /* by block: the conditions that decide by which edge it is entered */
+    Values *exits;          /* by loop: the conditions that decide when it is left */
+    bool *needed;           /* by value */
+    bool *settled;          /* by value: its variation is exact */
     Values wanted;
 } Analysis;
 
-static Variation butterfly_bits(const Step *step) {
-    if (step->opcode != IS_shfl || !ptx_has_modifier(step->instruction, "bfly"))
+static Variation butterfly_bits(const Op *op) {
+    if (op->opcode != IS_shfl || !ptx_has_modifier(op->instruction, "bfly"))
         return 0;
-    const PtxOperand *distance = step_operand(step, 2);
-    const Value *value = step_value(step, distance);
-    if (value && (value = value_source(value))->kind == VALUE_RESULT &&
-        value->step->opcode == IS_mov)
-        distance = step_operand(value->step, 1);
+    const PtxOperand *distance = op_operand(op, 2);
+    const Value *value = op_value(op, distance);
+    if (value && (value = value_source(value))->kind == VALUE_RESULT && value->op->opcode == IS_mov)
+        distance = op_operand(value->op, 1);
     return distance->kind == PTX_INTEGER ? (Variation)distance->integer & BY_LANE : BY_LANE;
 }
 
 /* A value is exchanged with whatever it was copied, unpacked, packed or widened from. */
-static void mark_exchanged(Analysis *analysis, const Value *value, Exchange exchange, int depth) {
-    Exchange *known = &analysis->exchanges[value->index];
-    known->bits |= exchange.bits;
-    known->block = known->block ? known->block : exchange.block;
+static void mark_shuffled(Analysis *analysis, const Value *value, Butterfly butterfly, int depth) {
+    Butterfly *known = &analysis->butterflies[value->index];
+    known->bits |= butterfly.bits;
+    known->block = known->block ? known->block : butterfly.block;
     if (value->kind != VALUE_RESULT || !depth)
         return;
-    Opcode opcode = value->step->opcode;
+    Opcode opcode = value->op->opcode;
     bool from_predicate = opcode == IS_selp && value->inputs.count == 1;
-    bool high_half = opcode == IS_shr && step_operand(value->step, 2)->integer == 32;
+    bool high_half = opcode == IS_shr && op_operand(value->op, 2)->integer == 32;
     if (opcode == IS_mov || opcode == IS_cvt || from_predicate || high_half)
         FOR_EACH (Value *, input, value->inputs)
-            mark_exchanged(analysis, *input, exchange, depth - 1);
+            mark_shuffled(analysis, *input, butterfly, depth - 1);
 }
 
 /* The bits along which a value has just come through a butterfly. */
@@ -61,9 +61,9 @@ static Variation received_bits(const Value *value) {
     value = value_source(value);
     if (value->kind != VALUE_RESULT)
         return 0;
-    bool is_packed = value->step->opcode == IS_mov && value->inputs.count;
+    bool is_packed = value->op->opcode == IS_mov && value->inputs.count;
     value = is_packed ? value_source(value->inputs.items[0]) : value;
-    return value->kind == VALUE_RESULT && !value->position ? butterfly_bits(value->step) : 0;
+    return value->kind == VALUE_RESULT && !value->position ? butterfly_bits(value->op) : 0;
 }
 
 static void find_gates(Analysis *analysis, const CfgBlock *join, int *visited) {
@@ -88,7 +88,7 @@ static void find_gates(Analysis *analysis, const CfgBlock *join, int *visited) {
     }
     /* A branch whose sides have met again on the way decides nothing here. */
     FOR_EACH (CfgBlock *, block, region) {
-        const Step *branch = flow_branch(analysis->checker->flow, *block);
+        const Op *branch = flow_branch(analysis->checker->flow, *block);
         const CfgBlock *meeting = (*block)->post_dominator;
         if (branch && meeting &&
             (visited[meeting->index] != join->index || meeting == join->dominator))
@@ -97,7 +97,7 @@ static void find_gates(Analysis *analysis, const CfgBlock *join, int *visited) {
 }
 
 static void find_exits(Analysis *analysis, const CfgBlock *block) {
-    const Step *branch = flow_branch(analysis->checker->flow, block);
+    const Op *branch = flow_branch(analysis->checker->flow, block);
     if (!branch || !block->post_dominator)
         return;
     int ways_on = 0; /* a way to a trap is none */
@@ -129,15 +129,15 @@ static Variation as_seen_from(Analysis *analysis, Value *value, const CfgBlock *
     Variation variation = need(analysis, value);
     for (const CfgLoop *left = value->block->loop; !cfg_loop_holds(left, user); left = left->parent)
         variation |= need_all(analysis, analysis->exits[left->index]);
-    const Exchange *exchange = &analysis->exchanges[value->index];
-    if (exchange->bits && cfg_dominates(exchange->block, user))
-        variation &= ~exchange->bits;
+    const Butterfly *butterfly = &analysis->butterflies[value->index];
+    if (butterfly->bits && cfg_dominates(butterfly->block, user))
+        variation &= ~butterfly->bits;
     return variation;
 }
 
-static Variation operand_variation(Analysis *analysis, const Step *step, int n) {
-    Value *value = step_value(step, step_operand(step, n));
-    return value ? as_seen_from(analysis, value, step->block) : 0;
+static Variation operand_variation(Analysis *analysis, const Op *op, int n) {
+    Value *value = op_value(op, op_operand(op, n));
+    return value ? as_seen_from(analysis, value, op->block) : 0;
 }
 
 static Variation special_variation(const char *name) {
@@ -150,14 +150,14 @@ static Variation special_variation(const char *name) {
 }
 
 static Variation result_variation(Analysis *analysis, const Value *value) {
-    const Step *step = value->step;
+    const Op *op = value->op;
     Variation variation = 0;
     FOR_EACH (Value *, input, value->inputs)
-        variation |= as_seen_from(analysis, *input, step->block);
-    FOR_EACH (const PtxOperand, operand, step->instruction->operands)
+        variation |= as_seen_from(analysis, *input, op->block);
+    FOR_EACH (const PtxOperand, operand, op->instruction->operands)
         if (operand->kind == PTX_SPECIAL)
             variation |= special_variation(operand->name);
-    switch (step->opcode) {
+    switch (op->opcode) {
     case IS_atom: return BY_THREAD;
     case IS_bar:
     case IS_barrier:
@@ -171,8 +171,8 @@ static Variation result_variation(Analysis *analysis, const Value *value) {
     case IS_wgmma: return variation & ~(Variation)(4 * WARP_THREADS - 1);
     case IS_elect: return variation | BY_LANE;
     case IS_shfl:
-        if (ptx_has_modifier(step->instruction, "idx"))
-            return (variation & ~(Variation)BY_LANE) | operand_variation(analysis, step, 2);
+        if (ptx_has_modifier(op->instruction, "idx"))
+            return (variation & ~(Variation)BY_LANE) | operand_variation(analysis, op, 2);
         return variation;
     default: return variation;
     }
@@ -183,10 +183,10 @@ static bool same_value(const Value *a, const Value *b) {
     b = value_source(b);
     if (a == b)
         return true;
-    if (a->kind != VALUE_RESULT || b->kind != VALUE_RESULT || a->step->opcode != IS_mov ||
-        b->step->opcode != IS_mov)
+    if (a->kind != VALUE_RESULT || b->kind != VALUE_RESULT || a->op->opcode != IS_mov ||
+        b->op->opcode != IS_mov)
         return false;
-    const PtxOperand *left = step_operand(a->step, 1), *right = step_operand(b->step, 1);
+    const PtxOperand *left = op_operand(a->op, 1), *right = op_operand(b->op, 1);
     bool is_literal = left->kind == PTX_INTEGER || left->kind == PTX_FLOAT32;
     return is_literal && left->kind == right->kind && left->integer == right->integer;
 }
@@ -206,7 +206,7 @@ static Variation choice_variation(Analysis *analysis, const Value *value) {
     }
     if (!differ)
         return variation;
-    return variation | (is_guarded ? as_seen_from(analysis, value->step->guard, value->block)
+    return variation | (is_guarded ? as_seen_from(analysis, value->op->guard, value->block)
                                    : need_all(analysis, analysis->gates[value->block->index]));
 }
 
@@ -220,26 +220,27 @@ static Variation sample_variation(const Threads *threads, Sample sample) {
 }
 
 /* Works a value out if it depends on the thread's index alone; or if it is a predicate that also
- * depends on the turns of one short loop, as in `for (i = tid; i < 1024; i += 256)`. */
+ * depends on the iterations of one short loop, as in `for (i = tid; i < 1024; i += 256)`. */
 static bool exact_variation(Checker *checker, const Value *value, Variation *variation) {
     Threads *threads = checker->threads;
     const CfgLoop *loop = value->block->loop;
-    bool is_predicate = value->kind == VALUE_RESULT && value->step->opcode == IS_setp;
+    bool is_predicate = value->kind == VALUE_RESULT && value->op->opcode == IS_setp;
     Variation found = 0;
-    for (Turn turn = {loop, 0}; turn.number < MOST_TURNS; turn.number++) {
-        if (turn.number && sample_is_never(threads, sample_block(threads, loop->header, turn))) {
+    for (Iteration iteration = {loop, 0}; iteration.number < MOST_ITERATIONS; iteration.number++) {
+        if (iteration.number &&
+            sample_is_never(threads, sample_block(threads, loop->header, iteration))) {
             *variation = found;
             return true;
         }
-        Sample sample = sample_value(threads, value, value->block, turn);
+        Sample sample = sample_value(threads, value, value->block, iteration);
         if (sample.trust != TRUST_EXACT)
             return false;
         found |= sample_variation(threads, sample);
-        if (!sample.turning) {
+        if (!sample.varying_loops) {
             *variation = found;
             return true;
         }
-        if (!is_predicate || !loop || sample.turning != 1u << (loop->depth - 1))
+        if (!is_predicate || !loop || sample.varying_loops != 1u << (loop->depth - 1))
             return false;
     }
     return false;
@@ -282,10 +283,10 @@ static void solve(Analysis *analysis) {
     }
 }
 
-static Value *condition_of(const Checker *checker, const Step *step) {
-    if (step == flow_branch(checker->flow, step->block))
-        return branch_condition(step);
-    return checker->meetings[step - checker->flow->steps] >= MEETS_SOME ? step->guard : NULL;
+static Value *condition_of(const Checker *checker, const Op *op) {
+    if (op == flow_branch(checker->flow, op->block))
+        return branch_condition(op);
+    return checker->meetings[op - checker->flow->ops] >= MEETS_SOME ? op->guard : NULL;
 }
 
 void find_variations(Checker *checker) {
@@ -295,7 +296,7 @@ void find_variations(Checker *checker) {
     Analysis analysis = {
         .checker = checker,
         .variations = NEW_ARRAY(arena, Variation, flow->values.count),
-        .exchanges = NEW_ARRAY(arena, Exchange, flow->values.count),
+        .butterflies = NEW_ARRAY(arena, Butterfly, flow->values.count),
         .gates = NEW_ARRAY(arena, Values, cfg->blocks.count),
         .exits = NEW_ARRAY(arena, Values, cfg->loops.count),
         .needed = NEW_ARRAY(arena, bool, flow->values.count),
@@ -308,17 +309,17 @@ void find_variations(Checker *checker) {
             find_gates(&analysis, *block, visited);
         find_exits(&analysis, *block);
     }
-    FOR_EACH_STEP (step, flow) {
-        Exchange exchange = {step->block, butterfly_bits(step)};
-        const Value *sent = exchange.bits ? step_value(step, step_operand(step, 1)) : NULL;
+    FOR_EACH_OP (op, flow) {
+        Butterfly butterfly = {op->block, butterfly_bits(op)};
+        const Value *sent = butterfly.bits ? op_value(op, op_operand(op, 1)) : NULL;
         if (sent)
-            mark_exchanged(&analysis, sent, exchange, 4);
-        if (condition_of(checker, step))
-            as_seen_from(&analysis, condition_of(checker, step), step->block);
+            mark_shuffled(&analysis, sent, butterfly, 4);
+        if (condition_of(checker, op))
+            as_seen_from(&analysis, condition_of(checker, op), op->block);
     }
     solve(&analysis);
-    FOR_EACH_STEP (step, flow)
-        if (condition_of(checker, step))
-            checker->conditions[step - flow->steps] =
-                as_seen_from(&analysis, condition_of(checker, step), step->block);
+    FOR_EACH_OP (op, flow)
+        if (condition_of(checker, op))
+            checker->conditions[op - flow->ops] =
+                as_seen_from(&analysis, condition_of(checker, op), op->block);
 }

@@ -214,7 +214,7 @@ static void start_op(Decoder *decoder) {
     }
 }
 
-/* Shortcuts read as many inputs as any of them needs, so there are always that many. */
+/* Fast paths read as many inputs as any of them needs, so there are always that many. */
 static const Operand *keep_operands(Decoder *decoder, const Operand *operands, int count) {
     Operand *kept =
         NEW_ARRAY(decoder->arena, Operand, count > MAX_SCALAR_INPUTS ? count : MAX_SCALAR_INPUTS);

@@ -155,14 +155,14 @@ extern const Form integer_forms[], bit_forms[], float_forms[];
 /* False if no form has the opcode. */
 bool decode_lanewise(Decoder *decoder);
 
-/* Emits the op in hand, as `opcode` if there is a shortcut for that, or else lane by lane. */
+/* Emits the op in hand, as `opcode` if there is a fast path for that, or else lane by lane. */
 void emit_lanewise(Decoder *decoder, const char *opcode, Scalar *scalar, Spread spread);
 
 /* Emits `result = opcode(a, b)` for mov, add, and, or or xor, before the op in hand. */
 void emit_helper(Decoder *decoder, const char *opcode, Operand result, Operand a, Operand b);
 
-Handler *find_shortcut(const char *opcode, const Op *op);
-extern const int shortcut_count;
+Handler *find_fast_path(const char *opcode, const Op *op);
+extern const int fast_path_count;
 
 /* ---- The other families */
 

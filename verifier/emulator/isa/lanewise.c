@@ -1,7 +1,7 @@
 /* Instructions whose result is a function of each lane's own inputs.
  *
  * Such an instruction is a row in a table of forms, with a plain function for one lane. That
- * function is its meaning. The commonest forms also have a shortcut, which does the same for 32
+ * function is its meaning. The commonest forms also have a fast path, which does the same for 32
  * lanes in the host's vector registers. */
 #include "verifier/emulator/isa/decoder.h"
 
@@ -20,8 +20,8 @@ void emit_lanewise(Decoder *decoder, const char *opcode, Scalar *scalar, Spread 
     decoder->op.spread = spread;
     emit(decoder, run_lanewise);
     Op *op = &VEC_LAST(decoder->program->ops);
-    Handler *shortcut = find_shortcut(opcode, op);
-    op->run = shortcut ? shortcut : op->run;
+    Handler *fast_path = find_fast_path(opcode, op);
+    op->run = fast_path ? fast_path : op->run;
 }
 
 /* ---- Forms */

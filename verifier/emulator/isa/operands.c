@@ -275,15 +275,16 @@ void add_frame_address(Decoder *decoder, int64_t offset) {
 
 static PtxSpace add_variable_address(Decoder *decoder, const PtxOperand *given, PtxSpace space) {
     const PtxVariable *variable = given->elements.items[0].variable;
-    PtxSpace home = variable_space(decoder, variable);
-    if (space && space != variable->space && !(space == PTX_SHARED_CLUSTER && home == PTX_SHARED))
+    PtxSpace own_space = variable_space(decoder, variable);
+    if (space && space != variable->space &&
+        !(space == PTX_SHARED_CLUSTER && own_space == PTX_SHARED))
         decode_fail(decoder, "'%s' is in another state space", variable->name);
     int64_t offset;
     Operand base = variable_base(decoder, variable, &offset);
     push_address(decoder, base,
                  (uint64_t)offset + (uint64_t)given->integer +
-                     (space ? 0 : window_start(decoder->program, home)));
-    return space == PTX_PARAM ? home : space;
+                     (space ? 0 : window_start(decoder->program, own_space)));
+    return space == PTX_PARAM ? own_space : space;
 }
 
 PtxSpace add_address(Decoder *decoder, const PtxOperand *given, PtxSpace space) {

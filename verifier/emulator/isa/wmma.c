@@ -18,10 +18,10 @@ typedef struct Fragment {
     bool lines_are_contiguous; /* in memory */
 } Fragment;
 
-typedef struct Home {
-    int index, shift; /* a register, and a place in it */
+typedef struct Holder {
+    int index, shift; /* a register, and a bit offset in it */
     unsigned lane;
-} Home;
+} Holder;
 
 static Fragment describe_fragment(Matrix matrix, PtxType type, const Product *shape) {
     Fragment fragment = {matrix,
@@ -38,13 +38,13 @@ static Fragment describe_fragment(Matrix matrix, PtxType type, const Product *sh
 }
 
 /* Elements past the matrix's count are the copies. */
-ALWAYS_INLINE Home home_of(const Fragment *fragment, int element) {
+ALWAYS_INLINE Holder holder_of(const Fragment *fragment, int element) {
     int bits = fragment->bits, packing = (bits < 32) + (bits < 16), in_word = (1 << packing) - 1;
     if (fragment->matrix == MATRIX_SUMS)
-        return (Home){element / WARP_SIZE >> packing, (element / WARP_SIZE & in_word) * bits,
-                      (unsigned)element % WARP_SIZE};
-    return (Home){(element >> packing) / WARP_SIZE, (element & in_word) * bits,
-                  (unsigned)(element >> packing) % WARP_SIZE};
+        return (Holder){element / WARP_SIZE >> packing, (element / WARP_SIZE & in_word) * bits,
+                        (unsigned)element % WARP_SIZE};
+    return (Holder){(element >> packing) / WARP_SIZE, (element & in_word) * bits,
+                    (unsigned)(element >> packing) % WARP_SIZE};
 }
 
 typedef struct Element {
@@ -53,25 +53,26 @@ typedef struct Element {
 
 ALWAYS_INLINE Element get(const Warp *warp, const Operand *registers, const Fragment *fragment,
                           int element) {
-    Home home = home_of(fragment, element);
+    Holder holder = holder_of(fragment, element);
     uint64_t mask = low_bits(fragment->bits);
-    const Operand *source = &registers[home.index];
+    const Operand *source = &registers[holder.index];
     bool is_tainted = sanitizing(warp) && tainted_lanes(warp, source);
-    return (Element){read_lane(warp->registers, source, home.lane) >> home.shift & mask,
-                     is_tainted ? poison_of(warp, source, home.lane) >> home.shift & mask : 0};
+    return (Element){read_lane(warp->registers, source, holder.lane) >> holder.shift & mask,
+                     is_tainted ? poison_of(warp, source, holder.lane) >> holder.shift & mask : 0};
 }
 
 /* A register's elements are put in order, from its lowest. */
 ALWAYS_INLINE void put(Warp *warp, const Op *op, const Fragment *fragment, int element,
                        Element value, int origin) {
-    Home home = home_of(fragment, element);
-    const Operand *result = &op->out[home.index];
-    uint64_t below = low_bits(home.shift);
-    write_lane(warp->registers, result, home.lane,
-               (read_lane(warp->registers, result, home.lane) & below) | value.bits << home.shift);
+    Holder holder = holder_of(fragment, element);
+    const Operand *result = &op->out[holder.index];
+    uint64_t below = low_bits(holder.shift);
+    write_lane(warp->registers, result, holder.lane,
+               (read_lane(warp->registers, result, holder.lane) & below) | value.bits
+                                                                               << holder.shift);
     if (sanitizing(warp) && (value.poison || tainted_lanes(warp, result)))
-        set_poison(warp, result, home.lane,
-                   (poison_of(warp, result, home.lane) & below) | value.poison << home.shift,
+        set_poison(warp, result, holder.lane,
+                   (poison_of(warp, result, holder.lane) & below) | value.poison << holder.shift,
                    origin);
 }
 
@@ -180,7 +181,7 @@ static void run_store(Warp *warp, const Op *op, LaneMask mask) {
         Place place = place_of(op, &runs, element);
         Element value = get(warp, op->in + 2, op->detail, element);
         if (value.poison && place.space == PTX_GLOBAL)
-            require_initialised(warp, op, &op->in[2 + home_of(op->detail, element).index], mask,
+            require_initialised(warp, op, &op->in[2 + holder_of(op->detail, element).index], mask,
                                 "a store to global memory");
         poke(place.data, op->bytes, value.bits);
         if (place.shadow)

@@ -1,4 +1,4 @@
-/* Each shortcut gives the bits that its form's own function gives. The test decodes every way of
+/* Each fast path gives the bits that its form's own function gives. The test decodes every way of
  * putting some opcodes, types and registers together, and runs those that the decoder accepts. */
 #include "tests/unit.h"
 #include "verifier/emulator/isa/decoder.h"
@@ -91,7 +91,7 @@ static void try_types(const char *start) {
     }
 }
 
-TEST(shortcuts_agree_with_their_forms) {
+TEST(fast_paths_agree_with_their_forms) {
     static const char *const starts[] = {"mov",
                                          "add",
                                          "sub",
@@ -149,10 +149,10 @@ TEST(shortcuts_agree_with_their_forms) {
                     "r0, r1, r2, r3"); /* which has none, so the general handler is first */
     for (int i = 0; i < COUNT_OF(starts); i++)
         try_types(starts[i]);
-    assert_int_equal(seen.count - 1, shortcut_count);
+    assert_int_equal(seen.count - 1, fast_path_count);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(shortcuts_agree_with_their_forms)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(fast_paths_agree_with_their_forms)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

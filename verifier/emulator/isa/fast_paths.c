@@ -85,7 +85,7 @@ ALWAYS_INLINE uint32_t signed_field(uint32_t a, uint32_t position, uint32_t leng
 #define INTEGERS_64 "b64|u64|s64"
 
 /* The name, the opcode, the types and source types, the flags but .rn, and the expression. */
-#define NARROW_SHORTCUTS(X)                                                                    \
+#define NARROW_FAST_PATHS(X)                                                                    \
     X(move, "mov", UP_TO_32, "", 0, a)                                                         \
     X(add, "add", INTEGERS_32, "", 0, a + b)                                                   \
     X(subtract, "sub", INTEGERS_32, "", 0, a - b)                                              \
@@ -150,7 +150,7 @@ ALWAYS_INLINE uint32_t signed_field(uint32_t a, uint32_t position, uint32_t leng
     X(floats_to_halves, "cvt", "f16x2", "f32", 0, to_half(a) << 16 | to_half(b))               \
     X(floats_to_brains, "cvt", "bf16x2", "f32", 0, to_brain(a) << 16 | to_brain(b))
 
-#define WIDE_SHORTCUTS(X)                                                                          \
+#define WIDE_FAST_PATHS(X)                                                                          \
     X(wide_move, "mov", ALL_64, "", 0, wide_a)                                                     \
     X(wide_add, "add", INTEGERS_64, "", 0, wide_a + wide_b)                                        \
     X(wide_subtract, "sub", INTEGERS_64, "", 0, wide_a - wide_b)                                   \
@@ -177,7 +177,7 @@ ALWAYS_INLINE uint32_t signed_field(uint32_t a, uint32_t position, uint32_t leng
 #define LOW(n) file[op->in[n].low].at[lane]
 #define WIDE(n) (LOW(n) | (uint64_t)file[op->in[n].high].at[lane] << 32)
 
-#define SHORTCUT(name, is_wide, expression)                                                  \
+#define FAST_PATH(name, is_wide, expression)                                                  \
     VECTORISED_HANDLER(name) {                                                               \
         Lanes *file = warp->registers, low, high;                                            \
         const uint32_t mode = (uint32_t)op->mode;                                            \
@@ -195,39 +195,39 @@ ALWAYS_INLINE uint32_t signed_field(uint32_t a, uint32_t position, uint32_t leng
             write_lanes(&file[op->out[0].high], &high, mask);                                \
     }
 
-#define X(name, opcodes, types, sources, flags, expression) SHORTCUT(name, false, expression)
-NARROW_SHORTCUTS(X)
+#define X(name, opcodes, types, sources, flags, expression) FAST_PATH(name, false, expression)
+NARROW_FAST_PATHS(X)
 #undef X
-#define X(name, opcodes, types, sources, flags, expression) SHORTCUT(name, true, expression)
-WIDE_SHORTCUTS(X)
+#define X(name, opcodes, types, sources, flags, expression) FAST_PATH(name, true, expression)
+WIDE_FAST_PATHS(X)
 #undef X
 
-typedef struct Shortcut {
+typedef struct FastPath {
     const char *opcodes, *types, *sources;
     Handler *const *handlers;
     uint32_t flags;
     bool is_wide;
-} Shortcut;
+} FastPath;
 
-static const Shortcut shortcuts[] = {
+static const FastPath fast_paths[] = {
 #define X(name, opcodes, types, sources, flags, expression) \
     {opcodes, types, sources, name, flags, false},
-    NARROW_SHORTCUTS(X)
+    NARROW_FAST_PATHS(X)
 #undef X
 #define X(name, opcodes, types, sources, flags, expression) \
     {opcodes, types, sources, name, flags, true},
-        WIDE_SHORTCUTS(X)
+        WIDE_FAST_PATHS(X)
 #undef X
 };
 
-const int shortcut_count = COUNT_OF(shortcuts);
+const int fast_path_count = COUNT_OF(fast_paths);
 
-Handler *find_shortcut(const char *opcode, const Op *op) {
+Handler *find_fast_path(const char *opcode, const Op *op) {
     bool is_rare_form = (!strcmp(opcode, "prmt") && op->mode >= 0) ||
                         (position_in("min|max", opcode) >= 0 && op->in_count > 2);
     if (!*opcode || is_rare_form)
         return NULL;
-    for (const Shortcut *row = shortcuts; row < shortcuts + COUNT_OF(shortcuts); row++)
+    for (const FastPath *row = fast_paths; row < fast_paths + COUNT_OF(fast_paths); row++)
         if (row->flags == (op->flags & ~(uint32_t)FLAG_RN) &&
             position_in(row->opcodes, opcode) >= 0 &&
             row->is_wide == (op->out[0].high != SLOT_SINK) &&
