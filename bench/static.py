@@ -66,7 +66,7 @@ TABLE = [
 
 
 def machine_code(path: Path, entry: str = "") -> Result:
-    """Of a file's largest kernel: one turn of its main loop, or all of it if it has no matrix product."""
+    """Of a file's largest kernel: one iteration of its main loop, or all of it if it has no matrix product."""
     import sass_loop
 
     kernels = [each for each in sass_loop.measure_ptx(path) if entry in each["kernel"]]
@@ -162,10 +162,10 @@ def print_report(report: Result) -> None:
         ratio = f"{triton['seconds'] / ours['seconds']:.0f}" if ours and triton else ""
         memory = f"{ours['megabytes']:.0f} MB" if ours else ""
         times.append([name, *(time_text(results[compiler]) for compiler in compilers), ratio, memory])
-    print("SASS instructions for each warp (and registers): in one turn of the main loop, for so many")
+    print("SASS instructions for each warp (and registers): in one iteration of the main loop, for so many")
     print("multiply-adds, or else in the whole kernel. A count is not a speed.\n")
     print(table_text(costs))
-    print("\nProcessor time to PTX. ptxloom's is its whole process, for every row of one variant.\n")
+    print("\nProcessor time to PTX. ptxloom's is its whole process, for every schedule of one variant.\n")
     print(table_text(times))
     whole, triton = report["whole_matmul"], report["kernels"][TABLE[0].name]["Triton"]
     ratio = f", 1/{triton['seconds'] / whole['seconds']:.0f} of Triton's for one kernel" if triton else ""

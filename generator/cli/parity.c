@@ -89,7 +89,7 @@ const Command parity_command = {
     .usage = "SINGLE.ptx BATCHED.ptx",
     .summary = "check a batched kernel against its unbatched reference",
     .details = "Compares their parameters, shared memory, loops, and the types of their loads and\n"
-               "conversions, and names how the batched one chooses its schedule. Either may be a "
+               "conversions, and names how the batched one chooses its row. Either may be a "
                "fragment\n"
                "without a header or .reg lines. Any finding gives exit status 1.",
     .least_operands = 2,

@@ -79,7 +79,7 @@ def measure(ptxloom, case):
 
 
 def main():
-    print("| kernel | target | instructions | bytes spilt |\n| --- | --- | --- | --- |")
+    print("| kernel | target | instructions | bytes spilled |\n| --- | --- | --- | --- |")
     failed = False
     for case in CASES:
         row, holds = measure(sys.argv[1], case)

@@ -78,7 +78,7 @@ def measure(ptxloom: str, stem: str, variant: str, target: str, arguments: str) 
 
 
 def main(ptxloom: str, *words: str) -> None:
-    print("| kernel | target | instructions | registers | bytes spilt | bank conflicts | sectors wasted |")
+    print("| kernel | target | instructions | registers | bytes spilled | bank conflicts | sectors wasted |")
     print("| --- " * 7 + "|")
     for case in CASES:
         name = f"{case[0]}_{case[1]}".rstrip("_")
