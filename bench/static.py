@@ -66,7 +66,7 @@ TABLE = [
 
 
 def machine_code(path: Path, entry: str = "") -> Result:
-    """Of a file's largest kernel: one iteration of its main loop, or all of it if it has no matrix product."""
+    """Of a file's largest kernel: one iteration of its main loop, or all of it if it has no MMA."""
     import sass_loop
 
     kernels = [each for each in sass_loop.measure_ptx(path) if entry in each["kernel"]]
