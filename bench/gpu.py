@@ -32,7 +32,8 @@ Result = dict[str, Any]
 # The tests that run kernels, less those that name a driver of their own, are the ones that use the device.
 KERNEL_TESTS = re.compile(
     r"(ptxloom_kernels|kernels|examples|math)\.(?!.*\.check$)"
-    r"|(library\.(faults|numpy)|numpy\.(examples|run|test)|runtime\.(programs|shard))$"
+    r"|(library\.(extremes|faults|head_sizes|numpy|windowed)|numpy\.(examples|language|run|test))$"
+    r"|(program\.splits|runtime\.(programs|shard))$"
     r"|(python\.(package|torch)|compiler_library\.(api|cache))$"
 )
 SANITIZERS = ("memcheck", "racecheck", "synccheck")
@@ -44,7 +45,9 @@ JOBS = str(len(os.sched_getaffinity(0)))
 OUT_OF_TIME = "out of time"
 
 
-class Session:
+class Runner:
+    """Runs commands within one budget of time, and logs them."""
+
     def __init__(self, options: argparse.Namespace) -> None:
         self.build, self.json, self.rehearse = options.build.resolve(), options.json, options.rehearse
         self.end = time.monotonic() + options.seconds
@@ -101,26 +104,40 @@ def records(output: str) -> list[Result]:
     return [json.loads(line) for line in output.splitlines() if re.fullmatch(r'\{".*\}', line)]
 
 
-def build(session: Session, *targets: str) -> str | None:
+def build(runner: Runner, *targets: str) -> str | None:
     """It keeps going, so that a test that does not compile here costs only itself."""
-    folder, is_new = str(session.build), not (session.build / "CMakeCache.txt").exists()
+    folder, is_new = str(runner.build), not (runner.build / "CMakeCache.txt").exists()
     generator = ["-GNinja"] if is_new and shutil.which("ninja") else []
-    _, error = session.run("build", ["cmake", "-S", str(ROOT), "-B", folder, *generator])
-    keep_going = "-k0" if (session.build / "build.ninja").exists() else "-k"
+    _, error = runner.run("build", ["cmake", "-S", str(ROOT), "-B", folder, *generator])
+    keep_going = "-k0" if (runner.build / "build.ninja").exists() else "-k"
     words = ["cmake", "--build", folder, "-j", JOBS, "--target", *targets, "--", keep_going]
-    return error or session.run("build", words)[1]
+    return error or runner.run("build", words)[1]
 
 
-def run_workloads(session: Session, names: list[str], triton: str, report: Result) -> Iterator[str]:
+def compile_peers(runner: Runner, pattern: str, folder: str, report: Result) -> Iterator[str]:
+    """Each may take a quarter of the time that is left, and one that fails is only left out."""
+    capability = report["device"]["capability"]
+    triton = [sys.executable, "-B", str(ROOT / "bench" / "timed_triton.py"), folder, str(capability), pattern]
+    commands = {"Triton": triton + ["--rehearse"] * runner.rehearse}
+    if shutil.which("nvcc") and not runner.rehearse:
+        commands["CUB"] = ["nvcc", "-O2", "-shared", "-Xcompiler=-fPIC", f"-arch=sm_{capability}"]
+        commands["CUB"] += [str(ROOT / "bench" / "cub_peers.cu"), "-o", f"{folder}/libcub_peers.so"]
+    for name, words in commands.items():
+        yield f"compiling {name}'s kernels"
+        if error := runner.run("build", words, (runner.end - time.monotonic()) / 4)[1]:
+            report["notes"].append(f"{name}: {error}")
+
+
+def run_workloads(runner: Runner, names: list[str], folder: str, report: Result) -> Iterator[str]:
     """After a crash it starts again: past the workload if ptxloom was running, else without that peer."""
-    words, settings = [*session.measure, "--triton", triton, "--limit", str(WORKLOAD_LIMIT)], {}
-    if session.rehearse:
+    words, settings = [*runner.measure, "--peers", folder, "--limit", str(WORKLOAD_LIMIT)], {}
+    if runner.rehearse:
         words += ["--small", str(report["device"]["multiprocessors"])]
         settings = {"PTXLOOM_EMULATOR_MULTIPROCESSORS": REHEARSAL_MULTIPROCESSORS}
     results = report["workloads"]
     while left := [name for name in names if name not in results]:
         yield f"{len(left)} workloads"
-        output, error = session.run("workloads", words + left, math.inf, **settings)
+        output, error = runner.run("workloads", words + left, math.inf, **settings)
         culprit = OURS
         for record in records(output):
             culprit = record.get("running", culprit)
@@ -144,13 +161,13 @@ def run_workloads(session: Session, names: list[str], triton: str, report: Resul
                 report["notes"].append(f"{name}, {peer}: not timed, since it differs where NumPy agrees")
 
 
-def add_estimates(session: Session, report: Result) -> None:
+def add_estimates(runner: Runner, report: Result) -> None:
     """They are for the full sizes, on the card that stands for this one's compute capability."""
     for workload in WORKLOADS:
         if "sides" not in (result := report["workloads"].get(workload.name, {})):
             continue
         try:
-            kernel = explain(str(session.build / "bin" / "ptxloom"), workload, report["device"]["capability"])
+            kernel = explain(str(runner.build / "bin" / "ptxloom"), workload, report["device"]["capability"])
         except RuntimeError as error:
             report["notes"].append(f"There is no estimate for {error}")
             continue
@@ -158,12 +175,12 @@ def add_estimates(session: Session, report: Result) -> None:
         report["estimates_are_for"] = kernel["roofline"]["machine"]
 
 
-def sanitize(session: Session, tool: str, names: list[str], report: Result) -> None:
+def sanitize(runner: Runner, tool: str, names: list[str], report: Result) -> None:
     """The small cases, with ptxloom's kernels alone."""
     words = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--print-limit", "20"]
     words += ["--report-api-errors", "no"] * (tool == "memcheck")
-    words += [*session.measure, "--small", str(report["device"]["multiprocessors"]), *names]
-    output, error = session.run("sanitizer", words, SANITIZER_LIMIT)
+    words += [*runner.measure, "--small", str(report["device"]["multiprocessors"]), *names]
+    output, error = runner.run("sanitizer", words, SANITIZER_LIMIT)
     results = [record["result"] for record in records(output) if "workload" in record]
     # It cannot attach to every device, and its reports are not lost if it is stopped.
     unable = re.search(
@@ -175,7 +192,7 @@ def sanitize(session: Session, tool: str, names: list[str], report: Result) -> N
     wrong = next((result["error"] for result in results if "error" in result), None)
     problem = finding[0].strip("= ") if finding else wrong or (error if error != OUT_OF_TIME else None)
     if unable:
-        report["sanitizer"][tool] = f"cannot run here; see {session.log('sanitizer')}"
+        report["sanitizer"][tool] = f"cannot run here; see {runner.log('sanitizer')}"
     elif problem:
         report["sanitizer"][tool] = "failed"
         report["failures"].append(f"compute-sanitizer's {tool}: {problem}")
@@ -183,8 +200,8 @@ def sanitize(session: Session, tool: str, names: list[str], report: Result) -> N
         report["sanitizer"][tool] = f"nothing found in {len(results)} of {len(names)} small cases"
 
 
-def device_tests(session: Session, pattern: str) -> list[str]:
-    words = ["ctest", "--test-dir", str(session.build), "--show-only=json-v1", "-R", pattern]
+def device_tests(runner: Runner, pattern: str) -> list[str]:
+    words = ["ctest", "--test-dir", str(runner.build), "--show-only=json-v1", "-R", pattern]
     listing = subprocess.run(words, capture_output=True, text=True, check=False).stdout
     return [
         test["name"]
@@ -193,40 +210,40 @@ def device_tests(session: Session, pattern: str) -> list[str]:
     ]
 
 
-def run_tests(session: Session, pattern: str) -> Result:
-    names, output = device_tests(session, pattern), ""
+def run_tests(runner: Runner, pattern: str) -> Result:
+    names, output = device_tests(runner, pattern), ""
     error: str | None = f"no test that uses the device matches {pattern}"
     if names:
-        ctest = ["ctest", "--test-dir", str(session.build)]
+        ctest = ["ctest", "--test-dir", str(runner.build)]
         listing = subprocess.run([*ctest, "-N"], capture_output=True, text=True, check=False).stdout
         numbers = [number for number, name in re.findall(r"Test +#(\d+): (\S+)", listing) if name in names]
         words = [*ctest, "-I", ",".join(["0,0,0", *numbers]), "-j", JOBS, "--timeout", str(TEST_LIMIT)]
-        output, error = session.run("tests", [*words, "--output-on-failure"])
+        output, error = runner.run("tests", [*words, "--output-on-failure"])
     verdicts = dict(re.findall(r"^ *\d+/\d+ Test +#\d+: (\S+) [ .*]*(\w+)", output, re.MULTILINE))
     passed, skipped = (list(verdicts.values()).count(word) for word in ("Passed", "Skipped"))
     failed = [name for name, verdict in verdicts.items() if verdict not in ("Passed", "Skipped")]
     unfinished = [name for name in names if name not in verdicts]
     if failed:
-        error = f"{' '.join(failed)}; see {session.log('tests')}"
+        error = f"{' '.join(failed)}; see {runner.log('tests')}"
     counts = {"passed": passed, "skipped": skipped, "failed": len(failed), "unfinished": len(unfinished)}
     return counts | {"failed_names": failed, "unfinished_names": unfinished, "error": error}
 
 
-def run_llama_bench(session: Session, command: str, report: Result) -> None:
+def run_llama_bench(runner: Runner, command: str, report: Result) -> None:
     """GGML_BACKEND_PATH must name the ggml back end. llama-bench refuses a device that it lacks."""
     words = [*shlex.split(command), "--device", "ptxloom0", "--n-gpu-layers", "999", "--output", "jsonl"]
-    output, error = session.run("workloads", words)
+    output, error = runner.run("workloads", words)
     report["llama_bench"] = records(output)
     report["failures"] += [f"llama-bench: {error}"] if error else []
 
 
-def steps(session: Session, options: argparse.Namespace, report: Result) -> Iterator[str]:
+def steps(runner: Runner, options: argparse.Namespace, report: Result) -> Iterator[str]:
     """Fills the report, and yields each step's name before it. Nothing else runs while it times."""
     names = [workload.name for workload in select(options.only)]
     yield "building the shipped kernels"
-    if not options.built and (error := build(session, "ptxloom_cli", "ptxloom_emulator", "bench_library")):
+    if not options.built and (error := build(runner, "ptxloom_cli", "ptxloom_emulator", "bench_library")):
         sys.exit(f"./dev gpu: the build failed: {error}")
-    output, error = session.run("workloads", session.measure, WORKLOAD_LIMIT)
+    output, error = runner.run("workloads", runner.measure, WORKLOAD_LIMIT)
     if error and error != OUT_OF_TIME:
         sys.exit(f"./dev gpu: the device did not open: {error}")
     unknown = {
@@ -237,43 +254,27 @@ def steps(session: Session, options: argparse.Namespace, report: Result) -> Iter
     }
     report["device"] = unknown if error else records(output)[0]["device"]
     with tempfile.TemporaryDirectory() as folder:
-        yield "compiling Triton's kernels"
-        words = [sys.executable, "-B", str(ROOT / "bench" / "triton_rival.py"), folder]
-        words += [str(report["device"]["capability"]), options.only, *["--rehearse"] * session.rehearse]
-        if error := session.run("build", words, (session.end - time.monotonic()) / 4)[1]:
-            report["notes"].append(f"Triton: {error}")
-        if shutil.which("nvcc") and not session.rehearse:
-            yield "compiling CUB's kernels"
-            words = [
-                "nvcc",
-                "-O2",
-                "-shared",
-                "-Xcompiler=-fPIC",
-                f"-arch=sm_{report['device']['capability']}",
-            ]
-            words += [str(ROOT / "bench" / "cub_peers.cu"), "-o", f"{folder}/libcub_peers.so"]
-            if error := session.run("build", words, (session.end - time.monotonic()) / 4)[1]:
-                report["notes"].append(f"CUB: {error}")
-        yield from run_workloads(session, names, folder, report)
+        yield from compile_peers(runner, options.only, folder, report)
+        yield from run_workloads(runner, names, folder, report)
     if options.llama_bench:
         yield "llama-bench"
-        run_llama_bench(session, options.llama_bench, report)
+        run_llama_bench(runner, options.llama_bench, report)
     yield "the timing model's estimates"
-    add_estimates(session, report)
+    add_estimates(runner, report)
     with ThreadPoolExecutor() as pool:
         checks = []
         if shutil.which("compute-sanitizer"):
             yield "compute-sanitizer"
-            checks = [pool.submit(sanitize, session, tool, names, report) for tool in SANITIZERS]
+            checks = [pool.submit(sanitize, runner, tool, names, report) for tool in SANITIZERS]
         else:
             report["notes"].append("compute-sanitizer is left out: it is not on PATH")
-        if not options.no_tests and not options.built and (error := build(session, "all")):
+        if not options.no_tests and not options.built and (error := build(runner, "all")):
             report["failures"].append(f"the build: {error}")
         for check in checks:
             check.result()
     if not options.no_tests:
         yield "CTest"
-        tests = report["tests"] = run_tests(session, options.tests)
+        tests = report["tests"] = run_tests(runner, options.tests)
         report["failures"] += [f"CTest: {tests['error']}"] if tests["error"] else []
     yield "done"
 
@@ -301,9 +302,9 @@ def main() -> int:
             parser.error(f"no workload matches {options.only}; bench/workloads.py lists them")
     except re.error as error:
         parser.error(f"--only: {error}")
-    session, start = Session(options), time.monotonic()
+    runner, start = Runner(options), time.monotonic()
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, session.stop)
+        signal.signal(number, runner.stop)
     report: Result = {
         "rehearsal": options.rehearse,
         "workloads": {},
@@ -314,11 +315,11 @@ def main() -> int:
     try:
         options.json.parent.mkdir(parents=True, exist_ok=True)
         for topic in ("build", "workloads", "sanitizer", "tests", "table"):
-            session.log(topic).unlink(missing_ok=True)
-        for step in steps(session, options, report):
+            runner.log(topic).unlink(missing_ok=True)
+        for step in steps(runner, options, report):
             print(f"[{time.monotonic() - start:3.0f} s] {step}", file=sys.stderr)
             options.json.write_text(json.dumps(report, indent=2) + "\n")
-        session.log("table").write_text(report_text(report) + "\n")
+        runner.log("table").write_text(report_text(report) + "\n")
     except OSError as error:
         sys.exit(f"./dev gpu: {error.filename}: {error.strerror}")
     print(f"{report_text(report)}\nThe results are in {options.json}, and the logs beside it.")

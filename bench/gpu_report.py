@@ -32,10 +32,10 @@ def speed_text(workload: Workload, side: Result) -> str:
 
 
 def ratio(workload: Workload, result: Result) -> float | None:
-    """Our speed over that of the group's fastest rival, if both are right and were timed."""
+    """Our speed over that of the group's fastest baseline, if both are right and were timed."""
     times = {name: side["seconds"] for name, side in result.get("sides", {}).items() if "seconds" in side}
-    rivals = [times[name] for name in workload.group.rivals if name in times]
-    return min(rivals) / times[OURS] if rivals and OURS in times and "error" not in result else None
+    baselines = [times[name] for name in workload.group.baselines if name in times]
+    return min(baselines) / times[OURS] if baselines and OURS in times and "error" not in result else None
 
 
 def verdict_text(result: Result) -> str:
@@ -74,7 +74,7 @@ def group_lines(results: dict[Workload, Result]) -> list[str]:
         if ratios := [each for each in members if each]:
             target = f"; the target on an H100 is {group.target}" if group.target else ""
             lines.append(
-                f"{group.name}: {statistics.geometric_mean(ratios):.2f} of {' or '.join(group.rivals)}, "
+                f"{group.name}: {statistics.geometric_mean(ratios):.2f} of {' or '.join(group.baselines)}, "
                 f"as the geometric mean of {len(ratios)} of {len(members)}{target}"
             )
     return lines

@@ -19,10 +19,10 @@ from typing import Any
 
 from device import L2_BYTES, Absent, Device, Launch
 from operations import Operation
-from rivals import RIVALS, Configurations, Cub, Peer
 from shipped import DeviceInfo, Launcher, Runtime
 from tensors import Array, decode, worst_error
-from triton_rival import Triton
+from timed_peers import LIBRARY_PEERS, Configurations, Cub, Peer
+from timed_triton import Triton
 from workloads import WORKLOADS
 
 Result = dict[str, Any]
@@ -42,7 +42,7 @@ class Measurement:
         self.device, self.operation, self.timed = device, operation, timed
         *inputs, self.output = operation.tensors().values()
         self.inputs = [(tensor.element, tensor.data(seed)) for seed, tensor in enumerate(inputs)]
-        # The sets take turns, so that each has left the L2 before it is used again.
+        # Launches rotate through the sets, so that each has left the L2 before it is used again.
         count = min(math.ceil(3 * device.attribute(L2_BYTES) / operation.bytes), MOST_SETS) if timed else 1
         self.sets = [
             [*(device.upload(data) for _, data in self.inputs), device.allocate(self.output.bytes)]
@@ -122,9 +122,9 @@ class Measurement:
 
 
 def open_peers(device: Device, options: argparse.Namespace) -> Iterator[tuple[str, Peer]]:
-    triton: tuple[str, Callable[[Device], Peer]] = ("Triton", lambda device: Triton(device, options.triton))
-    cub: tuple[str, Callable[[Device], Peer]] = ("CUB", lambda device: Cub(device, options.triton))
-    for name, make in [*RIVALS, triton, cub] if options.triton else []:
+    triton: tuple[str, Callable[[Device], Peer]] = ("Triton", lambda device: Triton(device, options.peers))
+    cub: tuple[str, Callable[[Device], Peer]] = ("CUB", lambda device: Cub(device, options.peers))
+    for name, make in [*LIBRARY_PEERS, triton, cub] if options.peers else []:
         if name in options.without:
             continue
         emit(running=name)
@@ -166,7 +166,7 @@ def main() -> None:
     parser.add_argument("--emulator", help="its library, to use in place of the driver")
     parser.add_argument("--small", type=int, metavar="SMS", help="scale down, keeping such a device's plans")
     parser.add_argument(
-        "--triton", type=Path, help="the folder of its and CUB's kernels; without it, no peer runs"
+        "--peers", type=Path, help="the folder of Triton's and CUB's kernels; without it, no peer runs"
     )
     parser.add_argument("--without", action="append", default=[], metavar="PEER")
     parser.add_argument("--limit", type=float, default=60, help="the seconds after which a workload hangs")

@@ -1,14 +1,12 @@
 """The operations of serving a model: ragged and paged attention, quantised products, rows and experts."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from operations import EPSILON, HEAD_SIZE, Attention, Operation, Rows, Scalars, attend, normalized
+from operations import EPSILON, HEAD_SIZE, Attention, Function, Operation, Rows, Scalars, attend, normalized
 from tensors import BLOCKS, Array, Tensor
 
-Function = Callable[..., Any]
 PAGE = 16
 
 

@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 import numpy as np
 from tensors import Array, Tensor
 
+Function = Callable[..., Any]
 Scalars = dict[str, int | float]
 HEAD_SIZE = 128
 EPSILON = 1e-5
@@ -41,8 +42,8 @@ class Operation(abc.ABC):
         """The launcher's dims and scalars. A field that is named in capitals is one of them."""
         return {name: size for name, size in dataclasses.asdict(self).items() if name.isupper()}
 
-    def pytorch(self, torch: Any) -> Callable[..., Any] | None:
-        """The same in PyTorch, as a function of the inputs, unless rivals.py knows it."""
+    def pytorch(self, torch: Any) -> Function | None:
+        """The same in PyTorch, as a function of the inputs."""
         return None
 
     @property
@@ -82,6 +83,9 @@ class Gemm(Operation):
 
     def reference(self, *inputs: Array) -> Array:
         return inputs[0] @ inputs[1].T
+
+    def pytorch(self, torch: Any) -> Function:
+        return lambda a, b: torch.nn.functional.linear(a, b)
 
     @property
     def flops(self) -> int:
@@ -213,6 +217,10 @@ class Convolution(Operation):
         taps = (np.tensordot(x[:, r : r + side, s : s + side], w[:, r, s].T, 1) for r, s in np.ndindex(3, 3))
         return np.asarray(sum(taps))
 
+    def pytorch(self, torch: Any) -> Function:
+        to_nchw, to_nhwc = (0, 3, 1, 2), (0, 2, 3, 1)
+        return lambda x, w: torch.conv2d(x.permute(to_nchw), w.permute(to_nchw), padding=1).permute(to_nhwc)
+
     @property
     def flops(self) -> int:
         return 2 * math.prod(self.output.shape) * 9 * self.channels
@@ -243,6 +251,9 @@ class RmsNorm(Rows):
     def reference(self, *inputs: Array) -> Array:
         return normalized(inputs[0]) * inputs[1]
 
+    def pytorch(self, torch: Any) -> Function:
+        return lambda x, gamma: torch.nn.functional.rms_norm(x, gamma.shape, gamma, EPSILON)
+
 
 class LayerNorm(Rows):
     WEIGHTS = ("gamma", "beta")
@@ -250,11 +261,17 @@ class LayerNorm(Rows):
     def reference(self, *inputs: Array) -> Array:
         return normalized(inputs[0] - inputs[0].mean(1, keepdims=True)) * inputs[1] + inputs[2]
 
+    def pytorch(self, torch: Any) -> Function:
+        return lambda x, gamma, beta: torch.nn.functional.layer_norm(x, gamma.shape, gamma, beta, EPSILON)
+
 
 class Softmax(Rows):
     def reference(self, *inputs: Array) -> Array:
         weights = np.exp(inputs[0] - inputs[0].max(1, keepdims=True))
         return np.asarray(weights / weights.sum(1, keepdims=True))
+
+    def pytorch(self, torch: Any) -> Function:
+        return lambda x: x.softmax(-1)
 
 
 class Argmax(Rows):
@@ -263,3 +280,6 @@ class Argmax(Rows):
 
     def reference(self, *inputs: Array) -> Array:
         return np.asarray(inputs[0].argmax(1))
+
+    def pytorch(self, torch: Any) -> Function:
+        return lambda x: x.argmax(-1)

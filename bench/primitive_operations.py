@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from model_operations import Function
-from operations import Convolution, Operation, Scalars
+from operations import Convolution, Function, Operation, Scalars
 from tensors import Array, Tensor
 from training_operations import Elements
 

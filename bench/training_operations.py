@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from model_operations import Function, silu, steps
-from operations import EPSILON, HEAD_SIZE, Operation, Rows, Scalars
+from model_operations import silu, steps
+from operations import EPSILON, HEAD_SIZE, Function, Operation, Rows, Scalars
 from tensors import Array, Tensor
 
 

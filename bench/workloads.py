@@ -30,10 +30,10 @@ from tensors import BLOCKS
 
 @dataclass(frozen=True)
 class Group:
-    """Workloads whose speeds, each over that of its fastest rival, have one geometric mean."""
+    """Workloads whose speeds, each over that of its fastest baseline, have one geometric mean."""
 
     name: str
-    rivals: tuple[str, ...]
+    baselines: tuple[str, ...]
     target: float | None = None  # For that mean, on an H100.
 
 

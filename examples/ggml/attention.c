@@ -7,7 +7,7 @@
 
 /* ---- ROPE ---- */
 
-/* The places of its parameters. */
+/* The indices of its parameters. */
 enum {
     ROPE_ROTATED = 1,
     ROPE_MODE = 2,

@@ -104,7 +104,7 @@ const Command bench_command = {
     .summary = "time a kernel on a GPU",
     .details =
         "Times each variant between events, after a warm-up, on random data and on buffers that\n"
-        "take turns so that none stays in the L2. Gives the median as TFLOP/s and GB/s, against\n"
+        "rotate so that none stays in the L2. Gives the median as TFLOP/s and GB/s, against\n"
         "ceilings that it measures on the same GPU. Without a GPU it says so, and fails.",
     .least_operands = 1,
     .most_operands = 1,

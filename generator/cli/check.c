@@ -156,7 +156,7 @@ const Command check_command = {
     .details =
         "Looks for barriers that only some threads reach, missing barriers, shared addresses of\n"
         "the wrong kind, and registers that are read before they are written. A .yaml file is\n"
-        "compiled first, and held to its `parity`. Warnings leave the exit status at 0.",
+        "compiled first, and checked for `parity`. Warnings leave the exit status at 0.",
     .least_operands = 1,
     .most_operands = ANY_NUMBER,
     .options = (const Option *const[]){&threads_option, &json_option, SPEC_OPTIONS, NULL},

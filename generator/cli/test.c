@@ -19,7 +19,7 @@ static const Option verbose_option = {"--verbose", NULL, "print a line for every
 
 static const char *const verdict_names[] = {"passed", "failed", "skipped"};
 
-typedef struct Session {
+typedef struct Tester {
     Invocation *invocation;
     SuiteOptions options;
     ptxloom_device_info device;
@@ -29,7 +29,7 @@ typedef struct Session {
     int worst_case;
     Text kernels, cases; /* the items of two JSON lists */
     bool json;
-} Session;
+} Tester;
 
 /* JSON has no infinity, so an error of that size is null. */
 static void append_error(Text *json, const char *name, double error) {
@@ -68,33 +68,33 @@ static void append_case(Text *json, const CaseReport *report) {
 }
 
 static void report_case(void *context, const CaseReport *report) {
-    Session *session = context;
-    Invocation *invocation = session->invocation;
+    Tester *tester = context;
+    Invocation *invocation = tester->invocation;
     const Trial *trial = report->trial;
     /* A written case that cannot be checked must not look as if it had been. */
     bool fails =
         trial->verdict == VERDICT_FAILED || (trial->verdict == VERDICT_SKIPPED && !report->purpose);
-    session->verdicts[fails ? VERDICT_FAILED : trial->verdict]++;
-    append_case(&session->cases, report);
-    if (trial->worst.relative > session->worst.relative) {
-        session->worst = trial->worst;
-        session->worst.tensor = string_copy(invocation->arena, trial->worst.tensor);
-        session->worst_case = report->number;
+    tester->verdicts[fails ? VERDICT_FAILED : trial->verdict]++;
+    append_case(&tester->cases, report);
+    if (trial->worst.relative > tester->worst.relative) {
+        tester->worst = trial->worst;
+        tester->worst.tensor = string_copy(invocation->arena, trial->worst.tensor);
+        tester->worst_case = report->number;
     }
 
     Text title = {.arena = invocation->arena};
-    text_printf(&title, "%s case %d (%s", session->kernel, report->number, report->arguments);
+    text_printf(&title, "%s case %d (%s", tester->kernel, report->number, report->arguments);
     if (report->purpose)
         text_printf(&title, "%sadded for %s", *report->arguments ? "; " : "", report->purpose);
     text_printf(&title, "%s%s)", *report->code ? "; " : "", report->code);
-    if (option_value(invocation, &verbose_option) && !session->json) {
+    if (option_value(invocation, &verbose_option) && !tester->json) {
         printf("%s %s: ", title.data, verdict_names[trial->verdict]);
         if (trial->verdict == VERDICT_PASSED)
             print_worst(&trial->worst);
         printf("%s\n", trial->verdict == VERDICT_PASSED ? "" : trial->message);
         fflush(stdout);
     }
-    if (!fails || session->verdicts[VERDICT_FAILED] > MOST_FAILURES_SHOWN)
+    if (!fails || tester->verdicts[VERDICT_FAILED] > MOST_FAILURES_SHOWN)
         return;
     report_error(&invocation->diagnostics, trial->cause.source ? trial->cause : report->location,
                  "%s %s: %s", title.data,
@@ -104,66 +104,66 @@ static void report_case(void *context, const CaseReport *report) {
     flush_diagnostics(invocation);
 }
 
-static void report_kernel(Session *session, const char *path) {
-    const int *verdicts = session->verdicts;
-    Text *json = &session->kernels;
+static void report_kernel(Tester *tester, const char *path) {
+    const int *verdicts = tester->verdicts;
+    Text *json = &tester->kernels;
     text_printf(json, "%s\n  {\"passed\": %d, \"failed\": %d, \"skipped\": %d",
                 json->length ? "," : "", verdicts[0], verdicts[1], verdicts[2]);
     append_member(json, "spec", path);
-    append_member(json, "kernel", session->kernel);
-    append_worst(json, &session->worst);
-    text_printf(json, ", \"cases\": [%s]}", text_string(&session->cases));
-    if (session->json)
+    append_member(json, "kernel", tester->kernel);
+    append_worst(json, &tester->worst);
+    text_printf(json, ", \"cases\": [%s]}", text_string(&tester->cases));
+    if (tester->json)
         return;
-    printf("%s: %d passed", session->kernel, verdicts[VERDICT_PASSED]);
+    printf("%s: %d passed", tester->kernel, verdicts[VERDICT_PASSED]);
     for (int verdict = VERDICT_FAILED; verdict <= VERDICT_SKIPPED; verdict++)
         if (verdicts[verdict])
             printf(", %d %s", verdicts[verdict], verdict_names[verdict]);
-    printf(" on %s; ", session->device.name);
-    print_worst(&session->worst);
-    if (session->worst.tensor)
-        printf(", in case %d", session->worst_case);
+    printf(" on %s; ", tester->device.name);
+    print_worst(&tester->worst);
+    if (tester->worst.tensor)
+        printf(", in case %d", tester->worst_case);
     putchar('\n');
     fflush(stdout);
 }
 
-static ExitStatus test_variant(Session *session, Arena *arena, const char *path, Spec *spec,
+static ExitStatus test_variant(Tester *tester, Arena *arena, const char *path, Spec *spec,
                                int variant) {
-    Invocation *invocation = session->invocation;
+    Invocation *invocation = tester->invocation;
     const Compiled *compiled = compile_variant(invocation, arena, spec, variant,
                                                &invocation->target, invocation->target != NULL);
     if (!compiled)
         return STATUS_FAILURE;
     Spec *unbatched = spec->parity.single ? load_unbatched(invocation, arena, spec) : NULL;
-    session->options.unbatched = compile_unbatched(invocation, arena, spec, unbatched, compiled);
-    if (spec->parity.single && !session->options.unbatched)
+    tester->options.unbatched = compile_unbatched(invocation, arena, spec, unbatched, compiled);
+    if (spec->parity.single && !tester->options.unbatched)
         return STATUS_FAILURE;
-    session->kernel = compiled->kernel->name;
-    session->worst = (WorstError){0};
-    session->cases.length = 0;
-    text_append(&session->cases, "");
-    memset(session->verdicts, 0, sizeof session->verdicts);
-    if (!run_suite(arena, spec, variant, compiled, &session->options, &invocation->diagnostics))
+    tester->kernel = compiled->kernel->name;
+    tester->worst = (WorstError){0};
+    tester->cases.length = 0;
+    text_append(&tester->cases, "");
+    memset(tester->verdicts, 0, sizeof tester->verdicts);
+    if (!run_suite(arena, spec, variant, compiled, &tester->options, &invocation->diagnostics))
         return STATUS_FAILURE;
     flush_diagnostics(invocation);
-    report_kernel(session, path);
-    if (session->verdicts[VERDICT_FAILED])
+    report_kernel(tester, path);
+    if (tester->verdicts[VERDICT_FAILED])
         return STATUS_FAILURE;
-    if (!session->verdicts[VERDICT_PASSED])
-        return command_error(invocation, "no case of %s was checked", session->kernel);
+    if (!tester->verdicts[VERDICT_PASSED])
+        return command_error(invocation, "no case of %s was checked", tester->kernel);
     return STATUS_SUCCESS;
 }
 
-static ExitStatus test_spec(Session *session, const char *path) {
+static ExitStatus test_spec(Tester *tester, const char *path) {
     LoadedSpec loaded;
-    ExitStatus status = load_spec(session->invocation, path, &loaded);
+    ExitStatus status = load_spec(tester->invocation, path, &loaded);
     for (int i = 0; loaded.spec && i < loaded.variants.count; i++) {
         Arena arena = {0};
-        if (option_value(session->invocation, &sample_option) && !session->options.only_case) {
-            session->options.share = i;
-            session->options.shares = loaded.variants.count;
+        if (option_value(tester->invocation, &sample_option) && !tester->options.only_case) {
+            tester->options.share = i;
+            tester->options.shares = loaded.variants.count;
         }
-        if (test_variant(session, &arena, path, loaded.spec, loaded.variants.items[i]))
+        if (test_variant(tester, &arena, path, loaded.spec, loaded.variants.items[i]))
             status = STATUS_FAILURE;
         arena_release(&arena);
     }
@@ -172,35 +172,35 @@ static ExitStatus test_spec(Session *session, const char *path) {
 
 static ExitStatus run_test(Invocation *invocation) {
     Arena *arena = invocation->arena;
-    Session session = {invocation, .kernels.arena = arena, .cases.arena = arena,
-                       .json = option_value(invocation, &json_option) != NULL};
-    session.options =
-        (SuiteOptions){&session.device, .report = report_case, .context = &session,
+    Tester tester = {invocation, .kernels.arena = arena, .cases.arena = arena,
+                     .json = option_value(invocation, &json_option) != NULL};
+    tester.options =
+        (SuiteOptions){&tester.device, .report = report_case, .context = &tester,
                        .only_written = option_value(invocation, &written_option) != NULL};
     int seed;
     if (!read_count(invocation, &seed_option, 0, &seed) ||
-        !read_count(invocation, &case_option, 1, &session.options.only_case))
+        !read_count(invocation, &case_option, 1, &tester.options.only_case))
         return STATUS_USAGE;
     invocation->spec_options.debug = true;
-    invocation->spec_options.silent = session.json;
-    session.options.seed = (uint64_t)seed;
+    invocation->spec_options.silent = tester.json;
+    tester.options.seed = (uint64_t)seed;
     if (invocation->target)
-        VEC_PUSH(arena, &session.options.compile.targets, invocation->target);
-    if (!device_open(invocation->target, true, &session.device))
+        VEC_PUSH(arena, &tester.options.compile.targets, invocation->target);
+    if (!device_open(invocation->target, true, &tester.device))
         return command_error(invocation, "%s", ptxloom_last_error());
 
     ExitStatus worst = STATUS_SUCCESS;
     FOR_EACH (const char *, path, invocation->operands) {
-        ExitStatus status = test_spec(&session, *path);
+        ExitStatus status = test_spec(&tester, *path);
         worst = status > worst ? status : worst;
         flush_diagnostics(invocation);
     }
-    if (session.json) {
+    if (tester.json) {
         Text json = {.arena = arena};
         text_printf(&json, "{\"ok\": %s", worst ? "false" : "true");
-        append_member(&json, "device", session.device.name);
+        append_member(&json, "device", tester.device.name);
         printf("%s, \"emulated\": %s, \"kernels\": [%s]}\n", json.data,
-               session.device.emulated ? "true" : "false", text_string(&session.kernels));
+               tester.device.emulated ? "true" : "false", text_string(&tester.kernels));
     }
     return worst;
 }

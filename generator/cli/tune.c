@@ -1,9 +1,10 @@
 /* `ptxloom tune`: a search for the best schedule for each of some launches.
  *
  * It starts from the schedule that the launch takes now. Each round tries the neighbours of the
- * best schedule that still has untried ones: one knob turned by one step, or a tile and the warps
- * turned together. A candidate is compiled as the first schedule of a kernel of its own, must give
- * right results on a small case, and is then timed; or, with no GPU, estimated by the timing model.
+ * best schedule that still has untried ones: one setting changed by one step, or a tile and the
+ * warps changed together. A candidate is compiled as the first schedule of a kernel of its own,
+ * must give right results on a small case, and is then timed; or, with no GPU, estimated by the
+ * timing model.
  */
 #include "generator/cli/schedule_edit.h"
 #include "generator/cli/shapes.h"

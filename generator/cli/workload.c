@@ -3,7 +3,7 @@
  * shows the fast code. */
 #include "generator/cli/workload.h"
 
-#include "generator/host/shard.h"
+#include "generator/host/shardability.h"
 #include "generator/testing/harness/search.h"
 #include "generator/testing/harness/survey.h"
 

@@ -1,6 +1,7 @@
 /* Types lists of statements, loops, branches, `assert` and `print`, and passes.
  *
- * A loop with `unroll` is typed once for each step, so that its variable is a constant there. */
+ * A loop with `unroll` is typed once for each iteration, so that its variable is a constant there.
+ */
 #include "generator/frontend/typer.h"
 
 #include <inttypes.h>
@@ -55,7 +56,8 @@ static StatementList *guard_copy(Typer *typer, const Syntax *syntax, const Local
     return &branch->body;
 }
 
-/* A tile's copy is a loop of one step. A scalar's variable is a constant that knows its axis. */
+/* A tile's copy is a loop of one iteration. A scalar's variable is a constant that knows its axis.
+ */
 static void type_copy(Typer *typer, const StatementSyntax *syntax, const Axis *step,
                       const Local *going, StatementList *list) {
     int mark = typer->scope.count;

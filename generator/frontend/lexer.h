@@ -1,4 +1,4 @@
-/* Splits the text of a node into tokens, each with its place in the file. */
+/* Splits the text of a node into tokens, each with its source location. */
 #ifndef PTXLOOM_GENERATOR_FRONTEND_LEXER_H
 #define PTXLOOM_GENERATOR_FRONTEND_LEXER_H
 

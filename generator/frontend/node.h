@@ -1,4 +1,4 @@
-/* A YAML file as maps, lists and untyped text, each with its place. */
+/* A YAML file as maps, lists and untyped text, each with its source location. */
 #ifndef PTXLOOM_GENERATOR_FRONTEND_NODE_H
 #define PTXLOOM_GENERATOR_FRONTEND_NODE_H
 

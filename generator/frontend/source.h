@@ -32,7 +32,7 @@ static inline void cursor_step(Cursor *cursor) {
     while ((*cursor->at & 0xc0) == 0x80);
 }
 
-/* From the start of one place to the end of another, or of its own line. */
+/* From the start of one location to the end of another, or of its own line. */
 static inline Location location_through(Location first, Location last) {
     first.length =
         last.line == first.line ? last.column + last.length - first.column : LIMIT_FILE_BYTES;

@@ -2,7 +2,7 @@
  * the whole of its extent, and which is reached whenever the tensor has an element. */
 #include "generator/host/coverage.h"
 
-#include "generator/host/shard.h"
+#include "generator/host/shardability.h"
 
 /* The loops round a statement, from the innermost. */
 typedef struct Nest {

@@ -1,6 +1,7 @@
 /* The generated C file: each launch table as constant data, and the launchers that pass it to the
  * runtime. C++11 has no designated initialisers, so members come in the order of table.h. They are
- * numbers, not names, so that a later release's file still builds here and is refused in words.
+ * numbers, not names, so that a later release's file still builds here and is refused with a
+ * message.
  *
  * Each chunk of code is an array of its own, which a linker can drop with the rest of a kernel that
  * is never called. */

@@ -3,7 +3,7 @@
 
 #include "generator/host/coverage.h"
 #include "generator/host/key.h"
-#include "generator/host/shard.h"
+#include "generator/host/shardability.h"
 #include "generator/host/steps.h"
 #include "generator/timing/machine.h"
 

@@ -20,7 +20,7 @@ struct MmaEngine {
     unsigned a, b;           /* the spaces from which it takes each operand */
     unsigned scales;         /* and their scales; 0 if it takes none */
     MemorySpace accumulator; /* where it keeps that */
-    int fewest_registers;    /* that ptxas needs for it in a thread; 0 if none can be spilt */
+    int fewest_registers;    /* that ptxas needs for it in a thread; 0 if none can be spilled */
     /* Fills in the op's plan, perhaps swapping a dot's operands, and gives its result's layout. */
     const char *(*plan)(Unit *unit, Value *op, struct DotContext *context, Layout *layout);
     const char *(*describe)(Unit *unit, const Value *op);

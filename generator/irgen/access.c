@@ -106,7 +106,8 @@ static void add_dimensions(Builder *builder, Dimensions *all, Dimension flat) {
 
 /* ---- Offsets and masks ---- */
 
-/* `min(i, N - 1)`, made within a step of a range that ends at N and so shows that N is not 0. */
+/* `min(i, N - 1)`, made within an iteration of a range that ends at N and so shows that N is not 0.
+ */
 static bool is_clamped(const Builder *builder, const Value *subscript, Value *extent) {
     if (!is_operation(subscript, OP_MIN))
         return false;

@@ -5,7 +5,7 @@
 
 #include "generator/ir/unit.h"
 
-/* An axis in scope, at the step that is being built. */
+/* An axis in scope, at the iteration that is being built. */
 typedef struct Binding {
     const Axis *axis;
     AxisSet tile; /* its tile axis; empty for a scalar, or a tile of 1 */
@@ -15,7 +15,7 @@ typedef struct Binding {
     Value *present; /* index < high */
 } Binding;
 
-/* The ends of an axis, and whether one step is known to cover them. */
+/* The ends of an axis, and whether one iteration is known to cover them. */
 typedef struct Range {
     Value *low, *high;
     int64_t step;

@@ -52,7 +52,7 @@ static void open_nested(Nest *nest, const Expr *expr) {
 }
 
 /* The binders of a product become one loop, so that its pipeline fills only once. False where they
- * are not worth it, or their ranges are not fixed for the launch. */
+ * are not worth it, or their ranges are not launch-invariant. */
 static bool open_flattened(Nest *nest, const Expr *expr) {
     Builder *builder = nest->builder;
     Graph *graph = nest->graph;

@@ -66,7 +66,7 @@ static Value *build_branch(Builder *builder, const Statement *statement, Value *
 }
 
 /* `while` is a branch round the body that is not taken again once it has not been. So passes need
- * know nothing of it, and leaving the loop there is only a shortcut. */
+ * know nothing of it, and leaving the loop there is only an optimisation. */
 static void build_while(Builder *builder, const Statement *statement, Value *loop) {
     Graph *graph = builder->graph;
     Value *yes = boolean(graph, true), *no = boolean(graph, false);
@@ -100,8 +100,8 @@ static void build_loop(Builder *builder, const Statement *statement, Range range
     close_control(graph, loop);
 }
 
-/* What is known within a step, such as that its first position is present, does not hold of a range
- * that is empty. So the `while` is worked out only once that has been ruled out. */
+/* What is known within an iteration, such as that its first position is present, does not hold of a
+ * range that is empty. So the `while` is worked out only once that has been ruled out. */
 static void build_only_step(Builder *builder, const Statement *statement, Value *runs) {
     Statement tested = {STATEMENT_IF, statement->location, .condition = statement->condition,
                         .body = statement->body};

@@ -3,7 +3,7 @@
  * Hopper the instruction is wgmma, since mma.sync gets about half of its tensor cores. */
 #include "generator/perf/timing.h"
 
-enum { CHAINS = 8, THREADS = 256, BLOCKS_EACH = 4, TURNS = 2048 };
+enum { CHAINS = 8, THREADS = 256, BLOCKS_EACH = 4, ITERATIONS = 2048 };
 enum { WARPGROUP_SUMS = 128, TILE_BYTES = THREADS * 128 };
 
 typedef struct Probe {
@@ -51,7 +51,7 @@ const char *pipe_instruction(const ptxloom_device_info *device, Pipe pipe) {
 }
 
 /* Enough that the loop's own instructions do not count. */
-static int instructions_in_turn(const Probe *probe) {
+static int instructions_in_iteration(const Probe *probe) {
     return is_wgmma(probe) ? 8 : (probe->sums == 1 ? 32 : 4) * CHAINS;
 }
 
@@ -76,9 +76,9 @@ static const char *sums_text(Arena *arena, int first, int count) {
     return count == 1 ? text.data : string_format(arena, "{%s}", text.data);
 }
 
-static void append_turn(Text *text, const Probe *probe, int chains) {
+static void append_iteration(Text *text, const Probe *probe, int chains) {
     text_append(text, is_wgmma(probe) ? "wgmma.fence.sync.aligned;\n" : "");
-    for (int n = 0; n < instructions_in_turn(probe); n++) {
+    for (int n = 0; n < instructions_in_iteration(probe); n++) {
         const char *sums = sums_text(text->arena, n % chains * probe->sums, probe->sums);
         text_printf(text, "%s %s, %s", probe->instruction, sums, probe->operands);
         text_append(text, is_wgmma(probe) ? ";\n" : string_format(text->arena, ", %s;\n", sums));
@@ -95,19 +95,19 @@ static const char *probe_text(Arena *arena, const Probe *probe) {
     int chains = is_wgmma(probe) ? 1 : CHAINS, sums = chains * probe->sums;
     text_printf(&text,
                 ".version 8.0\n.target %s\n.address_size 64\n"
-                ".visible .entry probe(.param .u64 data, .param .u32 turns) .reqntid %d {\n"
+                ".visible .entry probe(.param .u64 data, .param .u32 iterations) .reqntid %d {\n"
                 ".reg .pred %%more; .reg .b32 %%a, %%left; .reg .b64 %%data; .reg .f64 %%wide;\n"
                 ".reg .%s %%s<%d>;\n"
-                "ld.param.u64 %%data, [data]; ld.param.u32 %%left, [turns];\n"
+                "ld.param.u64 %%data, [data]; ld.param.u32 %%left, [iterations];\n"
                 "ld.global.b32 %%a, [%%data]; ld.global.f64 %%wide, [%%data];\n",
                 is_wgmma(probe) ? "sm_90a" : "sm_80", THREADS, type, sums);
     if (is_wgmma(probe))
         append_tile(&text);
     for (int i = 0; i < sums; i++)
         text_printf(&text, "ld.global.%s %%s%d, [%%data+%d];\n", type, i, 8 * i);
-    text_append(&text, "turn:\n");
-    append_turn(&text, probe, chains);
-    text_append(&text, "sub.u32 %left, %left, 1; setp.ne.u32 %more, %left, 0; @%more bra turn;\n");
+    text_append(&text, "again:\n");
+    append_iteration(&text, probe, chains);
+    text_append(&text, "sub.u32 %left, %left, 1; setp.ne.u32 %more, %left, 0; @%more bra again;\n");
     for (int i = 0; i < sums; i++)
         text_printf(&text, "st.global.%s [%%data+%d], %%s%d;\n", type, 8 * (sums + i), i);
     text_append(&text, "}\n");
@@ -126,13 +126,13 @@ typedef struct Run {
     void *function;
     uint8_t *data;
     size_t half; /* of `data` */
-    unsigned blocks, turns;
+    unsigned blocks, iterations;
 } Run;
 
 static bool enqueue_probe(void *context, int n) {
     (void)n;
     Run *run = context;
-    void *parameters[] = {&run->data, &run->turns};
+    void *parameters[] = {&run->data, &run->iterations};
     return !run->launch(run->function, run->blocks, 1, 1, THREADS, 1, 1, 0, NULL, parameters, NULL);
 }
 
@@ -159,7 +159,8 @@ static const char *measure_pipe(Arena *arena, const ptxloom_device_info *device,
     if (!fine)
         return failure;
     double warps = (double)run->blocks * THREADS / 32;
-    *rate = probe->operations * instructions_in_turn(probe) * run->turns * warps / timing.median;
+    *rate = probe->operations * instructions_in_iteration(probe) * run->iterations * warps /
+            timing.median;
     return NULL;
 }
 
@@ -168,7 +169,7 @@ const char *measure_peaks(Arena *arena, const ptxloom_device_info *device, const
     Run run = {.launch = (LaunchKernel *)ptxloom_driver_function("cuLaunchKernel"),
                .half = (size_t)1 << (device->emulated ? 12 : 29),
                .blocks = device->emulated ? 1 : (unsigned)device->multiprocessors * BLOCKS_EACH,
-               .turns = device->emulated ? 1 : TURNS};
+               .iterations = device->emulated ? 1 : ITERATIONS};
     void *data = NULL;
     if (ptxloom_malloc(&data, 2 * run.half))
         return string_copy(arena, ptxloom_last_error());

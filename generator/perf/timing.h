@@ -9,7 +9,7 @@
 typedef struct Timing {
     double median, fastest, slowest; /* among the batches */
     int batches, batch_size;
-    int buffers; /* sets of tensors that took turns */
+    int buffers; /* sets of tensors that the launches rotated through */
     bool cached; /* there were too few to be sure that each had left the L2 */
 } Timing;
 

@@ -17,7 +17,7 @@ typedef struct Product {
     int column_operands;
     int epilogue; /* about how many instructions each result takes after its sum */
     bool on_tensor_cores;
-    bool has_fp8;      /* whose sums Hopper must move to other registers as it goes */
+    bool has_fp8;      /* whose accumulator Hopper must move to other registers as it goes */
     bool has_computed; /* an operand is more than a load */
     bool has_gathered; /* a subscript is more than an axis, so TMA may not load it */
 } Product;

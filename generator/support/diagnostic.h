@@ -33,7 +33,7 @@ typedef struct Message {
 typedef struct Diagnostics {
     Text text;
     int errors, warnings;
-    VEC(Message) messages; /* the same as data; their places last as long as their sources */
+    VEC(Message) messages; /* the same as data; their locations last as long as their sources */
     struct DiagnosticState *state;
 } Diagnostics;
 

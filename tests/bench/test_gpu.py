@@ -24,11 +24,11 @@ import gpu_report  # noqa: E402
 import measure  # noqa: E402
 import numpy as np  # noqa: E402
 import shipped  # noqa: E402
-import triton_rival  # noqa: E402
+import timed_triton  # noqa: E402
 from device import Device  # noqa: E402
 from operations import Gemm, RmsNorm  # noqa: E402
-from rivals import Copy, DevicePeer  # noqa: E402
 from tensors import Tensor, decode, worst_error  # noqa: E402
+from timed_peers import Copy, DevicePeer  # noqa: E402
 from workloads import WORKLOADS, select  # noqa: E402
 
 RUNTIME = shipped.Runtime(BUILD / "bench/libbench_library.so")
@@ -280,9 +280,9 @@ class SlowTest(unittest.TestCase):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         os.environ["TRITON_PTXAS_PATH"] = shutil.which("ptxas")
         subprocess.run(
-            [sys.executable, BENCH / "triton_rival.py", folder, str(device.capability), "."], check=True
+            [sys.executable, BENCH / "timed_triton.py", folder, str(device.capability), "."], check=True
         )
-        triton, here = triton_rival.Triton(device, folder), RUNTIME.describe()
+        triton, here = timed_triton.Triton(device, folder), RUNTIME.describe()
         for workload in WORKLOADS:
             if set(triton.configurations(workload.operation)) <= checked:
                 continue

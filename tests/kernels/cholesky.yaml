@@ -1,5 +1,5 @@
 kernel: cholesky
-doc: Each turn of a loop reads the f64 column that the statement before it stored.
+doc: Each iteration of a loop reads the f64 column that the statement before it stored.
 
 params:
   a: inout f64[B, N, N]

@@ -1,4 +1,4 @@
-# Two products feed a third, which on sm_90a runs a turn late.
+# Two products feed a third, which on sm_90a is skewed by one stage.
 kernel: gated_layer
 define: {T: f16, D: 128}
 tiles: {BM: 128, BH: 64}

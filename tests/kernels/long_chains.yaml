@@ -19,9 +19,9 @@ body:
   - fixed = many(fixed)
   - t[i] = many(t[i])
   - fixed = many(fixed)
-  - for: turn in (fixed & 1) + 2
+  - for: trip in (fixed & 1) + 2
     do:
-      - u[i] = many(t[i] + u32(turn))
+      - u[i] = many(t[i] + u32(trip))
       - u[i] = many(u[i]) if odd[i]
       - t[i] = many(u[i])
       - y[i] += u[i]

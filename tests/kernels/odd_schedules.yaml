@@ -1,5 +1,5 @@
 kernel: odd_schedules
-doc: Tiles too small for their warps or too large, one step deep or many, on each engine.
+doc: Tiles too small for their warps or too large, one stage deep or many, on each engine.
 tiles: {BM: 16, BN: 16, BK: 16}
 params:
   a: in f16[M, K]

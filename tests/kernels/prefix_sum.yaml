@@ -1,5 +1,5 @@
 kernel: prefix_sum
-doc: A scan, with a carry between steps and a triangle inside each.
+doc: A scan, with a carry between iterations and a triangle inside each.
 tiles: {WIDTH: 32}
 params:
   x: in i32[R, N]

@@ -9,6 +9,6 @@ params:
 grid: {m: M by BM}
 axes: {n: 64}
 body:
-  - for: turn in 3
+  - for: trip in 3
     do:
       - c[m, n] = sum[k in 64 by 16](a[m, k] * b[n, k]) / 8

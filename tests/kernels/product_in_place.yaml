@@ -6,6 +6,6 @@ params:
 grid: {b: B}
 axes: {m: 32, n: 32}
 body:
-  - for: turn in 3
+  - for: trip in 3
     do:
       - a[b, m, n] = sum[k in 32 by 16](a[b, m, k] * a[b, k, n]) / 4

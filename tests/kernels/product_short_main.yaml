@@ -1,5 +1,5 @@
 kernel: product_short_main
-doc: A condition cuts the loop's unmasked part to one turn or none, whose loads must stay inside it.
+doc: A condition cuts the loop's unmasked part to one iteration or none, whose loads must stay inside it.
 params:
   a: in f16[M, K]
   b: in f32[N, K] strides [K + 1, 1]

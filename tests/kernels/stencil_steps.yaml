@@ -1,5 +1,5 @@
 kernel: stencil_steps
-doc: Each step reads what other threads stored in the step before.
+doc: Each iteration reads what other threads stored in the one before.
 params:
   u: inout f32[B, 2, 300]
   B, T: dim

@@ -1,5 +1,5 @@
 kernel: substitution
-doc: Solves a triangular system in place, so each turn loads what earlier ones stored.
+doc: Solves a triangular system in place, so each iteration loads what earlier ones stored.
 tiles: {BK: 8, BN: 16}
 params:
   a: in f64[M, M]

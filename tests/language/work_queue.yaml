@@ -10,10 +10,10 @@ invariant: [ROWS]
 grid: {worker: SMS}
 axes: {f: 2}
 body:
-  - for: turn in ROWS
-    while: turn * SMS + worker < ROWS
+  - for: trip in ROWS
+    while: trip * SMS + worker < ROWS
     do:
-      - r = turn * SMS + worker
+      - r = trip * SMS + worker
       - assert: r >= 0
       - for: i in N by 128
         do:

@@ -55,7 +55,7 @@ HEADS = "H=32,D=128,ROTATED=128,head_pitch=128"
 WEIGHTS = ["N=16,K=4096", "N=16,K=11008", "N=15,K=11008"]
 QUANTIZED = [f"q{bits}_k_gemv{path}" for bits in (4, 6) for path in ("", "_q8")]
 
-# The specs, and launches that between them reach each of their rows on one target or the other.
+# The specs, and launches that between them reach each of their schedules on one target or the other.
 LAUNCHES = {
     "gemm": gemms(*LAYERS),
     "gemm_split_k": gemms((16, 128, 1024), (64, 128, 1024)),

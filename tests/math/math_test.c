@@ -188,9 +188,9 @@ static double first_operand(Sweep *sweep, int stretch) {
 }
 
 /* Mostly one that spreads pow(x, y) over the type's whole range. */
-static double second_operand(Sweep *sweep, double x, int turn) {
+static double second_operand(Sweep *sweep, double x, int index) {
     double y = 1.05 * exponent_range(sweep) * uniform(sweep) / log2(fabs(x));
-    return turn % 8 == 0 ? any_float(sweep) : x < 0 ? round(y) : y;
+    return index % 8 == 0 ? any_float(sweep) : x < 0 ? round(y) : y;
 }
 
 static void fill_with_specials(Sweep *sweep) {

@@ -104,7 +104,7 @@ class CostTest(CommandTest):
     def test_quantized_gemvs(self):
         for name, most_for_each_weight in ("q4_k_gemv_q8", 1.5), ("q6_k_gemv_q8", 2.5):
             loop = self.measure_spec(SHIPPED / f"quantized/{name}.yaml", "N=4096,K=4096")["hot_loop"]
-            # A warp's turn is 8 blocks of 256 weights, in each of 4 rows.
+            # A warp's iteration is 8 blocks of 256 weights, in each of 4 rows.
             self.assertGreaterEqual(loop["opcodes"]["IDP"], 256 // 4)
             self.assertLessEqual(loop["instructions"], 256 * most_for_each_weight)
 

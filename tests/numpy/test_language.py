@@ -41,9 +41,9 @@ body:
 def philox(counter, key):
     """Philox4x32-10, from a counter of 128 bits and a key of 64."""
     a, b, c, d = (counter >> shift & WORD for shift in (0, 32, 64, 96))
-    for turn in range(10):
+    for round_number in range(10):
         first, second = a * 0xD2511F53, c * 0xCD9E8D57
-        low, high = (key + turn * 0x9E3779B9) & WORD, ((key >> 32) + turn * 0xBB67AE85) & WORD
+        low, high = (key + round_number * 0x9E3779B9) & WORD, ((key >> 32) + round_number * 0xBB67AE85) & WORD
         a, b, c, d = second >> 32 ^ b ^ low, second & WORD, first >> 32 ^ d ^ high, first & WORD
     return [a, b, c, d]
 

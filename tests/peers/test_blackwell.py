@@ -78,7 +78,7 @@ def tiles(name, m, n):
 
 
 class Products(Peers):
-    # Ragged against every tile, with more steps than stages.
+    # Ragged against every tile, with more iterations than stages.
     M, N, K = 272, 272, 464
 
     def multiply(self, name, kind, grid, edit=str):

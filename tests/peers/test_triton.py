@@ -48,7 +48,7 @@ def factor(kind, shape):
 
 
 class Products(unittest.TestCase):
-    # Ragged against every tile, with more steps than stages.
+    # Ragged against every tile, with more iterations than stages.
     M, N, K = 144, 272, 400
 
     def multiply(self, name, kind, result, *, b_is_kn=False):

@@ -9,7 +9,7 @@
     }
 DRIVER_FUNCTIONS(X)
 
-/* What bench/rivals.py calls besides. */
+/* What bench/timed_peers.py calls besides. */
 X(, cuModuleLoadData, )
 X(, cuMemcpyHtoD_v2, )
 X(, cuMemcpyDtoD_v2, )

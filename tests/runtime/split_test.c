@@ -1,6 +1,6 @@
 /* Which dims can be split, and why the others cannot. shard_test.c runs some that can. */
 #include "generator/frontend/spec.h"
-#include "generator/host/shard.h"
+#include "generator/host/shardability.h"
 #include "tests/unit.h"
 
 typedef struct Case {

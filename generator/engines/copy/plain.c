@@ -1,4 +1,4 @@
-/* Threads load an operand, or work it out, and store it to shared memory themselves. */
+/* Threads load an operand, or compute it, and store it to shared memory themselves. */
 #include "generator/engines/engines.h"
 
 static const char *why_not(Unit *unit, const Value *store) {

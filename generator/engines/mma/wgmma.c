@@ -69,7 +69,7 @@ static const char *describe(Unit *unit, const Value *value) {
 typedef struct Multiplier {
     Lowerer *lowerer;
     const Dot *dot;
-    Runs blocks; /* of the sums */
+    Runs blocks; /* of the accumulator */
     int sums;    /* in a block */
     Bits slices;
     SharedOperand sides[2];
@@ -128,7 +128,7 @@ static Value **block_of(const Multiplier *multiplier, Value **sums, uint32_t blo
                  renumber(&multiplier->blocks.within, (uint32_t)element)];
 }
 
-/* With `fresh` it sets the block's sums rather than adding to them. */
+/* With `fresh` it sets the block's accumulator rather than adding to it. */
 static void multiply(const Multiplier *multiplier, Value **sums, uint32_t block, uint32_t slice,
                      bool fresh) {
     Lowerer *lowerer = multiplier->lowerer;

@@ -14,7 +14,7 @@
 static const double TYPICAL_DIM = 1024;
 
 typedef struct Bound {
-    Value *value; /* fixed; NULL where there is none */
+    Value *value; /* launch-invariant; NULL where there is none */
     double typical;
 } Bound;
 

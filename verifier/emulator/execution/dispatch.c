@@ -8,7 +8,7 @@
 
 #include <limits.h>
 
-enum { TURNS_PER_SLICE = 4096 };
+enum { ITERATIONS_PER_SLICE = 4096 };
 
 ALWAYS_INLINE void choose_path(Warp *warp) {
     int pc = INT_MAX, stop = INT_MAX;
@@ -81,7 +81,7 @@ VECTORISED(run_path, (Warp * warp), (warp)) {
 void warp_run(Warp *warp) {
     warp->ready |= warp->yielded;
     warp->yielded = 0;
-    warp->turns_left = TURNS_PER_SLICE;
+    warp->iterations_left = ITERATIONS_PER_SLICE;
     while (warp->ready) {
         run_path[host_level()](warp);
         warp_park(warp, warp->active, warp->pc, &warp->ready);

@@ -296,15 +296,15 @@ CUresult run_clusters(const Launch *launch, Report *report) {
     grid.failed_cluster = grid.cluster_count;
     report->code = CUDA_SUCCESS;
 
-    pthread_t helpers[MAX_HOST_THREADS];
+    pthread_t workers[MAX_HOST_THREADS];
     int count = 0;
     while (count + 1 < launch->host_threads && count < MAX_HOST_THREADS &&
            (uint64_t)count + 1 < grid.cluster_count &&
-           !pthread_create(&helpers[count], NULL, work, &grid))
+           !pthread_create(&workers[count], NULL, work, &grid))
         count++;
     work(&grid);
     while (count)
-        pthread_join(helpers[--count], NULL);
+        pthread_join(workers[--count], NULL);
     pthread_mutex_destroy(&grid.lock);
 
     if (!atomic_load(&grid.next)) {

@@ -181,12 +181,13 @@ void decode_lop3(Decoder *decoder) {
     push_input(decoder, value);
     push_output(decoder, truth);
     emit_lanewise(decoder, "", is_not_zero, SPREAD_ALL);
-    emit_helper(decoder, "mov",
-                output_operand(decoder, &results->elements.items[0], PTX_B32, PLAIN), value, value);
+    emit_micro_op(decoder, "mov",
+                  output_operand(decoder, &results->elements.items[0], PTX_B32, PLAIN), value,
+                  value);
     Operand other = input_operand(decoder, operand(decoder, 5), PTX_PRED, PLAIN);
-    emit_helper(decoder, combine ? "or" : "and",
-                output_operand(decoder, &results->elements.items[1], PTX_PRED, PLAIN), truth,
-                other);
+    emit_micro_op(decoder, combine ? "or" : "and",
+                  output_operand(decoder, &results->elements.items[1], PTX_PRED, PLAIN), truth,
+                  other);
 }
 
 /* ---- mov */
@@ -210,10 +211,10 @@ static void emit_copies(Decoder *decoder) {
     Operand held[4];
     for (int i = 0; i < decoder->out.count; i++) {
         held[i] = scratch_operand(decoder, decoder->out.items[i].bits > 32 ? PTX_B64 : PTX_B32);
-        emit_helper(decoder, "mov", held[i], decoder->in.items[i], held[i]);
+        emit_micro_op(decoder, "mov", held[i], decoder->in.items[i], held[i]);
     }
     for (int i = 0; i < decoder->out.count; i++)
-        emit_helper(decoder, "mov", decoder->out.items[i], held[i], held[i]);
+        emit_micro_op(decoder, "mov", decoder->out.items[i], held[i], held[i]);
 }
 
 static void decode_unpack(Decoder *decoder, PtxType type) {

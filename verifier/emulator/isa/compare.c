@@ -67,8 +67,8 @@ static void emit_comparison(Decoder *decoder, Comparison comparison, bool second
     push_output(decoder, truth);
     emit_lanewise(decoder, "setp", compare, SPREAD_ALL);
     if (comparison.combine >= 0)
-        emit_helper(decoder, (const char *[]){"and", "or", "xor"}[comparison.combine], result,
-                    truth, input_operand(decoder, operand(decoder, 3), PTX_PRED, PLAIN));
+        emit_micro_op(decoder, (const char *[]){"and", "or", "xor"}[comparison.combine], result,
+                      truth, input_operand(decoder, operand(decoder, 3), PTX_PRED, PLAIN));
 }
 
 void decode_setp(Decoder *decoder) {
@@ -84,7 +84,7 @@ void decode_setp(Decoder *decoder) {
     Operand first = scratch_operand(decoder, PTX_PRED);
     emit_comparison(decoder, comparison, false, first);
     emit_comparison(decoder, comparison, true, output_operand(decoder, &pair[1], PTX_PRED, PLAIN));
-    emit_helper(decoder, "mov", output_operand(decoder, &pair[0], PTX_PRED, PLAIN), first, first);
+    emit_micro_op(decoder, "mov", output_operand(decoder, &pair[0], PTX_PRED, PLAIN), first, first);
 }
 
 static uint64_t spell_answers(const Op *op, const uint64_t *x) {

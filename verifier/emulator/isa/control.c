@@ -9,7 +9,7 @@
 #include "verifier/emulator/isa/library.h"
 
 static void run_branch(Warp *warp, const Op *op, LaneMask mask) {
-    if (op->target < warp->pc && --warp->turns_left <= 0) {
+    if (op->target < warp->pc && --warp->iterations_left <= 0) {
         warp->cluster->moved = true;
         warp_park(warp, mask, op->target, &warp->yielded);
     } else if (mask == warp->alive) {

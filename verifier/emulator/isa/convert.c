@@ -239,8 +239,8 @@ void decode_cvta(Decoder *decoder) {
     need_type(decoder, "u64");
     need_operands(decoder, 2, 2);
     Operand address = input_operand(decoder, operand(decoder, 1), PTX_U64, PLAIN);
-    emit_helper(decoder, "add", output_operand(decoder, operand(decoder, 0), PTX_U64, PLAIN),
-                address, constant_operand(decoder, from_generic ? -start : start, 64));
+    emit_micro_op(decoder, "add", output_operand(decoder, operand(decoder, 0), PTX_U64, PLAIN),
+                  address, constant_operand(decoder, from_generic ? -start : start, 64));
 }
 
 static const PtxOperand cluster_rank = {.kind = PTX_SPECIAL, .name = "%cluster_ctarank"};

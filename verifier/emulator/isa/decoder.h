@@ -159,7 +159,7 @@ bool decode_lanewise(Decoder *decoder);
 void emit_lanewise(Decoder *decoder, const char *opcode, Scalar *scalar, Spread spread);
 
 /* Emits `result = opcode(a, b)` for mov, add, and, or or xor, before the op in hand. */
-void emit_helper(Decoder *decoder, const char *opcode, Operand result, Operand a, Operand b);
+void emit_micro_op(Decoder *decoder, const char *opcode, Operand result, Operand a, Operand b);
 
 Handler *find_fast_path(const char *opcode, const Op *op);
 extern const int fast_path_count;

@@ -108,7 +108,7 @@ bool decode_lanewise(Decoder *decoder) {
 
 /* ---- The small ops that larger instructions are built from */
 
-static uint64_t helper(const Op *op, const uint64_t *x) {
+static uint64_t micro_op(const Op *op, const uint64_t *x) {
     uint64_t results[] = {x[0], x[0] + x[1], x[0] & x[1], x[0] | x[1], x[0] ^ x[1]};
     return results[op->target];
 }
@@ -120,7 +120,7 @@ static void read_clock(Warp *warp, const Op *op, LaneMask mask) {
         output(warp, op, 0, lane, warp->ticks);
 }
 
-void emit_helper(Decoder *decoder, const char *opcode, Operand result, Operand a, Operand b) {
+void emit_micro_op(Decoder *decoder, const char *opcode, Operand result, Operand a, Operand b) {
     static const Spread spreads[] = {SPREAD_MOVED, SPREAD_UPWARD, SPREAD_BITWISE, SPREAD_BITWISE,
                                      SPREAD_BITWISE};
     Op in_hand = decoder->op;
@@ -143,7 +143,7 @@ void emit_helper(Decoder *decoder, const char *opcode, Operand result, Operand a
     if (kind < 0)
         emit(decoder, read_clock);
     else
-        emit_lanewise(decoder, opcode, helper, spreads[kind]);
+        emit_lanewise(decoder, opcode, micro_op, spreads[kind]);
     decoder->op = in_hand;
     decoder->in = in;
     decoder->out = out;

@@ -258,6 +258,6 @@ void decode_createpolicy(Decoder *decoder) {
     need_target(decoder, 80, 74);
     decoder->taken = low_bits(decoder->instruction->modifiers.count);
     Operand zero = {.bits = 64};
-    emit_helper(decoder, "mov", output_operand(decoder, operand(decoder, 0), PTX_B64, PLAIN), zero,
-                zero);
+    emit_micro_op(decoder, "mov", output_operand(decoder, operand(decoder, 0), PTX_B64, PLAIN),
+                  zero, zero);
 }

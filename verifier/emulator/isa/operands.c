@@ -82,7 +82,7 @@ Operand scratch_operand(Decoder *decoder, PtxType type) {
 static Operand special_operand(Decoder *decoder, const char *name, PtxType type) {
     if (position_in("%clock|%clock64|%globaltimer|%globaltimer_lo", name) >= 0) {
         Operand result = scratch_operand(decoder, type);
-        emit_helper(decoder, "clock", result, (Operand){.bits = 1}, (Operand){.bits = 1});
+        emit_micro_op(decoder, "clock", result, (Operand){.bits = 1}, (Operand){.bits = 1});
         return result;
     }
     if (position_in("%clock_hi|%globaltimer_hi", name) >= 0 || !strncmp(name, "%envreg", 7))
@@ -152,7 +152,8 @@ static Operand variable_operand(Decoder *decoder, const PtxOperand *given, PtxTy
     if (!total)
         return base;
     Operand sum = scratch_operand(decoder, type);
-    emit_helper(decoder, "add", sum, typed(base, type), constant_operand(decoder, total, sum.bits));
+    emit_micro_op(decoder, "add", sum, typed(base, type),
+                  constant_operand(decoder, total, sum.bits));
     return sum;
 }
 
@@ -190,7 +191,7 @@ Operand input_operand(Decoder *decoder, const PtxOperand *given, PtxType type, i
         if (type != PTX_PRED)
             decode_fail(decoder, "only a predicate can be negated");
         Operand opposite = scratch_operand(decoder, PTX_PRED);
-        emit_helper(decoder, "xor", opposite, result, constant_operand(decoder, 1, 1));
+        emit_micro_op(decoder, "xor", opposite, result, constant_operand(decoder, 1, 1));
         result = opposite;
     }
     result.steers = role & STEERS;

@@ -227,8 +227,8 @@ void add_tensor_address(Decoder *decoder, const PtxOperand *given) {
     Operand address = input_operand(decoder, given->elements.items, PTX_U32, PLAIN);
     if (given->integer) {
         Operand sum = scratch_operand(decoder, PTX_U32);
-        emit_helper(decoder, "add", sum, address,
-                    constant_operand(decoder, (uint64_t)given->integer, 32));
+        emit_micro_op(decoder, "add", sum, address,
+                      constant_operand(decoder, (uint64_t)given->integer, 32));
         address = sum;
     }
     address.steers = true;

@@ -94,9 +94,9 @@ struct Warp {
     LaneMask at_barrier; /* after an op of the block's barrier `barrier` */
     LaneMask syncing;    /* after a bar.warp.sync */
     int lane_pc[WARP_SIZE];
-    int turns_left; /* of loops, before it yields */
-    int barrier;    /* where it has arrived and waits, or -1 */
-    uint64_t ticks; /* what %clock reads */
+    int iterations_left; /* of loops, before it yields */
+    int barrier;         /* where it has arrived and waits, or -1 */
+    uint64_t ticks;      /* what %clock reads */
 
     uint8_t *local;         /* each lane's stack, and then the shadows of them all */
     uint32_t cluster_phase; /* how often it has arrived at the cluster's barrier */

@@ -15,20 +15,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from device import Absent, Device, Launch, Library, made_by
-from operations import (
-    EPSILON,
-    HEAD_SIZE,
-    Argmax,
-    Attention,
-    Convolution,
-    Gemm,
-    Gemv,
-    LayerNorm,
-    Operation,
-    Prefill,
-    RmsNorm,
-    Softmax,
-)
+from operations import HEAD_SIZE, Attention, Convolution, Gemm, Gemv, Operation, Prefill
 from primitive_operations import Compact, Histogram, PrefixSum, RadixSort, Reduce
 from tensors import Array, Tensor
 
@@ -100,7 +87,7 @@ class HeuristicResult(ctypes.Structure):
 
 
 class Cublas(DevicePeer):
-    """cuBLASLt's first choice, with the workspace that it recommends for Hopper and with sums in f32."""
+    """cuBLASLt's first choice, with the workspace that it recommends for Hopper and f32 accumulators."""
 
     TYPES = {"f32": 0, "f16": 2, "bf16": 14, "e4m3": 28}
     COMPUTE_32F, TRANSPOSE_A, TRANSPOSED = 68, 3, 1
@@ -230,20 +217,9 @@ class Pytorch:
         return raw.view(getattr(self.torch, self.TYPES[tensor.element])).view(tensor.shape)
 
     def operator(self, operation: Operation) -> Callable[..., Any] | None:
-        functional, to_nchw = self.torch.nn.functional, (0, 3, 1, 2)
-        operators: dict[type, Callable[..., Any]] = {
-            Gemm: functional.linear,
-            Convolution: lambda x, w: functional.conv2d(
-                x.permute(to_nchw), w.permute(to_nchw), padding=1
-            ).permute(0, 2, 3, 1),
-            RmsNorm: lambda x, gamma: functional.rms_norm(x, gamma.shape, gamma, EPSILON),
-            LayerNorm: lambda x, gamma, beta: functional.layer_norm(x, gamma.shape, gamma, beta, EPSILON),
-            Softmax: lambda x: x.softmax(-1),
-            Argmax: lambda x: x.argmax(-1),
-        }
         if operation.element not in self.TYPES or isinstance(operation, Attention):
             return None
-        return operators.get(type(operation)) or operation.pytorch(self.torch)
+        return operation.pytorch(self.torch)
 
     def configurations(self, operation: Operation) -> Configurations:
         operator, inputs = self.operator(operation), list(operation.tensors().values())[:-1]
@@ -315,7 +291,7 @@ class Cub(DevicePeer):
 
 
 # PyTorch comes first, so that the others get the copies of the libraries that it was built with.
-RIVALS: list[tuple[str, Callable[[Device], Peer]]] = [
+LIBRARY_PEERS: list[tuple[str, Callable[[Device], Peer]]] = [
     ("PyTorch", Pytorch),
     ("FlashAttention", lambda device: PytorchAttention(device, "FLASH_ATTENTION")),
     ("cuDNN", lambda device: PytorchAttention(device, "CUDNN_ATTENTION")),

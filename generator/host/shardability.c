@@ -17,7 +17,7 @@
  * but for scratch that each shard fills for itself, away from any axis that runs along the dim.
  *
  * Whatever is not proved is refused, at the first place that stands in the way. */
-#include "generator/host/shard.h"
+#include "generator/host/shardability.h"
 
 #include "base/map.h"
 #include "generator/frontend/spec.h"
@@ -424,7 +424,7 @@ static const Position *follow(Analysis *analysis, const Expr *expr) {
 /* ---- Statements ---- */
 
 /* A local may name a position if it is never assigned again. One that a loop along the dim carries
- * from step to step is a reduction. */
+ * across iterations is a reduction. */
 static void follow_assignment(Analysis *analysis, const Statement *statement) {
     const Local *local = statement->local;
     const Position *before, *value = follow(analysis, statement->value);
@@ -447,7 +447,7 @@ static void follow_statements(Analysis *analysis, StatementList statements) {
         const Statement *statement = *item;
         if (statement->kind == STATEMENT_PRINT || statement->kind == STATEMENT_ASSERT)
             continue;                         /* they change no result */
-        if (statement->kind == STATEMENT_FOR) /* a `while` makes each step depend on all before */
+        if (statement->kind == STATEMENT_FOR) /* a `while` makes iterations depend on each other */
             follow_axis(analysis, statement->axis, !statement->condition);
         need_neutral(analysis, statement->condition);
         if (statement->local)

@@ -1,6 +1,6 @@
 """Triton as a peer, in several configurations for each operation, of which the fastest is timed.
 
-    triton_rival.py FOLDER CAPABILITY PATTERN [--rehearse]
+    timed_triton.py FOLDER CAPABILITY PATTERN [--rehearse]
 
 compiles those that the matching workloads need into FOLDER, on every core and with no GPU. The
 process that times them launches them through the driver, and does not import Triton.
@@ -22,8 +22,8 @@ from typing import Any
 
 from device import MULTIPROCESSORS, SHARED_BYTES, Absent, Device, Launch
 from operations import EPSILON, HEAD_SIZE, Gemm, Operation, Prefill, RmsNorm, Softmax
-from rivals import Configurations, DevicePeer
 from tensors import Tensor
+from timed_peers import Configurations, DevicePeer
 from workloads import select
 
 TYPES = {"f32": "fp32", "f16": "fp16", "bf16": "bf16", "e4m3": "fp8e4nv"}

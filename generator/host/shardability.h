@@ -1,6 +1,6 @@
 /* Which dims a sharded launch may split. */
-#ifndef PTXLOOM_GENERATOR_HOST_SHARD_H
-#define PTXLOOM_GENERATOR_HOST_SHARD_H
+#ifndef PTXLOOM_GENERATOR_HOST_SHARDABILITY_H
+#define PTXLOOM_GENERATOR_HOST_SHARDABILITY_H
 
 #include "generator/frontend/tree.h"
 
