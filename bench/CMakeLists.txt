@@ -8,7 +8,7 @@ target_link_libraries(bench_launch PRIVATE bench_kernels kernel_walk ptxloom_bas
 target_compile_definitions(bench_launch PRIVATE "IDLE_DRIVER=\"$<TARGET_FILE:idle_driver>\"")
 add_dependencies(bench_launch idle_driver)
 
-# The shipped launchers and the runtime, for `./dev gpu` to load.
+# The shipped launchers and the runtime, for `./dev gpu` and the library's tests to load.
 file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
 add_library(bench_library MODULE "${CMAKE_CURRENT_BINARY_DIR}/empty.c")
 set_target_properties(bench_library PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")

@@ -3,11 +3,8 @@
 file(GLOB specs CONFIGURE_DEPENDS *.yaml)
 foreach(spec IN LISTS specs)
   cmake_path(GET spec STEM stem)
-  add_test(NAME slow.cliffs.${stem} CONFIGURATIONS slow COMMAND ptxloom_cli test "${spec}")
+  ptxloom_add_spec_test(slow.cliffs.${stem} "${spec}" SLOW)
 endforeach()
 
-find_package(Python3 3.11 QUIET COMPONENTS Interpreter)
-if(Python3_FOUND)
-  add_test(NAME slow.ptxas.cliffs CONFIGURATIONS slow
-    COMMAND "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/costs.py" $<TARGET_FILE:ptxloom_cli>)
-endif()
+ptxloom_add_python_test(slow.ptxas.cliffs costs.py $<TARGET_FILE:ptxloom_cli> SLOW
+  PROGRAMS ptxas nvdisasm)

@@ -8,11 +8,4 @@ foreach(name document limits mistakes schema typing)
   ptxloom_add_unit_test(spec.${name} SOURCES ${name}_test.c LIBRARIES spec_test_support)
 endforeach()
 
-find_package(Python3 3.11 QUIET COMPONENTS Interpreter)
-if(Python3_FOUND)
-  add_test(NAME spec.validator
-    COMMAND "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/validate_schema.py")
-  set_tests_properties(spec.validator PROPERTIES SKIP_RETURN_CODE 77 LABELS unsanitized)
-else()
-  ptxloom_skip_test(spec.validator "Python 3.11")
-endif()
+ptxloom_add_python_test(spec.validator validate_schema.py LABELS unsanitized)

@@ -3,8 +3,7 @@
 file(GLOB specs CONFIGURE_DEPENDS *.yaml)
 foreach(spec IN LISTS specs)
   cmake_path(GET spec STEM stem)
-  add_test(NAME kernels.${stem} COMMAND ptxloom_cli test "${spec}")
-  set_tests_properties(kernels.${stem} PROPERTIES LABELS kernels)
+  ptxloom_add_spec_test(kernels.${stem} "${spec}" LABELS kernels)
 endforeach()
 
 # These are mostly emulation, which takes several times as long under a sanitizer.
@@ -13,10 +12,8 @@ set_property(TEST kernels.product_layouts kernels.product_signs kernels.window_a
 
 # sm_80 has no fp8 or bf16 atomic instructions, so it runs other code for these.
 foreach(stem IN ITEMS every_cast histogram product_types)
-  add_test(NAME kernels.${stem}.sm_80
-    COMMAND ptxloom_cli test --target sm_80 "${CMAKE_CURRENT_SOURCE_DIR}/${stem}.yaml")
-  set_tests_properties(kernels.${stem}.sm_80 PROPERTIES
-    LABELS kernels ENVIRONMENT PTXLOOM_DRIVER=emulator)
+  ptxloom_add_spec_test(kernels.${stem}.sm_80 "${CMAKE_CURRENT_SOURCE_DIR}/${stem}.yaml"
+    TARGET sm_80 LABELS kernels)
 endforeach()
 
 add_test(NAME kernels.record_field_by_dim.check
@@ -24,16 +21,12 @@ add_test(NAME kernels.record_field_by_dim.check
 
 # Several products at once are what runs short of registers, or makes ptxas serialise wgmma.
 foreach(stem IN ITEMS attention_backward block_sparse gated_layer pingpong product_delayed)
-  add_test(NAME ptxas.${stem} COMMAND "${PROJECT_SOURCE_DIR}/tests/examples/assemble.sh"
-    $<TARGET_FILE:ptxloom_cli> "${CMAKE_CURRENT_SOURCE_DIR}/${stem}.yaml" sm_90a)
-  set_tests_properties(ptxas.${stem} PROPERTIES LABELS ptxas SKIP_RETURN_CODE 77)
+  ptxloom_add_ptxas_test(ptxas.${stem} "${CMAKE_CURRENT_SOURCE_DIR}/${stem}.yaml" TARGETS sm_90a)
 endforeach()
 
 # It spills, as it asks to.
-add_test(NAME ptxas.few_registers COMMAND sh -c
-  "command -v ptxas || exit 77; \"$0\" ptx \"$1\" --target sm_80 >few.ptx && ptxas -arch=sm_80 few.ptx -o few.cubin"
-  $<TARGET_FILE:ptxloom_cli> "${CMAKE_CURRENT_SOURCE_DIR}/few_registers.yaml")
-set_tests_properties(ptxas.few_registers PROPERTIES LABELS ptxas SKIP_RETURN_CODE 77)
+ptxloom_add_ptxas_test(ptxas.few_registers "${CMAKE_CURRENT_SOURCE_DIR}/few_registers.yaml"
+  TARGETS sm_80 MOST_SPILLED 65536)
 
 # Only `ctest -C slow` runs this.
 ptxloom_add_kernels(slow_kernels PREFIX slow SPECS slow/fill.yaml)

@@ -13,35 +13,25 @@ file(GLOB specs CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/specs/*/*.yaml")
 list(FILTER specs EXCLUDE REGEX "/parts/")
 foreach(spec IN LISTS specs)
   cmake_path(GET spec STEM stem)
-  add_test(NAME slow.ptxas.${stem} CONFIGURATIONS slow COMMAND
-    "${PROJECT_SOURCE_DIR}/tests/examples/assemble.sh" $<TARGET_FILE:ptxloom_cli> "${spec}"
-    sm_80 sm_89 sm_90a)
+  set(spills)
   if(stem MATCHES "^(attention_(backward|masked|paged|varlen)|expert_gate_up|sample)$")
-    set_tests_properties(slow.ptxas.${stem} PROPERTIES ENVIRONMENT MOST_SPILT=128)
+    set(spills MOST_SPILLED 128)
   endif()
+  ptxloom_add_ptxas_test(slow.ptxas.${stem} "${spec}" SLOW ${spills} TARGETS sm_80 sm_89 sm_90a)
 endforeach()
 
 # ---- Sectors and bank conflicts ----
 
-find_package(Python3 COMPONENTS Interpreter)
-if(Python3_FOUND)
-  add_test(NAME library.traffic COMMAND "${Python3_EXECUTABLE}" -B -m unittest traffic_test
-    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-  set_tests_properties(library.traffic PROPERTIES LABELS unsanitized
-    ENVIRONMENT PTXLOOM=$<TARGET_FILE:ptxloom_cli>)
-else()
-  ptxloom_skip_test(library.traffic "Python 3")
-endif()
+ptxloom_add_python_test(library.traffic -m unittest traffic_test
+  LABELS unsanitized ENVIRONMENT PTXLOOM=$<TARGET_FILE:ptxloom_cli>)
 
 # ---- Other head sizes and masks, made as the manual says ----
 
-add_test(NAME library.head_sizes COMMAND ptxloom_cli test --written
-  "${CMAKE_CURRENT_SOURCE_DIR}/head_sizes.yaml" "${CMAKE_CURRENT_SOURCE_DIR}/decode_head_sizes.yaml")
-add_test(NAME library.windowed COMMAND ptxloom_cli test --written
-  "${CMAKE_CURRENT_SOURCE_DIR}/windowed.yaml")
-add_test(NAME library.head_sizes.sm_86 COMMAND ptxloom_cli test --written --target sm_86
-  "${CMAKE_CURRENT_SOURCE_DIR}/head_sizes.yaml")
-set_tests_properties(library.head_sizes.sm_86 PROPERTIES ENVIRONMENT PTXLOOM_DRIVER=emulator)
+set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+ptxloom_add_spec_test(library.head_sizes --written
+  "${here}/head_sizes.yaml" "${here}/decode_head_sizes.yaml")
+ptxloom_add_spec_test(library.windowed --written "${here}/windowed.yaml")
+ptxloom_add_spec_test(library.head_sizes.sm_86 --written "${here}/head_sizes.yaml" TARGET sm_86)
 
 # ---- The catalogue ----
 
@@ -72,26 +62,14 @@ add_test(NAME library.size COMMAND sh -c
 
 # ---- Against NumPy ----
 
-# Every launcher and the runtime, for Python to load.
-file(CONFIGURE OUTPUT empty.c CONTENT "typedef int nothing;\n")
-add_library(all_kernels MODULE "${CMAKE_CURRENT_BINARY_DIR}/empty.c")
-set_target_properties(all_kernels PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(all_kernels PRIVATE
-  -Wl,--whole-archive ptxloom::kernels ptxloom::runtime -Wl,--no-whole-archive)
-
-foreach(name numpy extremes)
-  add_test(NAME library.${name}
-    COMMAND ${on_any_device}
-      sh -c "\"$0\" -c 'import numpy, gguf' || exit 77; exec \"$0\" -B -m unittest $1"
-      "${Python3_EXECUTABLE}" ${name}_test
-    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-endforeach()
-
 set(environment PTXLOOM_EMULATOR_SANITIZE=1 OMP_NUM_THREADS=1
-  LOOM_LIBRARY=$<TARGET_FILE:all_kernels>
+  LOOM_LIBRARY=$<TARGET_FILE:bench_library>
   "LOOM_HEADERS=${PROJECT_SOURCE_DIR}/generated/include/loom")
-set_tests_properties(library.faults library.numpy library.extremes PROPERTIES
-  ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
+foreach(name numpy extremes)
+  ptxloom_add_python_test(library.${name} -m unittest ${name}_test ON_ANY_DEVICE
+    MODULES numpy gguf ENVIRONMENT ${environment})
+endforeach()
+set_tests_properties(library.faults PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 # The specs' own tests run on sm_90, so this covers the code for earlier devices.
 set_property(TEST library.numpy APPEND PROPERTY ENVIRONMENT PTXLOOM_EMULATOR_ARCH=sm_89)
 if(PTXLOOM_SANITIZE)

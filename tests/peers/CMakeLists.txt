@@ -4,24 +4,16 @@ if(PTXLOOM_SANITIZE)
   return()
 endif()
 
-find_package(Python3 3.11 QUIET COMPONENTS Interpreter)
-set(python "${Python3_EXECUTABLE}" -B)
-if(NOT Python3_FOUND)
-  set(python sh -c "echo 'this needs Python 3.11' && exit 77")
-endif()
 set(variables "PTXLOOM_EMULATOR=$<TARGET_FILE:ptxloom_emulator>"
   "PTXLOOM_PEER_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache")
 
 # Only `ctest -C slow` runs those whose names start with `slow`.
 function(add_peer_test name script)
-  set(configurations "")
   if(name MATCHES "^slow")
-    set(configurations CONFIGURATIONS slow)
+    set(only SLOW)
   endif()
-  add_test(NAME peers.${name} COMMAND ${python} ${script} ${configurations}
-    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-  set_tests_properties(peers.${name} PROPERTIES LABELS peers SKIP_RETURN_CODE 77
-    ENVIRONMENT "${variables};PTXLOOM_EMULATOR_SANITIZE=1;${ARGN}")
+  ptxloom_add_python_test(peers.${name} ${script} ${only} PYTHON 3.11
+    LABELS peers ENVIRONMENT ${variables} PTXLOOM_EMULATOR_SANITIZE=1 ${ARGN})
 endfunction()
 
 # It leaves cache/*/*.ptx, which the static checks' tests read too.
@@ -67,5 +59,6 @@ add_peer_test(bindings test_bindings.py PTXLOOM_EMULATOR_ARCH=sm_90
   "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/driver")
 
 add_custom_target(emulator_benchmark
-  COMMAND ${CMAKE_COMMAND} -E env ${variables} PTXLOOM_EMULATOR_ARCH=sm_90 ${python} benchmark.py
+  COMMAND ${CMAKE_COMMAND} -E env ${variables} PTXLOOM_EMULATOR_ARCH=sm_90
+    "${Python3_EXECUTABLE}" -B benchmark.py
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" DEPENDS ptxloom_emulator USES_TERMINAL VERBATIM)

@@ -11,5 +11,4 @@ foreach(target IN ITEMS sm_80 sm_90a sm_100f)
     LABELS unit ENVIRONMENT "PTXLOOM_DRIVER=$<TARGET_FILE:ptxloom_emulator>")
 endforeach()
 
-add_test(NAME program.splits COMMAND ptxloom_cli test "${CMAKE_CURRENT_SOURCE_DIR}/splits.yaml")
-set_tests_properties(program.splits PROPERTIES LABELS kernels)
+ptxloom_add_spec_test(program.splits "${CMAKE_CURRENT_SOURCE_DIR}/splits.yaml" LABELS kernels)

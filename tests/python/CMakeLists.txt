@@ -3,7 +3,6 @@
 if(PTXLOOM_SANITIZE) # Python cannot load a sanitized library.
   return()
 endif()
-find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
 
 # The test is skipped unless Python can run the statement `needs`.
 function(add_python_test name needs)

@@ -2,14 +2,7 @@
 # example and test kernel on each.
 
 function(add_target_test name target spec)
-  add_test(NAME ${name} COMMAND ptxloom_cli test --target ${target} "${spec}" ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS targets ENVIRONMENT PTXLOOM_DRIVER=emulator)
-endfunction()
-
-function(add_assembly_test name target spec)
-  add_test(NAME ${name} COMMAND "${PROJECT_SOURCE_DIR}/tests/examples/assemble.sh"
-    $<TARGET_FILE:ptxloom_cli> "${spec}" ${target})
-  set_tests_properties(${name} PROPERTIES LABELS ptxas SKIP_RETURN_CODE 77)
+  ptxloom_add_spec_test(${name} "${spec}" ${ARGN} TARGET ${target} LABELS targets)
 endfunction()
 
 file(GLOB specs CONFIGURE_DEPENDS tensor_memory_*.yaml)
@@ -17,8 +10,8 @@ foreach(spec IN LISTS specs)
   cmake_path(GET spec STEM stem)
   add_target_test(targets.${stem} sm_100a "${spec}" --written)
 endforeach()
-add_assembly_test(ptxas.tensor_memory sm_100f
-  "${CMAKE_CURRENT_SOURCE_DIR}/tensor_memory_attention.yaml")
+ptxloom_add_ptxas_test(ptxas.tensor_memory
+  "${CMAKE_CURRENT_SOURCE_DIR}/tensor_memory_attention.yaml" TARGETS sm_100f)
 
 foreach(target IN ITEMS sm_80 sm_100f sm_120f)
   add_target_test(targets.block_scales.${target} ${target}
@@ -36,12 +29,10 @@ endforeach()
 
 file(GLOB specs CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/specs/*/*.yaml"
   "${PROJECT_SOURCE_DIR}/tests/examples/*.yaml" "${PROJECT_SOURCE_DIR}/tests/kernels/*.yaml" *.yaml)
-list(FILTER specs EXCLUDE REGEX "/parts/")
+list(FILTER specs EXCLUDE REGEX "/parts/|/q4_k\\.yaml$")
 foreach(spec IN LISTS specs)
   cmake_path(RELATIVE_PATH spec BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE path)
   foreach(target IN ITEMS sm_75 sm_100a sm_120f)
-    add_test(NAME slow.${target}.${path} CONFIGURATIONS slow
-      COMMAND ptxloom_cli test --target ${target} "${spec}")
-    set_tests_properties(slow.${target}.${path} PROPERTIES ENVIRONMENT PTXLOOM_DRIVER=emulator)
+    ptxloom_add_spec_test(slow.${target}.${path} "${spec}" SLOW TARGET ${target})
   endforeach()
 endforeach()

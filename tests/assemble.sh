@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # assemble.sh PTXLOOM SPEC TARGET...
 # ptxas must take every entry for every target, and may spill registers only in general entries,
-# or as many bytes as MOST_SPILT says.
+# or as many bytes as MOST_SPILLED says.
 # Its machine code must leave the registers of a running wgmma alone.
 set -euo pipefail
 ptxloom=$1 spec=$2 status=0
@@ -14,7 +14,7 @@ for target in "$@"; do
     "$ptxloom" ptx "$spec" --target "$target" >"$work/module.ptx"
     ptxas -v -arch="$target" "$work/module.ptx" -o "$work/module.cubin" 2>"$work/log" ||
         { cat "$work/log"; exit 1; }
-    awk -v target="$target" -v most="${MOST_SPILT:-0}" \
+    awk -v target="$target" -v most="${MOST_SPILLED:-0}" \
         -v expected="$(grep -c '\.entry' "$work/module.ptx")" '
         /Function properties for/ { entry = $NF }
         /spill stores/ {
@@ -26,7 +26,7 @@ for target in "$@"; do
     ' "$work/log"
     grep -q wgmma "$work/module.ptx" || continue
     if command -v nvdisasm >/dev/null && command -v python3 >/dev/null; then
-        python3 -B "$(dirname "$0")/../../bench/peers/sass_hazards.py" "$work/module.cubin"
+        python3 -B "$(dirname "$0")/../bench/peers/sass_hazards.py" "$work/module.cubin"
     else
         echo "Checking wgmma's registers needs nvdisasm and Python 3."
         status=77
