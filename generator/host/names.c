@@ -126,7 +126,7 @@ const char **param_names(const CUnit *unit, const Kernel *kernel) {
     return names;
 }
 
-const char **field_names(const CUnit *unit, const Record *record) {
+static const char **field_names(const CUnit *unit, const Record *record) {
     Map taken = {.arena = unit->arena};
     const char **names = NEW_ARRAY(unit->arena, const char *, record->fields.count);
     for (int i = 0; i < record->fields.count; i++) {
@@ -139,7 +139,7 @@ const char **field_names(const CUnit *unit, const Record *record) {
     return names;
 }
 
-const char *c_type(const CUnit *unit, ElementType type) {
+static const char *c_type(const CUnit *unit, ElementType type) {
     static const char *const scalars[TYPE_COUNT] = {
         "bool",         "uint8_t",     "uint8_t", "int8_t",       "uint8_t",
         "int16_t",      "uint16_t",    "int32_t", "uint32_t",     "int64_t",

@@ -7,11 +7,8 @@
 /* A launcher's or a record's name, with the prefix. */
 const char *global_name(const CUnit *unit, const char *name);
 
-/* The names of a kernel's params or a record's fields, altered where C or C++ would trip. */
+/* The names of a kernel's params, altered where C or C++ would trip. */
 const char **param_names(const CUnit *unit, const Kernel *kernel);
-const char **field_names(const CUnit *unit, const Record *record);
-
-const char *c_type(const CUnit *unit, ElementType type);
 
 /* `typedef struct ... } name;` */
 const char *record_definition(const CUnit *unit, const Record *record);

@@ -155,7 +155,7 @@ static inline bool is_operation(const Value *value, Operation operation) {
     return value->kind == VALUE_OPERATION && value->operation == operation;
 }
 
-/* Whether its operands start as AT_OFFSET and its kin say. */
+/* Whether its operands start as AT_OFFSET and the rest say. */
 static inline bool is_access(const Value *value) {
     return op_table[value->kind].attribute == WITH_TRANSFER;
 }
@@ -356,9 +356,6 @@ ValueList find_needed_values(Graph *graph, ValueList roots);
 
 /* The op that defines a pinned value: itself, or its loop or branch. */
 Value *defining_op(Value *value);
-
-/* The op of `region` that is `op` or holds it. */
-Value *op_within(const Region *region, Value *op);
 
 int list_find(ValueList list, const Value *value); /* -1 if it is not there */
 void list_remove(ValueList *list, const Value *value);

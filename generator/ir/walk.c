@@ -157,12 +157,6 @@ Value *defining_op(Value *value) {
     return op_has(value, OWNED) ? value->scope->owner : value;
 }
 
-Value *op_within(const Region *region, Value *op) {
-    while (op->scope != region)
-        op = op->scope->owner;
-    return op;
-}
-
 /* Both search from the end, where passes do their work. */
 int list_find(ValueList list, const Value *value) {
     int at = list.count - 1;

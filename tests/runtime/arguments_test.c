@@ -278,6 +278,10 @@ TEST(narrow_floats_round_and_saturate) {
     assert_true(ptxloom_bf16_to_float((ptxloom_bf16){0x4049}) == 3.140625);
     assert_true(ptxloom_e4m3_to_float(ptxloom_e4m3_from_float(1e9F)) == 448);
     assert_true(ptxloom_e5m2_to_float(ptxloom_e5m2_from_float(-1e9F)) == -57344);
+    assert_int_equal(ptxloom_e2m1_from_float(-2.5F), 0xc); /* a tie, which goes to -2 */
+    assert_true(ptxloom_e2m1_to_float(ptxloom_e2m1_from_float(1e9F)) == 6);
+    assert_int_equal(ptxloom_e8m0_from_float(3), 129); /* it rounds up */
+    assert_true(ptxloom_e8m0_to_float(126) == 0.5);
 }
 
 int main(void) {

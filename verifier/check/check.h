@@ -84,7 +84,4 @@ typedef struct ParityReport {
 ParityReport check_parity(Arena *arena, const ParityKernel *single, const ParityKernel *batched,
                           const ParityOptions *options);
 
-/* The parameter that `name` stands for, as in ParityOptions.batch_param; or -1. */
-int find_batch_param(const PtxFunction *function, const char *name);
-
 #endif

@@ -3,7 +3,8 @@
  * and the types in which data is loaded and converted. */
 #include "verifier/check/checker.h"
 
-int find_batch_param(const PtxFunction *function, const char *name) {
+/* The parameter that `name` stands for, as in ParityOptions.batch_param; or -1. */
+static int find_batch_param(const PtxFunction *function, const char *name) {
     size_t length = strlen(name);
     int found = -1;
     for (int i = 0; i < function->params.count; i++) {

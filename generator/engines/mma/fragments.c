@@ -120,7 +120,8 @@ bool place_operand(Unit *unit, Value *value, int side, int side_bits, bool anyho
     return false;
 }
 
-bool is_chained(const Value *value, const DotContext *context) {
+/* Whether a dot takes another's result as an operand, or gives one to another. */
+static bool is_chained(const Value *value, const DotContext *context) {
     return context->held[0] || context->held[1] ||
            ((value->operands[1]->axes ^ value->operands[2]->axes) & context->summed);
 }

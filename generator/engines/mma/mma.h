@@ -39,9 +39,6 @@ Bits scale_bits(const AxisTable *table, const Dot *dot, int side);
 /* Whether the second operand would do better as the first. */
 bool should_swap(const AxisTable *table, const Value *dot, const DotContext *context);
 
-/* Whether a dot takes another's result as an operand, or gives one to another. */
-bool is_chained(const Value *dot, const DotContext *context);
-
 /* Fills in m, n and k, after swapping the operands if told to. */
 void find_sides(Unit *unit, Value *dot, const DotContext *context, bool swap);
 

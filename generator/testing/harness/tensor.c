@@ -148,7 +148,7 @@ Leaves element_leaves(Arena *arena, ElementType type) {
 
 /* ---- Arrays ---- */
 
-ScalarType array_type_of(ElementType type) {
+static ScalarType array_type_of(ElementType type) {
     if (type.scalar == TYPE_U4 || type.scalar == TYPE_I4)
         return type.scalar == TYPE_U4 ? TYPE_U8 : TYPE_I8;
     return type.record ? TYPE_U8 : npy_dtype(type.scalar) ? type.scalar : TYPE_F32;

@@ -87,8 +87,6 @@ Leaves element_leaves(Arena *arena, ElementType type);
 
 /* ---- As arrays: floats that NumPy lacks are f32, and a record is one more dimension of u8 ---- */
 
-ScalarType array_type_of(ElementType type);
-
 /* Gives NULL, or else why the array does not suit the tensor, in words that follow its name. */
 const char *tensor_from_array(Arena *arena, Tensor *tensor, const Array *array);
 

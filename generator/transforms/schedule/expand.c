@@ -182,13 +182,12 @@ static void open_overlap(Expander *expander, Overlap *overlap, Value *behind) {
     Graph *graph = expander->graph;
     const Control *loop = expander->loop;
     const State *state = &expander->state;
-    overlap->now = iteration_at(expander->graph, expander->loop, overlap->counter);
-    overlap->behind = iteration_at(expander->graph, expander->loop, behind);
+    overlap->now = iteration_at(graph, loop, overlap->counter);
+    overlap->behind = iteration_at(graph, loop, behind);
     if (overlap->phase == STEADY && expander->late) {
-        Value *rest = binary(graph, OP_SUB, loop_end(expander->loop), behind);
-        value_map_set(&overlap->behind.values,
-                      binary(graph, OP_SUB, loop_end(expander->loop), loop->counter),
-                      with_integer(graph, OP_MAX, rest, loop_step(expander->loop)));
+        Value *rest = binary(graph, OP_SUB, loop_end(loop), behind);
+        value_map_set(&overlap->behind.values, binary(graph, OP_SUB, loop_end(loop), loop->counter),
+                      with_integer(graph, OP_MAX, rest, loop_step(loop)));
     }
     for (int i = 0; i < loop->merges.count; i++) {
         const Value *merge = loop->merges.items[i];
@@ -244,10 +243,9 @@ static Overlap run_kernel_iteration(Expander *expander, Phase phase, Value *coun
     if (phase != EPILOGUE && ahead) {
         overlap.newer =
             expander->state.fetched.count
-                ? carried_counter(expander->graph, expander->loop,
-                                  VEC_LAST(expander->state.fetched))
+                ? carried_counter(graph, expander->loop, VEC_LAST(expander->state.fetched))
                 : with_integer(graph, OP_ADD, counter, (ahead - 1) * loop_step(expander->loop));
-        overlap.newest = next_iteration(expander->graph, expander->loop, overlap.newer);
+        overlap.newest = next_iteration(graph, expander->loop, overlap.newer);
     }
     open_overlap(expander, &overlap, behind);
     FOR_EACH (const Task, task, expander->schedule.tasks) {
@@ -315,15 +313,14 @@ static void make_steady_state(Expander *expander, Value *low, bool is_known_to_r
         filter =
             binary(graph, OP_EQ, cast(graph, TYPE_I32, counter), expander->state.fetched.items[0]);
     if (filter) {
-        Iteration iteration = iteration_at(expander->graph, expander->loop, counter);
+        Iteration iteration = iteration_at(graph, expander->loop, counter);
         pinned_value(graph,
                      (Value){VALUE_FILTER, OPERANDS(substitute(graph, filter, &iteration.values))});
     }
-    run_kernel_iteration(
-        expander, STEADY, counter,
-        expander->state.previous
-            ? carried_counter(expander->graph, expander->loop, expander->state.previous)
-            : with_integer(graph, OP_SUB, counter, loop_step(expander->loop)));
+    run_kernel_iteration(expander, STEADY, counter,
+                         expander->state.previous
+                             ? carried_counter(graph, expander->loop, expander->state.previous)
+                             : with_integer(graph, OP_SUB, counter, loop_step(expander->loop)));
     FOR_EACH (Variable, variable, variables) {
         *variable->value = carry(graph, variable->carried, *variable->value);
         (*variable->value)->layout = variable->carried->layout;
@@ -335,12 +332,11 @@ static void make_epilogue(Expander *expander) {
     Graph *graph = expander->graph;
     const Control *loop = expander->loop;
     State *state = &expander->state;
-    Value *low = loop->counter->operands[0], *high = loop_end(expander->loop);
+    Value *low = loop->counter->operands[0], *high = loop_end(loop);
     Value *length = with_integer(graph, OP_SUB, binary(graph, OP_SUB, high, low), 1);
-    Value *last = state->previous
-                      ? carried_counter(expander->graph, expander->loop, state->previous)
-                      : binary(graph, OP_ADD, low,
-                               with_integer(graph, OP_AND, length, -loop_step(expander->loop)));
+    Value *last = state->previous ? carried_counter(graph, loop, state->previous)
+                                  : binary(graph, OP_ADD, low,
+                                           with_integer(graph, OP_AND, length, -loop_step(loop)));
     for (int i = 0; i < expander->schedule.tasks.count && !filter_of(loop); i++) {
         if (state->held[i])
             refine_known(state->held[i], (Known){0, INT32_MAX, UINT64_MAX});
@@ -362,7 +358,7 @@ static void make_prologue(Expander *expander, Value *first) {
     for (int t = 0; t < schedule->ahead; t++) {
         if (t) {
             newer = newest;
-            newest = next_iteration(expander->graph, expander->loop, newest);
+            newest = next_iteration(graph, expander->loop, newest);
         }
         FOR_EACH (const Task, task, schedule->tasks) {
             Value *counter = task->stage == -schedule->ahead ? newest : newer;
@@ -432,15 +428,14 @@ static void expand_loop(Expander *expander, const Value *op) {
     bool skewed = start_state(expander);
     Value *low = loop->counter->operands[0];
     if (expander->schedule.ahead || expander->late)
-        low = find_iteration(expander->graph, expander->loop, low);
+        low = find_iteration(graph, loop, low);
     /* ptxas runs wgmma one at a time if a path that skips the loop joins before the last wait. */
-    Value *branch =
-        skewed ? open_branch(graph, binary(graph, OP_LT, low, loop_end(expander->loop))) : NULL;
+    Value *branch = skewed ? open_branch(graph, binary(graph, OP_LT, low, loop_end(loop))) : NULL;
     Value *drain = make_drain(expander, !skewed);
     make_prologue(expander, low);
     if (expander->late) {
         run_kernel_iteration(expander, PEELED, low, low);
-        low = with_integer(graph, OP_ADD, low, loop_step(expander->loop));
+        low = with_integer(graph, OP_ADD, low, loop_step(loop));
     }
     graph->location = op->location;
     make_steady_state(expander, low, skewed && !expander->late);

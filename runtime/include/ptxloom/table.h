@@ -13,9 +13,9 @@
  *     x: extents 1 2, strides 2 4;   grid: 7 4 4
  *
  * Files that users have committed must build and run with every later runtime, and a later file
- * must at least build with this one, to be refused in words. So no struct here will ever change,
- * and no number will change its meaning. The format grows by new operations and new *extras*, and a
- * table's `version` is the oldest that has all that it uses.
+ * must at least build with this one, to be refused with a message. So no struct here will ever
+ * change, and no number will change its meaning. The format grows by new operations and new
+ * *extras*, and a table's `version` is the oldest that has all that it uses.
  *
  * Extras are NULL, or records that end with a 0: a tag, a count, and that many words, which may
  * number slots. */

@@ -116,7 +116,6 @@ _Noreturn void refuse(CUresult code, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* ---- objects.c */
 
-void *need_host_memory(size_t bytes);
 void *new_object(Kind kind, size_t bytes, Context *context, void (*release)(Object *object));
 void destroy_object(Object *object);
 

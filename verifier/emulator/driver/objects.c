@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-void *need_host_memory(size_t bytes) {
+static void *need_host_memory(size_t bytes) {
     void *memory = calloc(1, bytes ? bytes : 1);
     if (!memory)
         refuse(CUDA_ERROR_OUT_OF_MEMORY, "the host is out of memory");
