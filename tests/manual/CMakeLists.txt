@@ -5,6 +5,9 @@ add_test(NAME manual.specs
   COMMAND sh "${CMAKE_CURRENT_SOURCE_DIR}/specs.sh" $<TARGET_FILE:ptxloom_cli> ${pages})
 set_tests_properties(manual.specs PROPERTIES LABELS unsanitized)
 add_test(NAME manual.links COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/links.sh" ${pages})
+add_test(NAME manual.commands COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/commands.sh" ${pages})
+set_tests_properties(manual.commands PROPERTIES
+  ENVIRONMENT "SOURCE=${PROJECT_SOURCE_DIR};BUILD=${PROJECT_BINARY_DIR}")
 
 if(PTXLOOM_INSTALL AND NOT PTXLOOM_SANITIZE)
   foreach(page IN ITEMS debugging tutorial)
