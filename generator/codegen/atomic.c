@@ -12,8 +12,8 @@ static const char *operation_word(Operation operation) {
     }
 }
 
-/* From what was found, in register 0 of its class, and $1, to what should be there, in register 1.
- * A NaN that is found stays, and one that is offered wins. */
+/* The PTX that combines the old element, in temporary 0 of its register class, with the operand $1,
+ * into temporary 1. If either is NaN, so is the result. */
 static const char *combination(Unit *unit, Operation operation, ScalarType type, char letter) {
     Arena *arena = unit->graph->arena;
     if (operation == OP_ADD && unit_has(unit, HAS_BF16))
@@ -86,7 +86,8 @@ const char *vector_atomic_text(Arena *arena, Words words) {
                          words.count > 1 ? register_list(arena, '$', 1, words.count) : "$1");
 }
 
-/* Only the first copy of each element does it. A conversion hands the result to the others. */
+/* Where threads hold copies of an element, only the first does the atomic. A layout conversion
+ * then hands the result to the others. */
 void lower_atomic_fetch(Lowerer *lowerer, Value *op) {
     Tile *tile = lower_copy_of(lowerer, op, op->operands[AT_VALUE], op->layout);
     Value **starts = lower_over(lowerer, op->operands[AT_START], op->layout, &tile->registers);

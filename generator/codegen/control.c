@@ -2,7 +2,7 @@
  */
 #include "generator/codegen/lowerer.h"
 
-/* One side of each carried value or join, in its own layout. */
+/* Lowers operand `side` of each carried value or join, in that merge's layout. */
 static Tile **lower_merges(Lowerer *lowerer, const Control *control, int side) {
     Tile **tiles = NEW_ARRAY(lowerer->graph->arena, Tile *, control->merges.count);
     for (int i = 0; i < control->merges.count; i++) {
@@ -106,7 +106,7 @@ void lower_filter(Lowerer *lowerer, Value *filter) {
     pinned_value(lowerer->graph, (Value){VALUE_FILTER, OPERANDS(condition)});
 }
 
-/* Leaves the joined tiles in the first side's. */
+/* Closes the branch, and replaces each element of `tiles` by its join with that of `others`. */
 static void join_sides(Graph *graph, Value *branch, int count, Tile **tiles, Tile **others) {
     close_control(graph, branch);
     for (int i = 0; i < count; i++) {

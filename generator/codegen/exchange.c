@@ -1,7 +1,7 @@
 /* Moves single values between threads, by shuffles or in shared memory, and lowers reshapes. */
 #include "generator/codegen/lowerer.h"
 
-/* What moves between threads has 32 or 64 bits. */
+/* Widens a value to 32 bits if it is narrower, since values move between threads as whole words. */
 static Value *as_word(Graph *graph, Value *value) {
     if (value->type == TYPE_BOOL)
         return where(graph, value, integer(graph, TYPE_U32, 1), integer(graph, TYPE_U32, 0));
@@ -87,7 +87,7 @@ void trade_between_warps(Lowerer *lowerer, const Buffer *buffer, uint32_t thread
     }
 }
 
-/* The bits that it fixes number registers or lanes. Those that it flips may number warps too. */
+/* A reshape fixes only register and lane bits. It may flip warp bits too. */
 void lower_reshape(Lowerer *lowerer, Value *op) {
     Graph *graph = lowerer->graph;
     const Reshape *reshape = op->reshape;

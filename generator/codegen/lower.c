@@ -29,7 +29,7 @@ static void lower_barrier(Lowerer *lowerer, Value *barrier) {
     emit_barrier(lowerer);
 }
 
-/* Those who read it work out where it is. */
+/* A view needs no code: its users compute its address. */
 static void lower_view(Lowerer *lowerer, Value *view) {
     (void)lowerer, (void)view;
 }

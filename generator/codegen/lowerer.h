@@ -44,12 +44,13 @@ void define_scalar(Lowerer *lowerer, const Value *value, Value *scalar);
 
 Tile *new_tile(Lowerer *lowerer, const Value *value, const Layout *layout, AxisSet axes);
 
-/* A value in a layout. A pinned one must have been defined, and agrees with the layout. */
-const Tile *lower_value(Lowerer *lowerer, Value *value, const Layout *layout);
-Value *lower_scalar(Lowerer *lowerer, Value *value);
 void define_tile(Lowerer *lowerer, const Value *value, const Tile *tile);
 
-/* The same, broadcast to another tile's registers. */
+/* This thread's share of a value. A pinned value must be defined already, in this layout. */
+const Tile *lower_value(Lowerer *lowerer, Value *value, const Layout *layout);
+Value *lower_scalar(Lowerer *lowerer, Value *value);
+
+/* Like lower_value, but broadcast to another tile's registers. */
 Value **lower_over(Lowerer *lowerer, Value *value, const Layout *layout, const Bits *registers);
 
 /* A new tile with the axes of `shape`, holding `value` broadcast to those. */
@@ -95,9 +96,10 @@ static inline void add_operand(Call *call, Value *operand) {
     call->operands[call->count++] = operand;
 }
 
-/* `results` may be NULL if it has none. */
+/* `results` may be NULL if the instruction has none. */
 void emit_call(Lowerer *lowerer, Call call, Placement placement, Value **results);
-/* One that is printed at its first use; and one of its several results. */
+
+/* A pure instruction is printed at its first use. result_of picks one of several results. */
 Value *pure_instruction(Lowerer *lowerer, Instruction instruction, Value **operands, int count);
 Value *result_of(Graph *graph, Value *instruction, int index);
 void emit_effect(Lowerer *lowerer, const char *text);
@@ -114,7 +116,7 @@ void finish_loads(Lowerer *lowerer);
 /* Works out a value here rather than at its first use. */
 void make_here(Lowerer *lowerer, Value *value);
 
-/* How a run of elements travels: in `count` registers of a type. */
+/* How a run of elements is packed for a load or store: in `count` registers of `type`. */
 typedef struct Words {
     ScalarType element, type;
     int elements, count;
@@ -166,8 +168,8 @@ void lower_store(Lowerer *lowerer, Value *store);
 Value *shared_base(Lowerer *lowerer);
 Value *add_padding(Graph *graph, const Swizzle *swizzle, Value *offset);
 
-/* Where a buffer starts; where the stage that some contents lie in does; and how far that is from
- * the base, in units of some bytes. */
+/* The address of a buffer; the address of the stage that holds `contents`; and that stage's offset
+ * from shared_base, in units of `unit` bytes. */
 Value *buffer_address(Lowerer *lowerer, const Buffer *buffer);
 Value *contents_address(Lowerer *lowerer, const Value *contents);
 Value *contents_offset(Lowerer *lowerer, const Value *contents, int unit);
@@ -211,14 +213,15 @@ typedef enum Shuffle { SHUFFLE_INDEX, SHUFFLE_UP, SHUFFLE_XOR } Shuffle;
 
 Value *emit_shuffle(Lowerer *lowerer, Shuffle mode, Value *value, Value *lane);
 
-/* Of 32 or 64 bits each. `guard` may be NULL, and the loads are of a power of two, aligned. */
+/* Values have 32 or 64 bits, and `guard` may be NULL. The loads' `count` is a power of two, and
+ * their address is aligned to it. */
 void emit_shared_store(Lowerer *lowerer, Value *address, int64_t offset, Value *value,
                        Value *guard);
 void emit_shared_loads(Lowerer *lowerer, Value *address, int64_t offset, ScalarType type, int count,
                        Value **values);
 
-/* Replaces each value by that of the thread which differs in some bits, as many at a time as the
- * buffer holds. None is wider than the first. */
+/* Swaps values with the thread whose number is this one's XOR `threads`, through the buffer, in as
+ * many rounds as it takes. No value is wider than the first. */
 void trade_between_warps(Lowerer *lowerer, const Buffer *buffer, uint32_t threads, Value **values,
                          int count);
 void lower_reshape(Lowerer *lowerer, Value *op);
@@ -230,7 +233,7 @@ void lower_sort(Lowerer *lowerer, Value *op);
 
 /* ---- atomic.c ---- */
 
-/* For one element, whose address is $0 and whose operand is $1. */
+/* The PTX of an atomic on one element, whose address is $0 and whose operand is $1. */
 const char *atomic_text(Lowerer *lowerer, const Value *op);
 const char *vector_atomic_text(Arena *arena, Words words);
 void lower_atomic_fetch(Lowerer *lowerer, Value *op);
@@ -261,11 +264,12 @@ void wait_for_phase(Lowerer *lowerer, Value *barrier, int64_t offset, Value *par
 /* Where another block of the cluster has this address of shared memory. */
 Value *address_in_block(Lowerer *lowerer, Value *address, Value *rank);
 
-/* The address of a stage's *full* barrier, less the offset that it gives. */
+/* A stage's *full* barrier is at the result plus `*offset`. */
 Value *full_barrier(Lowerer *lowerer, const Pipeline *pipeline, Value *stage, int64_t *offset);
-/* Waits until a side's next stage is empty, or full, and gives its number. */
+/* Waits until the next stage is empty, if the role `produces`, or else full. Gives its number. */
 Value *wait_for_stage(Lowerer *lowerer, const Pipeline *pipeline, bool produces, Value *guard);
-/* Arrives at its *empty* barrier: in this block, unless `remote` is where another's memory starts.
+/* Arrives at a stage's *empty* barrier: this block's, or that of the block whose shared memory
+ * starts at `remote`.
  */
 void release_stage(Lowerer *lowerer, const Pipeline *pipeline, Value *remote, Value *stage,
                    Value *guard);
@@ -296,12 +300,14 @@ static inline int issuing_blocks(const Lowerer *lowerer) {
     return lowerer->unit->graph->issuer == ISSUER_OF_PAIR ? 2 : 1;
 }
 
-/* Before the entry's first barrier; after it, in each role; and last of all. */
+/* Allocate before the entry's first barrier, find the address after it in each role, and free last
+ * of all. */
 void allocate_tensor_memory(Lowerer *lowerer);
 void find_tensor_memory(Lowerer *lowerer);
 void free_tensor_memory(Lowerer *lowerer);
 
-/* A stage of a buffer, from one of the lowerer's bases. `stage` may be NULL if it has only one. */
+/* The address of a buffer's stage. `base` is tensor_base or warp_tensor_base, and `stage` may be
+ * NULL if the buffer has only one. */
 Value *tensor_address(Graph *graph, Value *base, const Buffer *buffer, Value *stage);
 
 /* Which of their two stages the next dot takes its scales from. */
@@ -340,7 +346,7 @@ void lower_role(Lowerer *lowerer, Value *role);
 void lower_warpgroup(Lowerer *lowerer, Value *warpgroup);
 void lower_order(Lowerer *lowerer, Value *op);
 
-/* Among the threads that share tiles. */
+/* A barrier among the threads that share tiles. */
 void emit_barrier(Lowerer *lowerer);
 void emit_warpgroup_barrier(Lowerer *lowerer);
 

@@ -9,7 +9,7 @@
  * puts what came before it in front of its own results. */
 #include "generator/codegen/lowerer.h"
 
-/* The map h -> a * h + b of a linear scan. Any other has only `b`, and nothing at all has neither.
+/* The map h -> a * h + b of a linear scan. Other scans use only `b`. The identity has neither.
  */
 typedef struct Term {
     Value *a, *b;

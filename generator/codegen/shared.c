@@ -250,7 +250,7 @@ void lower_shared_load(Lowerer *lowerer, Value *load) {
     define_tile(lowerer, load, tile);
 }
 
-/* The move keeps the loads that start from it from floating above here. */
+/* The copy pins the address, so that pure loads from it are not hoisted above this op. */
 void lower_address(Lowerer *lowerer, Value *address) {
     define_scalar(lowerer, address,
                   emit_copy(lowerer, contents_address(lowerer, address->operands[0])));
@@ -269,8 +269,8 @@ static Value *bytes_before(Lowerer *lowerer, const Value *copy, Value *end, Valu
     return where(graph, mask, with_integer(graph, OP_MUL, left, size), integer(graph, TYPE_I32, 0));
 }
 
-/* Where the mask is false the copy reads nothing, and fills its bytes with zeros. */
-/* What one cp.async would do, an element at a time. */
+/* Does what one cp.async would, an element at a time. Where the mask is false it reads nothing, and
+ * writes zeros. */
 static void copy_unaligned(Lowerer *lowerer, const Value *copy, Call call, Value *mask) {
     Graph *graph = lowerer->graph;
     int size = type_bytes(copy->type);

@@ -84,7 +84,7 @@ void find_tensor_memory(Lowerer *lowerer) {
     lowerer->dots_issued = emit_copy(lowerer, integer(graph, TYPE_I32, 0));
 }
 
-/* A cluster's blocks have just met. */
+/* In a cluster, the blocks have just passed a cluster barrier, so no other barrier is needed. */
 void free_tensor_memory(Lowerer *lowerer) {
     const Graph *tiles = lowerer->unit->graph;
     if (!tiles->cluster)
@@ -169,7 +169,7 @@ static bool is_awaited_at_once(const Value *dot) {
            ops->items[next]->constant.integer < RING;
 }
 
-/* Only then do the waits themselves see every phase of the ring. */
+/* If every dot is awaited at once, those waits see every phase of the dots' mbarriers. */
 static bool are_all_awaited_at_once(Graph *graph) {
     ValueList ops = pinned_values(graph, graph->body);
     FOR_EACH (Value *, op, ops) {
@@ -179,7 +179,7 @@ static bool are_all_awaited_at_once(Graph *graph) {
     return true;
 }
 
-/* All then make sure that the next dot's barrier is free. */
+/* Commits the dot. All threads then make sure that the next dot's mbarrier is free. */
 void end_issue(Lowerer *lowerer, Value *branch) {
     if (!branch)
         return;

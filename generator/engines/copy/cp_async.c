@@ -4,7 +4,8 @@
 
 enum { NARROWEST_COPY = 4 };
 
-/* A copy can stand in for vectors that are not aligned, but not for any other lack. */
+/* cp.async has a fallback for vectors that are not aligned, but none for a launch-invariant
+ * condition on the vector's width. */
 static bool is_sure_of_its_runs(Graph *graph, const Value *load) {
     ValueList conditions = list_conjuncts(graph, load->operands[AT_WIDE]);
     FOR_EACH (Value *, condition, conditions) {

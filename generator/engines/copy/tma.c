@@ -108,7 +108,7 @@ static Value *await(Unit *unit, Batch *batch, Iteration *iteration, Value *stage
     return stage;
 }
 
-/* A negative stage is none. */
+/* A negative stage means that there is nothing to release. */
 static void release(Unit *unit, Batch *batch, Value *stage) {
     Graph *graph = unit->graph;
     Value *is_one = binary(graph, OP_LE, integer(graph, TYPE_I32, 0), stage);

@@ -145,7 +145,7 @@ static void add_scales(Lowerer *lowerer, const Value *value, Value *stage, const
     }
 }
 
-/* Each is the first one plus a constant, which ptxas adds in one instruction. */
+/* Each descriptor is the first one plus a constant, which ptxas adds in one instruction. */
 static Value *next_descriptor(Graph *graph, Value *first, const SharedOperand *operand,
                               uint32_t block, uint32_t slice) {
     return with_integer(graph, OP_ADD, first,

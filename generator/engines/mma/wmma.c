@@ -78,7 +78,7 @@ static void sync_warp(Lowerer *lowerer) {
     emit_effect(lowerer, "bar.warp.sync -1;");
 }
 
-/* A scalar is the same in any order. */
+/* Moves the accumulator into wmma's fragments. A scalar is the same in any order, and stays put. */
 static void into_fragments(Lowerer *lowerer, const Value *value, Tile *tile) {
     const char *load = string_format(
         lowerer->graph->arena, "wmma.load.c.sync.aligned.row.m16n16k16.shared.f32 %s, [$0], %d;",

@@ -11,7 +11,7 @@
  * a mask only if `remask`. */
 Value *zero_by_masks(Graph *graph, Value *value, Value *condition, bool remask);
 
-/* The same by any means. */
+/* The same, but it falls back on a select, and so never gives NULL. */
 Value *zero_unless(Graph *graph, Value *value, Value *condition);
 
 #endif

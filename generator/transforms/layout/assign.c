@@ -22,7 +22,7 @@ static Origin origin_of(Chooser *chooser, const Value *value) {
     return find_origin(chooser->graph, &chooser->origins, value);
 }
 
-/* That of an op's operands, taken together. */
+/* The origin of an op's operands, taken together. */
 static Origin heaviest_origin(Chooser *chooser, const Value *op) {
     Value *together = arena_copy(chooser->graph->arena, op, sizeof *op);
     together->pinned = false;

@@ -305,7 +305,7 @@ Value *in_layout(Converter *converter, Value *value, const Layout *layout) {
 
 /* ---- Ops ---- */
 
-/* Whether it depends on a load of what the pass writes. What is found not to is kept in mind. */
+/* Whether `root` depends on a load of what the pass writes. Values that do not are remembered. */
 static bool may_race(Converter *converter, Value *root) {
     Arena *arena = converter->graph->arena;
     ValueMap seen = {.arena = arena};

@@ -24,8 +24,8 @@ typedef struct Converter {
 
 /* ---- conversions.c ---- */
 
-/* The version of a value that one of the converter's maps has for a layout and can be used here, or
- * NULL. */
+/* Looks in one of the converter's maps for `value` in this layout. NULL unless a version is there
+ * and in scope. */
 Value *recall_version(const Converter *converter, const ValueMap *map, const Value *value,
                       const Layout *layout);
 Value *remember_version(Converter *converter, ValueMap *map, const Value *value,

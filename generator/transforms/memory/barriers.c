@@ -99,7 +99,7 @@ static bool add_range(Fencer *fencer, Touches *pending, Touch touch) {
     return true;
 }
 
-/* True if it tells something new. */
+/* Returns whether `pending` grew. */
 static bool add_touch(Fencer *fencer, Touches *pending, Touch touch) {
     return touch.access ? add_access(fencer, pending, touch) : add_range(fencer, pending, touch);
 }
