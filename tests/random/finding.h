@@ -20,7 +20,7 @@ typedef enum Result {
 /* What a child tells its parent. */
 typedef struct Finding {
     Result result;
-    int cases, assembled, on_tensor_cores, on_wgmma, in_clusters, with_windows, rewritten;
+    int cases, assembled, on_tensor_cores, on_wgmma, in_clusters, with_windows, rewritten, grown;
     long long compared, unchecked;
     char message[MESSAGE_BYTES];
 } Finding;

@@ -4,6 +4,7 @@
  *     random_specs FIRST COUNT [--ptxas PATH EVERY] [--shrink TESTS] [--large] [--print]
  *
  * A failure is shrunk, and printed as a spec. */
+#include "generator/testing/harness/invariance.h"
 #include "tests/random/checks.h"
 #include "tests/random/finding.h"
 #include "tests/random/writer.h"
@@ -42,6 +43,26 @@ static bool assembles(const Job *job, const char *ptx, const Target *target) {
     return waitpid(child, &status, 0) == child && status == 0;
 }
 
+/* A random spec's values may well depend on the dim. Where they do not, nor may its bits. */
+static void run_invariance(Arena *arena, const Runnable *runnable, Case from, Finding *finding) {
+    enum { MOST_GROWTH = 2 };
+    Cases cases = {0};
+    VEC_PUSH(arena, &cases, from);
+    add_invariance_cases(arena, runnable, &cases);
+    for (int i = 1; i < cases.count && !finding->result; i++) {
+        const Case *test = &cases.items[i];
+        bool small = true;
+        FOR_EACH (const Param *const, dim, runnable->compiled->kernel->invariant)
+            small &= test->grown[(*dim)->index].value.integer <=
+                     MOST_GROWTH * from.arguments[(*dim)->index].value.integer;
+        Trial trial =
+            small ? run_grown(arena, runnable, test, 1) : (Trial){.verdict = VERDICT_SKIPPED};
+        finding->grown |= trial.verdict == VERDICT_PASSED;
+        if (trial.verdict == VERDICT_FAILED && !trial.depends_on_dim)
+            conclude(finding, WRONG, string_format(arena, "%s: %s", test->purpose, trial.message));
+    }
+}
+
 static void run_cases(Arena *arena, const Job *job, const Runnable *runnable,
                       const TestCases *written, Finding *finding) {
     const Kernel *kernel = runnable->compiled->kernel;
@@ -59,6 +80,7 @@ static void run_cases(Arena *arena, const Job *job, const Runnable *runnable,
         if (runnable->compiled->plans.items[i].schedule->chosen)
             run_case(runnable, forced, i % 2 ? CASE_RAGGED + 1 : CASE_ALIGNED + 1, finding);
     }
+    run_invariance(arena, runnable, cases[job->seed % CASE_COUNT], finding);
     int kind = job->seed % 2 ? CASE_RAGGED : CASE_ALIGNED;
     FOR_EACH (const Param *const, param, kernel->params)
         cases[kind].aliased |= (*param)->aliases != NULL;
@@ -214,6 +236,7 @@ static void run_seed(const Settings *settings, const char *folder, long seed, Ta
     tally->sums.in_clusters += finding->in_clusters;
     tally->sums.with_windows += finding->with_windows;
     tally->sums.rewritten += finding->rewritten;
+    tally->sums.grown += finding->grown;
     tally->sums.compared += finding->compared;
     tally->sums.unchecked += finding->unchecked;
     arena_release(&arena);
@@ -255,6 +278,7 @@ int main(int count, char **words) {
            tally.sums.assembled);
     printf("# %d staged tiles of records\n", tally.sums.with_windows);
     printf("# %d had reductions split or rows packed\n", tally.sums.rewritten);
+    printf("# %d kept their bits as a dim under `invariant` grew\n", tally.sums.grown);
     printf("# %d launches stored %lld values, of which %lld could have been anything\n",
            tally.sums.cases, tally.sums.compared, tally.sums.unchecked);
     return tally.failed || 2 * tally.right < settings.count;

@@ -16,6 +16,10 @@ ScalarType unpacked(ScalarType type) {
     return type != TYPE_COUNT && type_is_packed(type) ? type_promoted(type) : type;
 }
 
+const char *element_name(ScalarType type) {
+    return type == TYPE_COUNT ? "item" : type_name(type);
+}
+
 const char *new_name(Writer *writer, const char *stem) {
     return FORMAT(writer, "%s%d", stem, ++writer->names);
 }
@@ -374,7 +378,7 @@ static Term load_again(Writer *writer, Scope scope, RandomTensor *tensor) {
 
 Term any_load(Writer *writer, Scope scope) {
     if (writer->shared && tape_chance(writer->tape, 3))
-        return (Term){shared_access(writer, scope), writer->shared->type};
+        return load_shared(writer, scope);
     bool again = tape_chance(writer->tape, 2);
     int count = writer->tensors.count,
         start = again && count ? tape_choose(writer->tape, count) : count;

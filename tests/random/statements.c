@@ -258,10 +258,11 @@ static void write_statements(Writer *writer, Scope scope) {
         else if (!writer->products && scope.volume <= 32 && scope.iterations <= 256 &&
                  tape_chance(writer->tape, 4))
             read_records(writer, &scope);
-        else if (writer->shared && tape_chance(writer->tape, 3))
+        else if (writer->shared && tape_chance(writer->tape, 3) &&
+                 (unpacked(writer->shared->type) == writer->shared->type ||
+                  has_room_for_packed(&scope)))
             store_shared(writer, &scope);
-        else if (scope.axis_count < 4 && scope.volume <= 2048 && scope.iterations <= 4096 &&
-                 tape_chance(writer->tape, 16))
+        else if (has_room_for_packed(&scope) && tape_chance(writer->tape, 16))
             store_packed(writer, &scope);
         else if (scope.volume <= 2048 && tape_chance(writer->tape, 16))
             write_top_few(writer, &scope);
@@ -327,9 +328,9 @@ static void write_pass(Writer *writer) {
     const RandomTensor *shared = writer->shared;
     if (shared) {
         scope.tiles = some_tiles(writer, &scope);
-        store_value(writer, scope, (Term){shared_access(writer, scope), shared->type});
+        store_value(writer, scope, load_shared(writer, scope));
         text_printf(&writer->body, "    shared:\n      %s: %s[%s%s%s]\n", shared->name,
-                    type_name(shared->type), shared->extents[0], shared->rank > 1 ? ", " : "",
+                    element_name(shared->type), shared->extents[0], shared->rank > 1 ? ", " : "",
                     shared->rank > 1 ? shared->extents[1] : "");
     }
     writer->shared = NULL;

@@ -30,6 +30,7 @@ static void write_atomic(Writer *writer, Scope scope, Term target, Term value, c
     static const char *const signs[] = {"+=", "+=", "max=", "min=", "&=", "|=", "^="};
     const char *sign =
         signs[tape_choose(writer->tape, type_is_float(target.type) ? 4 : COUNT_OF(signs))];
+    writer->has_float_atomics |= type_is_float(target.type);
     const char *text = FORMAT(writer, "atomic %s %s %s%s", target.text, sign,
                               stored_as(writer, value, target.type), test);
     if (!tape_chance(writer->tape, 3)) {
@@ -98,31 +99,42 @@ void store_value(Writer *writer, Scope scope, Term value) {
                           test));
 }
 
-/* Its last subscript walks a new axis from an even position. */
+/* ---- 4-bit elements ---- */
+
+static const ScalarType packed_types[] = {TYPE_U4, TYPE_I4, TYPE_E2M1};
+static const char *const even_offsets[] = {"", "", " + 2", " - 4", " + 2 * PAD"};
+
+/* Starts a loop along a new axis, which a store's last subscript may walk. */
+static void write_packed_head(Writer *writer, Scope *inner) {
+    RandomAxis axis = {new_name(writer, "a"), PICK(writer, dim_names),
+                       2 << tape_choose(writer->tape, 7), NULL};
+    axis.extent = FORMAT(writer, inner->iterations > 256 ? "min(%s, 7)" : "%s", axis.extent);
+    while (axis.tile > 2 && inner->volume * axis.tile > 4096)
+        axis.tile /= 2;
+    axis.index = axis.name;
+    write_line(writer, inner,
+               FORMAT(writer, "- for: %s in %s by %d", axis.name, axis.extent, axis.tile));
+    write_line(writer, inner, "  do:");
+    inner->tiles |= 1U << inner->axis_count;
+    inner->axes[inner->axis_count++] = axis;
+    inner->volume *= axis.tile;
+    inner->iterations *= 64;
+    inner->steps *= 8;
+    inner->tile_count++;
+    inner->indent++;
+}
+
+bool has_room_for_packed(const Scope *scope) {
+    return scope->axis_count < 4 && scope->volume <= 2048 && scope->iterations <= 4096;
+}
+
 void store_packed(Writer *writer, Scope *scope) {
-    static const ScalarType types[] = {TYPE_U4, TYPE_I4, TYPE_E2M1};
-    static const char *const offsets[] = {"", "", " + 2", " - 4", " + 2 * PAD"};
     Scope inner = *scope;
     inner.tiles = some_tiles(writer, scope);
     const char *test = maybe_if(writer, inner);
-    RandomAxis axis = {new_name(writer, "a"), PICK(writer, dim_names),
-                       2 << tape_choose(writer->tape, 7), NULL};
-    axis.extent = FORMAT(writer, inner.iterations > 256 ? "min(%s, 7)" : "%s", axis.extent);
-    while (axis.tile > 2 && inner.volume * axis.tile > 4096)
-        axis.tile /= 2;
-    axis.index = axis.name;
-    write_line(writer, scope,
-               FORMAT(writer, "- for: %s in %s by %d", axis.name, axis.extent, axis.tile));
-    write_line(writer, scope, "  do:");
-    inner.tiles |= 1U << inner.axis_count;
-    inner.axes[inner.axis_count++] = axis;
-    inner.volume *= axis.tile;
-    inner.iterations *= 64;
-    inner.steps *= 8;
-    inner.tile_count++;
-    inner.indent++;
+    write_packed_head(writer, &inner);
     Term value = any_term(writer, inner);
-    RandomTensor *tensor = add_tensor(writer, "out", PICK(writer, types));
+    RandomTensor *tensor = add_tensor(writer, "out", PICK(writer, packed_types));
     Text subscripts = {.arena = writer->arena};
     for (int i = 0; i < inner.axis_count; i++) {
         const RandomAxis *own = &inner.axes[i];
@@ -134,7 +146,7 @@ void store_packed(Writer *writer, Scope *scope) {
     choose_strides(writer, tensor);
     write_line(writer, &inner,
                FORMAT(writer, "- %s[%s%s] = %s%s", tensor->name, subscripts.data,
-                      PICK(writer, offsets), stored_as(writer, value, tensor->type), test));
+                      PICK(writer, even_offsets), stored_as(writer, value, tensor->type), test));
 }
 
 /* ---- The block's own ---- */
@@ -175,55 +187,102 @@ void store_owned(Writer *writer, Scope *scope) {
 
 /* ---- Shared tensors ---- */
 
+static ScalarType shared_type(Writer *writer) {
+    int kind = tape_choose(writer->tape, 8);
+    if (kind < 3)
+        return PICK(writer, atomic_types);
+    return kind < 6 ? any_type(writer) : kind == 6 ? PICK(writer, packed_types) : TYPE_COUNT;
+}
+
+/* A whole record of a new input, whose shape is the shared tensor's. */
+static const char *load_record(Writer *writer, const RandomTensor *shared, const char *subscripts) {
+    RandomTensor *input = new_input(writer, TYPE_COUNT);
+    for (; input->rank < shared->rank; input->rank++)
+        input->extents[input->rank] = shared->extents[input->rank];
+    return FORMAT(writer, "%s[%s]", input->name, subscripts);
+}
+
 void start_shared(Writer *writer, const Scope *scope) {
-    static const char *const extents[] = {"8", "32", "5", "64", "33", "2"};
+    static const char *const extents[] = {"8", "32", "5", "64", "33", "2"},
+                             *const even_extents[] = {"8", "32", "6", "64", "34", "2"},
+                             *const short_extents[] = {"8", "4", "5", "3", "7", "2"};
     RandomTensor *tensor = NEW(writer->arena, RandomTensor);
     *tensor = (RandomTensor){new_name(writer, "s"), "shared", .strides = ""};
-    tensor->type =
-        tape_chance(writer->tape, 2) ? PICK(writer, atomic_types) : unpacked(any_type(writer));
+    tensor->type = shared_type(writer);
     tensor->rank = 1 + tape_chance(writer->tape, 3);
+    bool is_record = tensor->type == TYPE_COUNT, packed = unpacked(tensor->type) != tensor->type;
     Scope inner = {.volume = 1024, .iterations = 2048, .steps = 4 * scope->steps};
+    Text subscripts = {.arena = writer->arena};
     for (int i = 0; i < tensor->rank; i++) {
         const char *name = new_name(writer, "a");
-        RandomAxis axis = {name, tensor->extents[i] = PICK(writer, extents),
-                           8 << tape_choose(writer->tape, 3), name};
+        tensor->extents[i] = is_record                         ? PICK(writer, short_extents)
+                             : packed && i + 1 == tensor->rank ? PICK(writer, even_extents)
+                                                               : PICK(writer, extents);
+        RandomAxis axis = {name, tensor->extents[i],
+                           (is_record ? 2 : 8) << tape_choose(writer->tape, 3), name};
         write_line(writer, &inner,
                    FORMAT(writer, "- for: %s in %s by %d", name, axis.extent, axis.tile));
         write_line(writer, &inner, "  do:");
+        text_printf(&subscripts, "%s%s", i ? ", " : "", name);
         inner.axes[inner.axis_count++] = axis;
         inner.indent++;
     }
     inner.tiles = (1U << tensor->rank) - 1;
-    Term value = load_along(writer, inner, inner.tiles, tensor->type);
+    const char *value = is_record ? load_record(writer, tensor, subscripts.data)
+                                  : load_along(writer, inner, inner.tiles, tensor->type).text;
     write_line(writer, &inner,
-               FORMAT(writer, "- %s[%s%s%s] = %s", tensor->name, inner.axes[0].name,
-                      tensor->rank > 1 ? ", " : "", tensor->rank > 1 ? inner.axes[1].name : "",
-                      value.text));
+               FORMAT(writer, "- %s[%s] = %s", tensor->name, subscripts.data, value));
     writer->shared = tensor;
 }
 
-/* Gives the tile axes along which it is sure to vary. */
-static const char *shared_element(Writer *writer, Scope scope, AxisSet *along) {
+/* The first `count` subscripts. Gives the tile axes along which they are sure to vary. */
+static const char *shared_subscripts(Writer *writer, Scope scope, int count, AxisSet *along) {
     Text text = {.arena = writer->arena};
-    for (int i = 0; i < writer->shared->rank; i++) {
+    for (int i = 0; i < count; i++) {
         const RandomAxis *axis = any_axis(writer, &scope);
         *along |= axis && axis->tile ? 1U << (axis - scope.axes) : 0;
         const char *index = subscript(writer, scope, axis);
         text_printf(&text, tape_chance(writer->tape, 2) ? "%si64(%s) %% %s" : "%si64(%s)",
                     i ? ", " : "", index, writer->shared->extents[i]);
     }
-    return FORMAT(writer, "%s[%s]", writer->shared->name, text.data);
+    return text_string(&text);
 }
 
-const char *shared_access(Writer *writer, Scope scope) {
-    return shared_element(writer, scope, &(AxisSet){0});
+static const char *shared_element(Writer *writer, Scope scope, AxisSet *along) {
+    return FORMAT(writer, "%s[%s]", writer->shared->name,
+                  shared_subscripts(writer, scope, writer->shared->rank, along));
+}
+
+Term load_shared(Writer *writer, Scope scope) {
+    RandomTensor read = {.kind = "in", .type = writer->shared->type}; /* any field may be read */
+    return select_field(writer, scope, &read, shared_element(writer, scope, &(AxisSet){0}));
+}
+
+static void store_shared_packed(Writer *writer, Scope inner) {
+    const RandomTensor *tensor = writer->shared;
+    AxisSet along = 0;
+    const char *row = shared_subscripts(writer, inner, tensor->rank - 1, &along);
+    inner.tiles = along;
+    const char *test = maybe_if(writer, inner);
+    write_packed_head(writer, &inner);
+    Term value = any_term(writer, inner);
+    const char *offset = PICK(writer, even_offsets);
+    write_line(writer, &inner,
+               FORMAT(writer, "- %s[%s%si64(%s%s)] = %s%s", tensor->name, row, *row ? ", " : "",
+                      inner.axes[inner.axis_count - 1].name, offset,
+                      stored_as(writer, value, tensor->type), test));
 }
 
 void store_shared(Writer *writer, Scope *scope) {
     Scope inner = *scope;
     AxisSet along = 0;
     inner.tiles = some_tiles(writer, scope);
-    Term target = {shared_element(writer, inner, &along), writer->shared->type};
+    if (unpacked(writer->shared->type) != writer->shared->type) {
+        store_shared_packed(writer, inner);
+        return;
+    }
+    Term target =
+        select_field(writer, inner, writer->shared, shared_element(writer, inner, &along));
     bool atomic =
         (type_bytes(target.type) >= 4 || target.type == TYPE_F16 || target.type == TYPE_BF16) &&
         tape_chance(writer->tape, 2);

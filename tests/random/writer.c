@@ -11,6 +11,7 @@ typedef struct Parts {
     Text row_tiles;
     const Target *target;
     int required; /* the dim that `require` is about, or -1 */
+    bool invariant;
 } Parts;
 
 enum { BENEATH, OWN };
@@ -76,8 +77,7 @@ static void write_tensors(const Writer *writer, bool scratch, Text *text) {
         if ((strcmp(tensor->kind, "scratch") == 0) != scratch)
             continue;
         text_printf(text, "  %s: %s%s%s", tensor->name, scratch ? "" : tensor->kind,
-                    scratch ? "" : " ",
-                    tensor->type == TYPE_COUNT ? "item" : type_name(tensor->type));
+                    scratch ? "" : " ", element_name(tensor->type));
         text_append(text, tensor->table ? "[THREE] -> " : "");
         for (int i = 0; i < tensor->rank; i++) {
             bool even = i + 1 == tensor->rank && unpacked(tensor->type) != tensor->type;
@@ -169,7 +169,7 @@ static void write_schedules(Writer *writer, Parts *parts, bool modest) {
     text_append(file, "schedules:\n");
     if (tape_chance(writer->tape, 3)) {
         const char *condition = PICK(writer, conditions);
-        if (tape_chance(writer->tape, 2)) {
+        if (tape_chance(writer->tape, 2) || parts->invariant) {
             const Target *other = &targets[tape_choose(writer->tape, target_count)];
             condition = FORMAT(writer, "target: %s",
                                (tape_chance(writer->tape, 2) ? other : parts->target)->name);
@@ -179,6 +179,16 @@ static void write_schedules(Writer *writer, Parts *parts, bool modest) {
     static const char *const rewrites[] = {"", "", ", splits: 3", ", auto: true"};
     const char *keys = schedule(writer, parts, modest);
     text_printf(file, "  - {%s%s}\n", keys, PICK(writer, rewrites));
+}
+
+/* The order of float atomics is not promised. */
+static void write_invariant(Writer *writer, Parts *parts) {
+    parts->invariant = tape_chance(writer->tape, 5) && !writer->has_float_atomics;
+    if (!parts->invariant)
+        return;
+    int dim = tape_choose(writer->tape, DIM_COUNT), second = tape_choose(writer->tape, DIM_COUNT);
+    text_printf(&parts->files[either_file(writer, parts)], "invariant: [%s%s%s]\n", dim_names[dim],
+                second > dim ? ", " : "", second > dim ? dim_names[second] : "");
 }
 
 static void write_requirement(Writer *writer, Parts *parts) {
@@ -310,6 +320,7 @@ RandomSpec write_random_spec(Tape *tape, const Target *target, bool large, bool 
     write_data(&writer, &parts);
     write_program(&writer, &parts);
     spec.variant = write_variants(&writer, &parts);
+    write_invariant(&writer, &parts);
     write_schedules(&writer, &parts, modest);
     write_cases(&writer, &parts);
     spec.text = parts.files[OWN].data;

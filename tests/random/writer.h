@@ -111,7 +111,7 @@ typedef struct Writer {
     RandomTensor *shared; /* of the pass at hand, once it has been filled; or NULL */
     ScalarType fields[FIELD_COUNT];
     int field_length; /* of the second, which is an array */
-    bool has_record, has_defines;
+    bool has_record, has_defines, has_float_atomics;
     VEC(RandomDefine) defines;
     VEC(RandomAxis) tiled;
     Progress progress;
@@ -161,10 +161,11 @@ void store_value(Writer *writer, Scope scope, Term value);
 void store_owned(Writer *writer, Scope *scope);
 void store_packed(Writer *writer, Scope *scope);
 void store_shared(Writer *writer, Scope *scope);
+bool has_room_for_packed(const Scope *scope); /* for the loop that a 4-bit store opens */
 
 /* Makes and fills the pass's shared tensor. */
 void start_shared(Writer *writer, const Scope *scope);
-const char *shared_access(Writer *writer, Scope scope);
+Term load_shared(Writer *writer, Scope scope);
 
 /* ---- along.c ---- */
 
@@ -225,6 +226,7 @@ ScalarType any_type(Writer *writer);
 
 /* The type itself, unless its elements share bytes, and so cannot be stored just anywhere. */
 ScalarType unpacked(ScalarType type);
+const char *element_name(ScalarType type); /* the record's, for TYPE_COUNT */
 const char *new_name(Writer *writer, const char *stem);
 
 /* Adds an axis to the scope, and gives its range, as in `2..N by T3`. One on the `grid` has ends

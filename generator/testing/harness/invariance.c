@@ -106,8 +106,9 @@ static bool have_same_value(ScalarType type, const Outcome *a, const Outcome *b)
         return !a->next && !b->next && x->value.integer == y->value.integer &&
                !number_is_anything(type, x);
     return x->value.integer == y->value.integer ||
-           fabs(x->value.real - y->value.real) <=
-               (type == TYPE_F64 ? 1 : 0x1p-16) * (x->high.real - x->low.real);
+           (!signbit(x->value.real) == !signbit(y->value.real) &&
+            fabs(x->value.real - y->value.real) <=
+                (type == TYPE_F64 ? 1 : 0x1p-16) * (x->high.real - x->low.real));
 }
 
 /* Compares the row of elements that starts at `first`. */
@@ -185,7 +186,8 @@ static const char *compare_sides(const Side sides[2], Trial *trial) {
         }
     }
     trial->compared = tally.compared;
-    if (tally.unequal && only_extends(sides))
+    trial->depends_on_dim = tally.unequal && only_extends(sides);
+    if (trial->depends_on_dim)
         return tally.unequal;
     trial->verdict = tally.compared ? VERDICT_PASSED : VERDICT_SKIPPED;
     return NULL;
@@ -204,9 +206,10 @@ Trial run_grown(Arena *arena, const Runnable *runnable, const Case *test, uint64
     trial.plan = sides[0].launch.plan;
     if (!error && sides[1].body) {
         error = compare_sides(sides, &trial);
-        trial.hint =
-            "`invariant` says that the bits stay the same, so neither a value nor the order "
-            "of a sum may depend on the dim";
+        trial.hint = trial.depends_on_dim ? "`invariant` says that the bits stay the same, but "
+                                            "here the value itself depends on the dim"
+                                          : "`invariant` says that the bits stay the same, so the "
+                                            "order of a sum may not depend on the dim";
     }
     if (error) {
         trial.verdict = VERDICT_FAILED;
