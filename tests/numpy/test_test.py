@@ -226,6 +226,15 @@ class UnusualData(VerdictTest):
         self.assertEqual(self.failed(by_rows(bare, guarded)), {"zeros"})
         self.passes(by_rows(guarded, bare))
 
+    def test_a_variance_must_not_cancel(self):
+        mean = "mean = sum[j in N by 128](x[m, j]) / N; "
+        value = "(x[m, i] - mean) * rsqrt(t + 1e-5)"
+        one = mean + "t = max(sum[j in N by 128](x[m, j] * x[m, j]) / N - mean * mean, 0)", value
+        two = mean + "t = sum[j in N by 128]((x[m, j] - mean) * (x[m, j] - mean)) / N", value
+        self.assertEqual(self.failed(by_rows(one, two)), {"values far from 0 in x"})
+        self.passes(by_rows(two, one))
+        self.passes(by_rows(one, two, 'M: 3, N: 300, x: "random(-1, 1)"'))
+
     def test_a_range_may_be_empty(self):
         ends = "high = max[j in N by 128](x[m, j]); low = min[j in N by 128](x[m, j])"
         value = "x[m, i] / (high - low)"

@@ -521,6 +521,7 @@ static void add_data(const Maker *maker, const Argument *arguments, Data data, b
     static const char *const names[] = {[DATA_LARGE] = "large values",
                                         [DATA_TINY] = "tiny values",
                                         [DATA_CONSTANT] = "constant values",
+                                        [DATA_OFFSET] = "values far from 0",
                                         [DATA_ZERO] = "zeros",
                                         [DATA_COLLIDING] = "equal indices"};
     const Kernel *kernel = maker->kernel;
@@ -553,8 +554,10 @@ static void add_unusual_data(const Maker *maker, const Argument *blocks) {
     add_data(maker, small, DATA_TINY, apart);
     add_data(maker, small, DATA_ZERO, false);
     add_data(maker, small, DATA_CONSTANT, false);
-    if (apart)
+    if (apart) {
         add_data(maker, small, DATA_CONSTANT, true);
+        add_data(maker, small, DATA_OFFSET, true);
+    }
     add_data(maker, blocks, DATA_COLLIDING, false);
 }
 

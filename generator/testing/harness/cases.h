@@ -20,6 +20,7 @@ typedef enum Data {
     DATA_LARGE,    /* floats whose exponential overflows f32, and whose square overflows f16 */
     DATA_TINY,     /* floats whose square underflows f16 */
     DATA_CONSTANT, /* one value in each float tensor */
+    DATA_OFFSET,   /* negative floats whose spread is small beside their mean */
     DATA_ZERO,
     DATA_COLLIDING /* one value in each tensor of indices */
 } Data;

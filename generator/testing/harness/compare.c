@@ -2,6 +2,11 @@
  * body's rounding allows. */
 #include "generator/testing/harness/compare.h"
 
+/* Of an output's largest value. Ties may put fewer than one in FEW_RUINED of its scalars so far
+ * off. */
+#define RUINOUS_ERROR 0x1p-5
+enum { FEW_RUINED = 8 };
+
 /* One scalar of an output. */
 typedef struct Spot {
     const Tensor *tensor;
@@ -218,6 +223,51 @@ const char *compare_tensor(const Judge *judge, const Operand *operand) {
                                        tally.wrong, (long long)tensor->count * leaves.count,
                                        tensor->param->name)
                        : NULL;
+}
+
+/* Whether the body has the other side's mathematics here, and the kernel is far from it. */
+static bool is_ruined(const Judge *judge, const Spot *spot, const Outcome *wanted, double scale) {
+    ScalarType type = spot->leaf->type;
+    const Number *number = &wanted->number;
+    Outcome body;
+    if (!type_is_float(type) || wanted->next || !real_is_finite(number) ||
+        !evaluation_outcome(judge->body, spot->tensor->param, spot->offset, type, &body))
+        return false;
+    Constant actual = scalar_at(type, spot->bytes, spot->offset);
+    double width = number->high.real - number->low.real;
+    double room = 4 * width + 2 * real_epsilon(type) * fabs(number->value.real);
+    return !body.next && fabs(body.number.value.real - number->value.real) <= width &&
+           !(fabs(actual.real - number->value.real) <= room + scale * RUINOUS_ERROR) &&
+           !(judge->has_tolerance && within_tolerance(judge, type, actual, number->value));
+}
+
+const char *find_cancellation(const Judge *judge, const Operand *operand) {
+    Arena *arena = judge->launch->arena;
+    const Tensor *tensor = &operand->tensor;
+    Leaves leaves = element_leaves(arena, tensor->param->type);
+    double scale = largest_stored(arena, judge->other, tensor);
+    long long stored = 0, ruined = 0;
+    const char *first = NULL;
+    for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at)) {
+        FOR_EACH (const Leaf, leaf, leaves) {
+            Spot spot = {tensor, at.index, at.offset + leaf->offset, leaf, operand->owner->result};
+            Outcome wanted;
+            if (!evaluation_outcome(judge->other, tensor->param, spot.offset, leaf->type, &wanted))
+                continue;
+            stored++;
+            if (is_ruined(judge, &spot, &wanted, scale) && !ruined++)
+                first = string_format(arena, "%s%s is %s, but %s gives %s",
+                                      tensor_element_name(arena, tensor, at.index), leaf->path,
+                                      constant_text(arena, leaf->type,
+                                                    scalar_at(leaf->type, spot.bytes, spot.offset)),
+                                      judge->source,
+                                      constant_text(arena, leaf->type, wanted.number.value));
+        }
+    }
+    return ruined && ruined * FEW_RUINED >= stored
+               ? string_format(arena, "%s; %lld of %lld values in %s are as far off", first, ruined,
+                               stored, tensor->param->name)
+               : NULL;
 }
 
 double largest_stored(Arena *arena, const Evaluation *evaluation, const Tensor *tensor) {

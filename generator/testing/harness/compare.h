@@ -20,6 +20,10 @@ typedef struct Judge {
 /* Gives NULL, or describes the first scalar that is wrong. Notes the worst error in the trial. */
 const char *compare_tensor(const Judge *judge, const Operand *operand);
 
+/* Gives NULL, unless rounding has ruined many scalars that `other` works out well. Their own
+ * intervals are then so wide that compare_tensor takes them. */
+const char *find_cancellation(const Judge *judge, const Operand *operand);
+
 /* The largest finite magnitude that an evaluation stores to a tensor. */
 double largest_stored(Arena *arena, const Evaluation *evaluation, const Tensor *tensor);
 

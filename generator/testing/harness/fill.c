@@ -15,6 +15,9 @@ enum { SMALL_INTEGER = 100, LARGEST_INDEX = 300 };
 #define TINY 0x1p-10
 #define TINY_IN_E4M3 0x1p-5
 
+/* Values this near to -LARGE have a variance of about one rounding of their squares in f32. */
+#define SPREAD 0.25
+
 typedef struct Filler {
     Random random;
     const TestValue *range; /* or NULL */
@@ -76,6 +79,7 @@ static Constant unusual_value(Filler *filler) {
     case DATA_LARGE: return (Constant){.real = LARGE * value};
     case DATA_TINY: return (Constant){.real = filler->tiny * (value + copysign(1, value)) / 2};
     case DATA_CONSTANT: return (Constant){.real = filler->constant};
+    case DATA_OFFSET: return (Constant){.real = SPREAD * value - LARGE};
     case DATA_COLLIDING: return (Constant){.integer = common_index(filler->range)};
     default: return (Constant){0};
     }

@@ -6,6 +6,8 @@
  *     of the two add. Where that is not enough, they may round to narrow types in different places.
  *     That is forgiven if two tests pass: the intervals meet once they hold each value both before
  *     and after its cast, and the results lie within one rounding at the scale of the output.
+ *     A body that cancels, as E[x^2] - E[x]^2 does, has intervals that meet anything. So on data
+ *     that are far from 0, the results themselves must be near a `reference` that does not cancel.
  *  3. `expect`, to within the body's error.
  *
  * A case's `tolerance` takes the place of all those errors. */
@@ -116,6 +118,20 @@ static const char *compare_within_one_rounding(Judge judge, bool forgave) {
     return error;
 }
 
+static const char *compare_without_cancellation(const Judge *judge) {
+    const char *error = NULL;
+    for (int i = 0; !error && judge->body && i < judge->launch->count; i++)
+        if (is_output(&judge->launch->operands[i]))
+            error = find_cancellation(judge, &judge->launch->operands[i]);
+    if (error)
+        judge->trial->hint =
+            "the body subtracts large values that are nearly equal, and rounding leaves little of "
+            "their difference; subtract first, as a two-pass variance does, or if the data are "
+            "never "
+            "like these, give them a range, such as `x: \"random(-1, 1)\"`";
+    return error;
+}
+
 static const char *compare_sides(const Judge *judge, Sides sides) {
     bool has_reference = sides.written->reference;
     const char *error = compare_outputs(judge);
@@ -134,6 +150,8 @@ static const char *compare_sides(const Judge *judge, Sides sides) {
         judge->trial->hint =
             "the spec's narrow types lose more than one rounding of the result; keep "
             "sums in f32, or give the case a `tolerance` if that much is meant";
+    else if (judge->test->data == DATA_OFFSET)
+        error = compare_without_cancellation(judge);
     return error;
 }
 
