@@ -213,12 +213,18 @@ static const Expr *gather(Typer *typer, const Binding *local, const ExprList *li
                            (const Expr *[]){there, value, zero});
 }
 
+/* A literal, which may have a sign. */
+static bool is_number(const Syntax *written) {
+    bool is_signed = written->kind == SYNTAX_OPERATOR && written->items.count == 1;
+    return (is_signed ? written->items.items[0] : written)->kind == SYNTAX_LITERAL;
+}
+
 /* In Python, -1 is the last. */
 static void check_not_from_end(Typer *typer, const Syntax *written, const Expr *subscript,
                                const Axis *axis) {
-    if (typer->dead || written->kind != SYNTAX_OPERATOR || written->items.count != 1 ||
-        written->items.items[0]->kind != SYNTAX_LITERAL || !expr_is_constant(subscript) ||
-        !expr_is_constant(axis->low) || subscript->constant.integer >= axis->low->constant.integer)
+    if (typer->dead || written->kind != SYNTAX_OPERATOR || !is_number(written) ||
+        !expr_is_constant(subscript) || !expr_is_constant(axis->low) ||
+        subscript->constant.integer >= axis->low->constant.integer)
         return;
     report_warning(typer->job.diagnostics, typer_location(typer, written->location),
                    "%s never has this value, so the result is always 0", axis->name);
@@ -242,6 +248,16 @@ static Value index_local(Typer *typer, const Syntax *syntax, Binding *local, Loc
 static Value index_table(Typer *typer, const Syntax *syntax, const Table *table,
                          Location location) {
     ExprList list = subscripts(typer, syntax, table_name(table), table_rank(table), location);
+    for (int i = 0; i < list.count && !typer->dead; i++) {
+        int64_t index = list.items[i]->constant.integer, extent = table_extent(table, i);
+        if (!is_number(syntax->items.items[i]) || (index >= 0 && index < extent))
+            continue;
+        report_warning(typer->job.diagnostics,
+                       typer_location(typer, syntax->items.items[i]->location),
+                       "this is outside `%s`, so the result is always 0", table_name(table));
+        TYPER_HINT(typer, "subscripts run from 0 to %lld, and none counts from the end",
+                   (long long)extent - 1);
+    }
     return list.count ? typer_table_entry(typer, table, &list, location) : value_bad();
 }
 

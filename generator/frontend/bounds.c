@@ -127,7 +127,9 @@ void typer_check_inside(Typer *typer, const Syntax *written, const Expr *subscri
                "`%s` is always outside `%s`, where a load gives 0 and a store does nothing", text,
                name);
     TYPER_HINT(typer,
-               "subscripts run from 0 to %s - 1, and none counts from the end; to go outside on "
+               "subscripts run from 0 to %s, and none counts from the end; to go outside on "
                "purpose, write i64(%s)",
-               expr_text(typer->job.arena, extent), text);
+               expr_text(typer->job.arena, typer_binary(typer, OP_SUB, extent,
+                                                        typer_i64(typer, 1, extent->location))),
+               text);
 }

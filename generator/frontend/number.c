@@ -101,6 +101,13 @@ static const Expr *picked_operand(const Expr *expr) {
     return picked && varies_within(expr, picked) ? picked : NULL;
 }
 
+/* The launcher has no libm, so it also leaves out some that the compiler folds. */
+static bool is_left_to_device(Operation operation, ScalarType type) {
+    return operation_has(operation, DEVICE_ONLY) || type_is_coded(type) || operation == OP_SQRT ||
+           operation == OP_RSQRT || operation == OP_DOT4 || operation == OP_TF32 ||
+           (operation == OP_MOD && type_is_float(type));
+}
+
 const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, Location location,
                             const Expr *const *operands) {
     TypedExpr *whole = typer_open(typer, EXPR_OPERATION, type, location);
@@ -123,11 +130,12 @@ const Expr *typer_operation(Typer *typer, Operation operation, ScalarType type, 
             (TypedExpr){{EXPR_CONSTANT, type, location, .constant = result}, .traits.depth = 1};
         return &whole->expr;
     }
-    bool on_device = operation_has(operation, DEVICE_ONLY) || type_is_coded(type);
+    bool on_device = is_left_to_device(operation, type);
     if (on_device && typer->context != &context_body) {
         typer_fail(typer, location, "%s cannot use `%s`, which the launcher does not work out",
                    typer->context->what,
                    type_is_coded(type) ? type_name(type) : operation_spelling(operation));
+        TYPER_HINT(typer, "work it out in the calling program, and pass it as a param");
         return NULL;
     }
     if (!foldable && typer->context != &context_body) {
@@ -209,8 +217,11 @@ static const Expr *cast_expr(Typer *typer, const Expr *expr, ScalarType type, Lo
 void typer_check_fraction(Typer *typer, Value number, ScalarType type) {
     if (!number.fraction || !type_is_float(type) || typer->dead)
         return;
-    typer_fail(typer, number.fraction->location,
-               "this integer division rounds down before it meets a float");
+    const char *message = "this integer division rounds down before it meets a float";
+    if (number.fraction->of_axis)
+        report_warning(typer->job.diagnostics, number.fraction->location, "%s", message);
+    else
+        typer_fail(typer, number.fraction->location, "%s", message);
     TYPER_HINT(typer, "for a fraction, make one side a float, as in 1.0 / 2; to round down on "
                       "purpose, cast the quotient, as in i64(7 / 2)");
 }

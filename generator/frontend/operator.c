@@ -1,6 +1,8 @@
 /* The type that each operator and element-wise function works in. */
 #include "generator/frontend/typer.h"
 
+#include <math.h>
+
 static ScalarType later(ScalarType a, ScalarType b) {
     return a > b ? a : b;
 }
@@ -80,13 +82,60 @@ static bool looks_like_fraction(const Value *numbers) {
     return divisor != 0 && divisor != -1 && dividend % divisor != 0;
 }
 
+/* No less than a value's magnitude: `factor` times the dim, or the factor alone. */
+typedef struct Bound {
+    double factor; /* NaN if none is known */
+    const Param *dim;
+    bool of_axis;
+} Bound;
+
+static Bound bound_of(const Expr *expr) {
+    const Expr *const *operands = expr->operands;
+    if (expr_is_constant(expr) && type_is_integer(expr->type))
+        return (Bound){.factor = fabs((double)expr->constant.integer)};
+    if (expr->kind == EXPR_PARAM && expr->param->kind == PARAM_DIM)
+        return (Bound){1, .dim = expr->param};
+    if (expr->kind == EXPR_AXIS && expr_is_constant(expr->axis->low) &&
+        !expr->axis->low->constant.integer) {
+        Bound bound = bound_of(expr->axis->high);
+        bound.of_axis = true;
+        return bound;
+    }
+    if (expr_is(expr, OP_NEG))
+        return bound_of(operands[0]);
+    bool scaled = expr_is(expr, OP_MUL) && expr_is_constant(operands[0]);
+    if (!scaled &&
+        !((expr_is(expr, OP_MUL) || expr_is(expr, OP_DIV)) && expr_is_constant(operands[1])))
+        return (Bound){.factor = NAN};
+    Bound bound = bound_of(operands[scaled]);
+    double by = bound_of(operands[!scaled]).factor;
+    bound.factor *= expr_is(expr, OP_MUL) ? by : 1 / by;
+    return bound;
+}
+
+/* Such as i / N, or the 2 * i / D of a rotary embedding. */
+static bool divides_axis_by_length(const Value *numbers) {
+    if (!value_has_type(numbers[0]) || type_is_float(typer_common_type(numbers, 2)))
+        return false;
+    Bound dividend = bound_of(numbers[0].expr);
+    Bound divisor = numbers[1].kind == VALUE_LITERAL
+                        ? (Bound){.factor = (double)numbers[1].literal.value.integer}
+                        : bound_of(numbers[1].expr);
+    return dividend.of_axis && !divisor.of_axis && dividend.dim == divisor.dim &&
+           dividend.factor == divisor.factor;
+}
+
 static const Fraction *fraction_of(Typer *typer, Operation operation, Location location,
                                    const Value *numbers) {
     if (operation == OP_DIV && looks_like_fraction(numbers)) {
         int64_t dividend = numbers[0].literal.value.integer;
-        return arena_copy(typer->job.arena, &(Fraction){location, dividend == 1 || dividend == -1},
+        return arena_copy(typer->job.arena,
+                          &(Fraction){location, .reciprocal = dividend == 1 || dividend == -1},
                           sizeof(Fraction));
     }
+    if (operation == OP_DIV && divides_axis_by_length(numbers))
+        return arena_copy(typer->job.arena, &(Fraction){location, .of_axis = true},
+                          sizeof(Fraction));
     if (type_is_float(typer_common_type(numbers, 2)))
         return NULL;
     if ((operation == OP_NEG || operation == OP_MUL) && numbers[0].fraction)

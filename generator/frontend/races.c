@@ -8,6 +8,7 @@
  * The first two are errors where the witness is proof, and warnings where it rests on data, as in
  * `w[id[t]] += g[t]`, or on a size that the caller may never pass, as in `c[m * PITCH + n] += v`.
  * Races between different statements are left to the sanitizer. */
+#include "generator/frontend/spec.h"
 #include "generator/frontend/typer.h"
 #include "generator/frontend/witness.h"
 
@@ -128,30 +129,6 @@ static void note_assignment(Checker *checker, const Statement *statement) {
 
 /* ---- One store ---- */
 
-static const char *element_text(Arena *arena, const Access *access) {
-    return expr_text(arena, &(Expr){EXPR_LOAD, .access = access});
-}
-
-/* Whether a value is made from what the element holds. */
-static bool reads_element(Checker *checker, const Expr *expr, const Access *element, int depth) {
-    Path *path = &checker->path;
-    if (--path->steps_left <= 0 || depth > LIMIT_EXPRESSION_DEPTH)
-        return false;
-    if (expr->kind == EXPR_LOAD)
-        return expr->access->tensor == element->tensor &&
-               strcmp(element_text(path->arena, expr->access),
-                      element_text(path->arena, element)) == 0;
-    if (expr->kind == EXPR_LOCAL) {
-        const LocalUse *use = map_get_pointer(&path->locals, expr->local);
-        return reads_element(checker, use->first, element, depth + 1);
-    }
-    for (int i = 0; i < COUNT_OF(expr->operands) && expr->operands[i]; i++) {
-        if (reads_element(checker, expr->operands[i], element, depth + 1))
-            return true;
-    }
-    return false;
-}
-
 /* Such as `max(y[0], 1)`, which gives the same however often it is applied. */
 static bool is_idempotent(const Expr *value) {
     while (expr_is(value, OP_CAST))
@@ -183,7 +160,7 @@ static bool is_proof(const Collision *found) {
 
 static void report(Typer *typer, Collision found) {
     Arena *arena = typer->job.arena;
-    const char *target = element_text(arena, found.store->access), *axis = found.axis;
+    const char *target = access_text(arena, found.store->access), *axis = found.axis;
     bool certain = is_proof(&found);
     const char *message =
         found.kind == KIND_UPDATE
@@ -225,7 +202,7 @@ static void check_store(Checker *checker, const Statement *store) {
     uint64_t bare = bare_axes(checker, store->access);
     Sources value = sources_of(checker, store->value);
     Sources target = access_sources(checker, store->access), control = checker->control;
-    bool updates = reads_element(checker, store->value, store->access, 0);
+    bool updates = store_is_update(path->arena, store);
     Collision worst = {.kind = KIND_PLAIN};
     for (int i = 0; i < path->grid_rank && i < TRACKED_AXES && !is_proof(&worst); i++) {
         uint64_t bit = (uint64_t)1 << i, choosers = target.follows | control.follows;

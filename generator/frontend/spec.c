@@ -45,22 +45,25 @@ static void offer_included(Suggestion *suggestion, const Definition *unused,
     }
 }
 
-static void report_unused(Job *job, const Document *document, const Definition *unused) {
+static void report_unused(Job *job, const Document *document, const Definition *unused,
+                          bool is_tile) {
     Name name = unused->name;
     Suggestion suggestion = {.written = name.text};
     offer_included(&suggestion, unused, &document->defines);
+    offer_included(&suggestion, unused, &document->tiles);
     FOR_EACH (const ChoiceList, table, document->tables) {
         FOR_EACH (const Choice, choice, *table)
             offer_included(&suggestion, unused, &choice->settings);
     }
     if (!suggestion.best) {
-        report_warning(job->diagnostics, name.location,
-                       "nothing uses the define `%s`, so it is not checked", name.text);
+        if (!is_tile)
+            report_warning(job->diagnostics, name.location,
+                           "nothing uses the define `%s`, so it is not checked", name.text);
         return;
     }
     job_fail(job, name.location,
-             "nothing uses the define `%s`, and it does not replace the included `%s`", name.text,
-             suggestion.best);
+             "nothing uses the %s `%s`, and it does not replace the included `%s`",
+             is_tile ? "tile size" : "define", name.text, suggestion.best);
     report_hint(job->diagnostics, "did you mean `%s`? If not, use it, remove it or rename it",
                 suggestion.best);
 }
@@ -69,10 +72,10 @@ static void report_unused(Job *job, const Document *document, const Definition *
  * used goes unchecked. If nothing else holds its name, it may be a misspelt replacement for an
  * included one; the included files' own may well be there for other specs. */
 static void check_defines(Job *job, const Spec *spec, const Layers *layers,
-                          const SpecOptions *options) {
+                          const SpecOptions *options, bool of_tiles) {
     Map mentions = {.arena = job->arena};
-    int *counts = NEW_ARRAY(job->arena, int, spec->document->defines.count);
-    const DefinitionList *defines = &spec->document->defines;
+    const DefinitionList *defines = of_tiles ? &spec->document->tiles : &spec->document->defines;
+    int *counts = NEW_ARRAY(job->arena, int, defines->count);
     for (int i = 0; i < defines->count; i++) {
         if (defines->items[i]->name.location.source == spec->files.items[0])
             map_put(&mentions, defines->items[i]->name.text, &counts[i]);
@@ -87,7 +90,7 @@ static void check_defines(Job *job, const Spec *spec, const Layers *layers,
         if (counts[i] != 1)
             continue;
         reported++;
-        report_unused(job, spec->document, defines->items[i]);
+        report_unused(job, spec->document, defines->items[i], of_tiles);
     }
 }
 
@@ -102,8 +105,10 @@ static Spec *load(Job *job, Source *source, const SpecOptions *options) {
     if (!layers_read(job, source, options, spec, &layers))
         return NULL;
     document_parse(job, &layers, options, spec);
-    if (!job->failures && spec->name)
-        check_defines(job, spec, &layers, options);
+    if (!job->failures && spec->name) {
+        check_defines(job, spec, &layers, options, false);
+        check_defines(job, spec, &layers, options, true);
+    }
     if (!job->failures)
         return spec;
     if (spec->name && !job->lost_names && job->failures < LIMIT_FAILURES) {

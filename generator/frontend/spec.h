@@ -114,6 +114,10 @@ bool spec_tests(Arena *arena, Spec *spec, int variant, TestCases *cases, Diagnos
 /* An expression much as a spec would say it, such as `K % 8 == 0`. Promotions are left out, and a
  * very long one ends in `...`. */
 const char *expr_text(Arena *arena, const Expr *expr);
+const char *access_text(Arena *arena, const Access *access);
+
+/* Whether a statement stores a value that it makes from what the same element held. */
+bool store_is_update(Arena *arena, const Statement *store);
 
 /* Works out a host expression from the values of params, given by Param.index. Arithmetic wraps.
  * False if it holds anything but constants, params and operations that operation_fold takes. */

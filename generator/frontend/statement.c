@@ -44,6 +44,21 @@ static bool is_exactly(Literal literal, ScalarType type) {
     return real == rounded || real != real;
 }
 
+/* Finds the 256 of `where(c, 256, 0)`. Whether it was written as a bit pattern is no longer known,
+ * so it need only have few enough bits. */
+static bool find_wrapping_choice(const Expr *expr, ScalarType type, Value *found) {
+    for (int i = 1; i <= 2 && expr_is(expr, OP_WHERE); i++) {
+        const Expr *side = expr->operands[i];
+        Literal literal = {side->constant, TYPE_I64, .pattern = true, .computed = true};
+        if (expr_is_constant(side) && !side->axis && !expr_is_constant(expr->operands[0]) &&
+            !literal_fits(literal, type)) {
+            *found = (Value){VALUE_LITERAL, side->location, .literal = literal};
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The value as the target's type, where that needs no cast. `local` is the target, if it is one. */
 static const Expr *convert_for_target(Typer *typer, const Assignment *assignment, ScalarType type,
                                       const Local *local) {
@@ -72,6 +87,8 @@ static const Expr *convert_for_target(Typer *typer, const Assignment *assignment
     }
     if (value_table(number) && type_is_integer(type) && !typer->dead)
         return typer_convert(typer, number, type);
+    if (!literal && type_is_integer(type) && !typer->dead)
+        literal = find_wrapping_choice(number.expr, type, &number);
     if (literal && type_is_integer(type) && !literal_fits(number.literal, type) && !typer->dead) {
         const char *text = literal_text(typer->job.arena, number.literal);
         typer_fail(typer, number.location, "%s does not fit in %s, and would wrap", text,
@@ -120,7 +137,7 @@ static void assign(Typer *typer, const Assignment *assignment, Binding *binding,
 const Local *typer_temporary(Typer *typer, const char *name, const Expr *value,
                              StatementList *list) {
     Local *local = NEW(typer->job.arena, Local);
-    *local = (Local){name, value->location, value->type, value->varies};
+    *local = (Local){name, value->location, value->type, value->varies, value};
     Statement *statement = typer_add_statement(typer, list, STATEMENT_ASSIGN, value->location);
     statement->local = local;
     statement->declares = true;
@@ -182,7 +199,7 @@ static void declare_local(Typer *typer, const Assignment *assignment, Name name)
     if (!value)
         return;
     Local *local = NEW(typer->job.arena, Local);
-    *local = (Local){name.text, name.location, .type = value->type};
+    *local = (Local){name.text, name.location, .type = value->type, .first = value};
     FOR_EACH (const Axis *, axis, subscripts) {
         if ((*axis)->tile)
             VEC_PUSH(typer->job.arena, &local->axes, *axis);
@@ -281,7 +298,7 @@ static Value atomic(Typer *typer, const Assignment *assignment, Value target) {
     statement->operation = syntax->compound->operation;
     if (!syntax->result)
         return value_bad();
-    Local old = {"old", syntax->location, type, statement->varies};
+    Local old = {"old", syntax->location, type, statement->varies, NULL};
     statement->local = arena_copy(typer->job.arena, &old, sizeof old);
     statement->declares = true;
     return value_of(typer_local(typer, statement->local, syntax->target->location));

@@ -74,6 +74,10 @@ int table_rank(const Table *table) {
     return table->shape.count;
 }
 
+int64_t table_extent(const Table *table, int dimension) {
+    return table->shape.items[dimension];
+}
+
 /* ---- Lookups ---- */
 
 static TypedExpr *open_lookup(Typer *typer, const Table *table, ScalarType type, const Expr *index,

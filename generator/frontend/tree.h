@@ -100,7 +100,8 @@ typedef struct Local {
     const char *name;
     Location location;
     ScalarType type;
-    AxisList axes; /* the tile axes among its subscripts */
+    AxisList axes;     /* the tile axes among its subscripts */
+    const Expr *first; /* the value that the spec declares it with, or NULL */
 } Local;
 
 /* A subscript of an array inside a record. The last of an array of 4-bit elements moves by its

@@ -59,6 +59,7 @@ typedef struct Fraction {
     Location location;
     bool
         reciprocal; /* Its dividend is 1, so unlike the K / 2 of `i - K / 2` it has no other use. */
+    bool of_axis; /* As in i / N, it is always 0; but other sizes may give the spec a use for it. */
 } Fraction;
 
 typedef struct Value {
@@ -326,6 +327,7 @@ Value typer_read_local(Typer *typer, Binding *local, Location location);
 Value typer_table(Typer *typer, const Syntax *syntax);
 const char *table_name(const Table *table);
 int table_rank(const Table *table);
+int64_t table_extent(const Table *table, int dimension);
 Value typer_table_entry(Typer *typer, const Table *table, const ExprList *subscripts,
                         Location location);
 

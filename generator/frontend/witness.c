@@ -191,8 +191,10 @@ static bool set_position(Search *search, int block, int index, Offset offset) {
     return true;
 }
 
-/* The plain choice is the first two blocks along the axis, and the start of everything else. */
+/* The plain choice is the first two blocks along the axis, and the start of everything else.
+ * Windows that overlap meet at a seam: the end of one tile, and the start of the next. */
 static bool choose_positions(Search *search, int axis, uint64_t free, bool plain) {
+    bool seam = !plain && !below(search, 4);
     for (int i = 0; i < search->path->axes.count; i++) {
         Offset offsets[2] = {{0, 0}, {0, 0}};
         if (!plain && below(search, 3))
@@ -201,6 +203,10 @@ static bool choose_positions(Search *search, int axis, uint64_t free, bool plain
         if (!plain && (i == axis || i >= search->path->grid_rank || free >> i & 1) &&
             below(search, 2))
             offsets[1] = any_offset(search);
+        if (seam && (i == axis || i >= search->path->grid_rank)) {
+            offsets[0] = i == axis ? (Offset){0, UINT64_MAX} : offsets[0];
+            offsets[1] = (Offset){i == axis, 0};
+        }
         if (!set_position(search, 0, i, offsets[0]) || !set_position(search, 1, i, offsets[1]))
             return false;
     }

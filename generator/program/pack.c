@@ -69,7 +69,7 @@ static void add_arm(const Packer *packer, StatementList *list, StatementList arm
 static void add_branch(const Packer *packer, StatementList *list, const Statement *branch,
                        const Expr *mask) {
     const Maker *maker = &packer->maker;
-    Local local = {"taken", branch->location, TYPE_BOOL, branch->condition->varies};
+    Local local = {"taken", branch->location, TYPE_BOOL, branch->condition->varies, NULL};
     Statement assign = {STATEMENT_ASSIGN, branch->location,
                         arena_copy(maker->arena, &local, sizeof local), .declares = true,
                         .value = branch->condition};

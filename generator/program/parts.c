@@ -165,7 +165,7 @@ static const Expr *reduce_part(Draft *draft, const Cut *cut) {
 static const Local *declare_value(Draft *draft, const Cut *cut, const Expr *value) {
     const Maker *maker = &draft->splitter->maker;
     Local local = {"part", maker->location, value->type,
-                   copy_axes(&draft->copier, axes_of_cut(cut))};
+                   copy_axes(&draft->copier, axes_of_cut(cut)), NULL};
     Statement assign = {
         STATEMENT_ASSIGN, draft->splitter->pass->body.items[cut->statement]->location,
         arena_copy(maker->arena, &local, sizeof local), .declares = true, .value = value};

@@ -202,11 +202,11 @@ TEST(statements_are_spelt_out) {
                                    "        then:\n"
                                    "          - atomic ints[0] += i\n"
                                    "        else:\n"
-                                   "          - v[j + i].qs[d] -= 1\n"),
+                                   "          - v[j + M * i].qs[d] -= 1\n"),
                         "t[i] := bytes[i]; t[i] = 7 if i > 2; "
                         "halves[i + r] = f16(halves[i + r] * f32(t[i] + 1)); doubles[i] = 0.1; "
                         "for j in 1..M by 0 {if j == r {ints[0] += i32(i)} "
-                        "else {v[j + i].qs[d] = u8(v[j + i].qs[d] - 1)}}");
+                        "else {v[j + M * i].qs[d] = u8(v[j + M * i].qs[d] - 1)}}");
     assert_string_equal(typed_body("define:\n  Y(j): y[2 * j + r]\nbody:\n  - Y(i) += 1\n"),
                         "y[2 * i + r] = y[2 * i + r] + 1.0");
 }

@@ -214,6 +214,8 @@ class UnusualData(VerdictTest):
         bare = "t = sum[j in N by 128](exp(x[m, j]))", "exp(x[m, i]) / t"
         self.assertIn("large values in x", self.failed(by_rows(bare, shifted)))
         self.passes(by_rows(shifted, bare))
+        from_zero = shifted[0].replace("peak = max[j in N](x[m, j])", "peak = max[j in N](max(x[m, j], 0))")
+        self.assertIn("values far from 0 in x", self.failed(by_rows((from_zero, shifted[1]), shifted)))
 
     def test_squares_overflow_and_underflow_f16(self):
         value = "x[m, i] * rsqrt(t + 1e-12)"
@@ -275,6 +277,15 @@ class Races(VerdictTest):
         self.assertIn("equal indices", failed)
         self.assertNotIn(None, failed)
         self.passes(kernel(self.SCATTER, "m: M", f"atomic {add}", case=self.APART))
+
+    def test_positions_of_one_block_race_too(self):
+        def scatter(statement):
+            return kernel(self.SCATTER, "one: 1", loop("m in M by 32", statement), case="M: 40, N: 5")
+
+        for update in "+= g[m]", "+= 1", "= max(g[m], w[id[m]])":
+            self.assertIn("race between threads", self.failure(scatter(f"w[id[m]] {update}")))
+        for statement in "atomic w[id[m]] += 1", "w[id[m]] = max(w[id[m]], 0)":
+            self.passes(scatter(statement))
 
     def test_one_of_several_plain_stores_wins(self):
         store = "w[id[m]] = g[m] if id[m] >= 0 and id[m] < N"

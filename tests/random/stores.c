@@ -8,7 +8,9 @@ const char *maybe_if(Writer *writer, Scope scope) {
 
 /* With a cast only where the format asks for one. */
 static const char *stored_as(Writer *writer, Term value, ScalarType type) {
-    bool needs_cast = type == TYPE_BOOL || (type_is_float(value.type) && !type_is_float(type));
+    bool needs_cast =
+        type == TYPE_BOOL ||
+        (!type_is_float(type) && (type_is_float(value.type) || strstr(value.text, "where(")));
     return needs_cast ? term_as(writer, value, type) : value.text;
 }
 

@@ -188,6 +188,23 @@ static void note_dropped(Machine *machine, const Statement *statement, const Add
     VEC_PUSH(machine->arena, &machine->evaluation->dropped, dropped);
 }
 
+static bool is_addition(const Expr *value) {
+    while (expr_is(value, OP_CAST))
+        value = value->operands[0];
+    return expr_is(value, OP_ADD) || expr_is(value, OP_SUB);
+}
+
+static void note_update(Machine *machine, const Statement *statement, const Address *address,
+                        const Shape *shape, int64_t position, const Number *value) {
+    LostUpdate *lost = &machine->evaluation->lost;
+    const Number *rival =
+        memory_just_stored(address->memory, &machine->now, address->offsets[position]);
+    bool alike = rival && rival->value.integer == value->value.integer;
+    if (rival && (alike ? !lost->statement && is_addition(statement->value)
+                        : !lost->statement || lost->alike))
+        *lost = (LostUpdate){statement, element_text(machine, address, shape, position), alike};
+}
+
 /* What one statement has stored. */
 typedef struct Stored {
     uint64_t digest;
@@ -307,6 +324,8 @@ void store_tile(Machine *machine, const Statement *statement, Address *address, 
                 note_dropped(machine, statement, address, shape, position);
                 continue;
             }
+            if (address->updates && certain && offset != DOUBTFUL)
+                note_update(machine, statement, address, shape, position, item);
             int64_t racing = races->stores;
             digest_store(&stored, offset, item, certain);
             stored.anything |= races->repeating && number_is_anything(address->access->type, item);

@@ -4,6 +4,8 @@
  * they assign or store joins what was there instead of replacing it. */
 #include "generator/testing/eval/machine.h"
 
+#include "generator/frontend/spec.h"
+
 /* In one tensor that is written, counting a record's bytes. Each takes some 80 bytes. */
 #define MOST_CELLS 0x1p24
 
@@ -42,6 +44,7 @@ static Step *step_of(Machine *machine, const Statement *statement) {
     step->shape = shape_of(machine, &statement->varies);
     if (statement->access)
         address_prepare(machine, &step->address, statement->access);
+    step->address.updates = store_is_update(machine->arena, statement);
     return step;
 }
 

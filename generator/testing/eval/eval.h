@@ -53,6 +53,13 @@ typedef struct Race {
     bool is_load;        /* or else an atomic addition and a plain store meet */
 } Race;
 
+/* Several positions of one statement update an element, and all but one of the updates are lost. */
+typedef struct LostUpdate {
+    const Statement *statement; /* NULL if there is none */
+    const char *element;
+    bool alike; /* They add the same, so it may be meant that the element gets that once. */
+} LostUpdate;
+
 /* Where the loads from one tensor went. */
 typedef struct Reach {
     const Param *tensor;
@@ -83,6 +90,7 @@ typedef struct Evaluation {
     int64_t work;
     VEC(DroppedStore) dropped;
     Race race; /* the first */
+    LostUpdate lost;
     Assertion assertion;
     VEC(const Reach *) reaches;
     /* At least 1: how many times smaller than usual a sum came out at all of its positions. */

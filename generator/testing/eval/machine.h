@@ -55,6 +55,7 @@ typedef struct Address {
     VEC(Subscript) subscripts;
     int64_t *offsets; /* OUTSIDE, DOUBTFUL, or not negative */
     int64_t capacity;
+    bool updates; /* it is that of a store whose value is made from the element's */
 } Address;
 
 enum { OUTSIDE = -1, DOUBTFUL = -2 };

@@ -166,6 +166,11 @@ void memory_store(Memory *memory, const Moment *now, int64_t offset, ScalarType 
     note_writer(memory, now, offset, cell);
 }
 
+const Number *memory_just_stored(const Memory *memory, const Moment *now, int64_t offset) {
+    const Cell *cell = cell_at(memory, offset);
+    return cell->statement == now->statement && !cell->rivals ? &cell->latest.number : NULL;
+}
+
 /* ---- Atomics ---- */
 
 static Number found_by(const Memory *memory, const Moment *now, int64_t offset,

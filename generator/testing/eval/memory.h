@@ -46,6 +46,9 @@ Number memory_load(Memory *memory, const Moment *now, int64_t offset, ScalarType
 void memory_store(Memory *memory, const Moment *now, int64_t offset, ScalarType type,
                   const Number *value, bool certain);
 
+/* What another position of the statement at hand has stored there, or NULL. */
+const Number *memory_just_stored(const Memory *memory, const Moment *now, int64_t offset);
+
 /* Gives what the atomic finds. */
 Number memory_update(Memory *memory, const Moment *now, int64_t offset, const Statement *atomic,
                      const Number *value, bool certain);

@@ -31,6 +31,20 @@ static bool has_expect(const Case *test, const Kernel *kernel) {
     return false;
 }
 
+/* A `reference` or an `expect` shows whether an element is to get equal additions only once. */
+static void vet_updates(Arena *arena, const Kernel *kernel, const Case *test, Trial *trial) {
+    const LostUpdate *lost = &trial->body->lost;
+    if (lost->statement && !(lost->alike && (kernel->reference || has_expect(test, kernel))))
+        fail(
+            trial, lost->statement->location,
+            string_format(arena,
+                          "the spec has a race between threads: several positions of one statement "
+                          "update %s without `atomic`, which loses all but one of the updates",
+                          lost->element),
+            "write `atomic`, or take one position at a time in a loop; if the indices are always "
+            "distinct, give the cases such indices");
+}
+
 /* Padding and strides may send most loads from one tensor outside it, but they still read it. */
 static const Reach *find_stray_loads(const Evaluation *body) {
     const Reach *worst = NULL;
@@ -53,6 +67,8 @@ void vet_trial(Arena *arena, const Kernel *kernel, const Case *test, Trial *tria
     else if (trial->verdict == VERDICT_FAILED && strstr(trial->message, "race between blocks"))
         trial->hint = "blocks run in no order, so the spec is at fault where one uses what another "
                       "of the same pass stores";
+    if (trial->verdict == VERDICT_PASSED && trial->body)
+        vet_updates(arena, kernel, test, trial);
     if (trial->verdict != VERDICT_PASSED || !trial->body || !test->typical ||
         has_expect(test, kernel))
         return;
