@@ -369,8 +369,35 @@ static Value *is_whole(Math math, Value *a) {
     return binary(math.graph, OP_EQ, unary(math.graph, OP_FLOOR, a), a);
 }
 
+/* Whether its fractional powers are NaN. */
+static Value *is_imaginary(Math math, Value *x) {
+    return binary(math.graph, OP_AND, below(math, x, 0), below(math, magnitude(math, x), INFINITY));
+}
+
+/* The powers that a few products and a root give within pow's error; NULL for the rest. */
+static Value *expand_plain_power(Math math, Value *x, double y) {
+    Graph *graph = math.graph;
+    if (y == 1 || y == 2 || y == 3 || y == 4 || y == -1 || y == -2) {
+        Value *base = y < 0 ? reciprocal(math, x) : x, *square = multiply(math, base, base);
+        return fabs(y) == 1   ? base
+               : fabs(y) == 2 ? square
+                              : multiply(math, square, y == 3 ? base : square);
+    }
+    if (fabs(y) != 0.5 && fabs(y) != 1.5)
+        return NULL;
+    Value *imaginary = is_imaginary(math, x), *size = magnitude(math, x);
+    Value *base = where(graph, imaginary, number(math, NAN), size);
+    Value *root = y > 0             ? unary(graph, OP_SQRT, base)
+                  : is_single(math) ? unary(graph, OP_RSQRT, base)
+                                    : reciprocal(math, unary(graph, OP_SQRT, base));
+    return fabs(y) == 0.5 ? root : multiply(math, root, y < 0 ? reciprocal(math, size) : size);
+}
+
 static Value *expand_pow(Math math, Value *x, Value *y) {
     Graph *graph = math.graph;
+    Value *plain = is_constant(y) ? expand_plain_power(math, x, y->constant.real) : NULL;
+    if (plain)
+        return plain;
     Value *size = magnitude(math, x);
     Value *power = exp2_of_pair(math, pair_scaled(math, log2_as_pair(math, size), y));
     Value *trivial = binary(graph, OP_OR, equals(math, size, 1), equals(math, y, 0));
@@ -378,7 +405,7 @@ static Value *expand_pow(Math math, Value *x, Value *y) {
 
     Value *even = is_whole(math, multiply(math, y, number(math, 0.5)));
     Value *of_whole = where(graph, even, power, flip_sign(math, power, to_bits(math, x)));
-    Value *imaginary = binary(graph, OP_AND, below(math, x, 0), below(math, size, INFINITY));
+    Value *imaginary = is_imaginary(math, x);
     return where(graph, is_whole(math, y), of_whole,
                  where(graph, imaginary, number(math, NAN), power));
 }
