@@ -56,7 +56,8 @@ Value **lower_over(Lowerer *lowerer, Value *value, const Layout *layout, const B
 /* A new tile with the axes of `shape`, holding `value` broadcast to those. */
 Tile *lower_copy_of(Lowerer *lowerer, const Value *shape, Value *value, const Layout *layout);
 
-/* The XOR of images[i] for each bit i that is set in a thread's number. */
+/* The XOR of images[i] for each bit i that is set in a number, or in a thread's. */
+Value *map_bits(Graph *graph, Value *number, int count, const uint32_t *images);
 Value *map_thread_bits(Lowerer *lowerer, Value *thread, const uint32_t images[MAX_THREAD_BITS]);
 
 /* Whether these bits of the thread's number are all 0. */
@@ -310,8 +311,9 @@ void free_tensor_memory(Lowerer *lowerer);
  * NULL if the buffer has only one. */
 Value *tensor_address(Graph *graph, Value *base, const Buffer *buffer, Value *stage);
 
-/* Which of their two stages the next dot takes its scales from. */
-Value *stage_of_scales(Lowerer *lowerer);
+/* The stage of tensor memory that a move, or a view, is of. Scales outside a pipeline take their
+ * two alternately. */
+Value *tensor_stage(Lowerer *lowerer, const Value *op);
 /* Between these, only the dot's issuer runs. */
 Value *begin_issue(Lowerer *lowerer, const Value *dot);
 void end_issue(Lowerer *lowerer, Value *branch);

@@ -1,9 +1,9 @@
-/* Lowers the pipelines that TMA or the MMA role fills.
+/* Lowers the pipelines between warp roles, and those that TMA fills.
  *
  * Each stage has two mbarriers. *Full* completes when the producer has announced the stage's bytes
- * and they have all arrived, or when its dots are done. *Empty* completes when every warp that
- * reads the stage has released it, in each block of the cluster that the producer writes to. Each
- * side keeps its own stage and phase.
+ * and they have all arrived, when its dots are done, or when all its warps have stored. *Empty*
+ * completes when every warp that reads the stage has released it, in each block of the cluster that
+ * the producer writes to. Each side keeps its own stage and phase.
  *
  * In a pair, the first block's MMA warp works for both. So whatever it waits for arrives at that
  * block's barriers, and whatever it signals goes to both. */
@@ -38,7 +38,7 @@ static int sharing_blocks(const Lowerer *lowerer, const Pipeline *pipeline) {
     return 1;
 }
 
-static bool holds_accumulators(const Pipeline *pipeline) {
+static bool is_in_tensor_memory(const Pipeline *pipeline) {
     return pipeline->buffers.items[0]->space == SPACE_TENSOR;
 }
 
@@ -49,6 +49,15 @@ static int count_releases(const Lowerer *lowerer, const Value *wait) {
     if (wait->role == ROLE_MMA)
         return blocks;
     return blocks * issuing_blocks(lowerer) << (lowerer->unit->graph->thread_bits - LANE_BITS);
+}
+
+static int count_commits(const Lowerer *lowerer, const Value *wait) {
+    bool is_fed = wait->role == ROLE_MMA && is_in_tensor_memory(wait->pipeline);
+    return is_fed ? 1 << (lowerer->unit->graph->thread_bits - LANE_BITS) : 1;
+}
+
+static const char *init_text(Arena *arena, int count) {
+    return string_format(arena, "mbarrier.init.shared::cta.b64 [$0$+], %d;", count);
 }
 
 static int pipeline_number(const Lowerer *lowerer, const Pipeline *pipeline) {
@@ -69,11 +78,11 @@ bool start_pipelines(Lowerer *lowerer) {
             continue;
         VEC_PUSH(graph->arena, &lowerer->pipelines, pipeline);
         Value *first = with_integer(graph, OP_EQ, lowerer->thread, 0);
-        const char *empty = string_format(graph->arena, "mbarrier.init.shared::cta.b64 [$0$+], %d;",
-                                          count_releases(lowerer, *op));
+        const char *full = init_text(graph->arena, count_commits(lowerer, *op)),
+                   *empty = init_text(graph->arena, count_releases(lowerer, *op));
         for (int64_t at = 0; at < (int64_t)pipeline->stages * BARRIER_BYTES; at += BARRIER_BYTES) {
-            emit_effect_on(lowerer, "mbarrier.init.shared::cta.b64 [$0$+], 1;",
-                           shared_base(lowerer), pipeline->barriers->offset + at, first);
+            emit_effect_on(lowerer, full, shared_base(lowerer), pipeline->barriers->offset + at,
+                           first);
             emit_effect_on(lowerer, empty, shared_base(lowerer), empty_barriers(pipeline) + at,
                            first);
         }
@@ -146,16 +155,17 @@ Value *wait_for_stage(Lowerer *lowerer, const Pipeline *pipeline, bool produces,
     return stage;
 }
 
-/* Where consumers produce too, the issuer's whole warp waits, so as not to diverge. */
+/* Where consumers issue TMA's loads too, the issuer's whole warp waits, so as not to diverge. */
 void lower_stage_wait(Lowerer *lowerer, Value *wait) {
     bool produces = wait->kind == VALUE_PRODUCER_ACQUIRE;
-    Value *guard = produces && !is_constant(is_issuer(lowerer))
+    bool loads = produces && !is_in_tensor_memory(wait->pipeline);
+    Value *guard = loads && !is_constant(is_issuer(lowerer))
                        ? with_integer(lowerer->graph, OP_EQ, lowerer->first_of_warp, 0)
                        : NULL;
     Value *stage = wait_for_stage(lowerer, wait->pipeline, produces, guard);
     int64_t full;
     Value *barrier = full_barrier(lowerer, wait->pipeline, stage, &full);
-    if (produces && !holds_accumulators(wait->pipeline))
+    if (loads)
         announce_bytes(lowerer, wait->pipeline, barrier, full);
     define_scalar(lowerer, wait, stage);
 }
@@ -179,7 +189,14 @@ void lower_commit(Lowerer *lowerer, Value *commit) {
     int64_t offset;
     Value *barrier = full_barrier(lowerer, commit->pipeline,
                                   lower_scalar(lowerer, commit->operands[0]), &offset);
-    arrive_after_dots(lowerer, barrier, offset, issuing_blocks(lowerer));
+    if (commit->role == ROLE_MMA) {
+        arrive_after_dots(lowerer, barrier, offset, issuing_blocks(lowerer));
+        return;
+    }
+    finish_loads(lowerer);
+    emit_effect(lowerer, "bar.warp.sync -1;");
+    emit_effect_on(lowerer, "mbarrier.arrive.shared::cta.b64 _, [$0$+];", barrier, offset,
+                   thread_bits_clear(lowerer, (1U << LANE_BITS) - 1));
 }
 
 void release_stage(Lowerer *lowerer, const Pipeline *pipeline, Value *remote, Value *stage,

@@ -3,7 +3,7 @@
  * usual case is to look. */
 #include "generator/codegen/lowerer.h"
 
-enum { RUN_BYTE_BITS = 3, SIGN = 0x80, CODE_SIGNS = 0x88 };
+enum { RUN_BYTE_BITS = 3, SIGN = 0x80 };
 
 /* Where a byte lies, from the bits of the thread's number and of `number`, which stand for `bits`.
  */
@@ -11,29 +11,30 @@ static Value *byte_address(Lowerer *lowerer, const Value *contents, const Layout
                            const Bits *bits, Value *number) {
     Graph *graph = lowerer->graph;
     const Swizzle *swizzle = &contents->buffer->swizzle;
-    uint32_t images[MAX_THREAD_BITS];
+    uint32_t of_thread[MAX_THREAD_BITS], of_number[COUNT_OF(bits->items)];
     for (int i = 0; i < MAX_THREAD_BITS; i++)
-        images[i] = swizzle_offset(swizzle, layout->thread[i]);
-    Value *offset = map_thread_bits(lowerer, lowerer->thread, images);
-    for (int i = 0; i < bits->count; i++) {
-        Value *bit = with_integer(graph, OP_AND, with_integer(graph, OP_SHR, number, i), 1);
-        offset = binary(graph, OP_XOR, offset,
-                        with_integer(graph, OP_MUL, bit, swizzle_offset(swizzle, bits->items[i])));
-    }
+        of_thread[i] = swizzle_offset(swizzle, layout->thread[i]);
+    for (int i = 0; i < bits->count; i++)
+        of_number[i] = swizzle_offset(swizzle, bits->items[i]);
+    Value *offset = map_thread_bits(lowerer, lowerer->thread, of_thread);
+    offset = binary(graph, OP_XOR, offset, map_bits(graph, number, bits->count, of_number));
     return binary(graph, OP_ADD, contents_address(lowerer, contents), offset);
-}
-
-static void flip_byte(Lowerer *lowerer, Value *address, int signs) {
-    const char *text = string_format(
-        lowerer->graph->arena,
-        "ld.shared.u8 ~r0, [$0];\nxor.b32 ~r0, ~r0, %d;\nst.shared.u8 [$0], ~r0;", signs);
-    emit_effect_on(lowerer, text, address, 0, NULL);
 }
 
 /* A bit of a scale's position, as one of its codes'. */
 static Bit in_codes(Bit bit, AxisSet runs, int axis) {
     return bit_is_in(bit, runs) ? make_bit(axis, bit_index(bit) + RUN_BYTE_BITS) : bit;
 }
+
+/* From the scale at $0 to the 8 bytes at $1. */
+static const char move_sign[] = "ld.shared.s8 ~r0, [$0];\n"
+                                "ld.shared.v2.b32 {~r1, ~r2}, [$1];\n"
+                                "and.b32 ~r3, ~r0, 0x7f;\n"
+                                "st.shared.u8 [$0], ~r3;\n"
+                                "shr.s32 ~r0, ~r0, 31;\n"
+                                "lop3.b32 ~r1, ~r1, ~r0, 0x88888888, 0x78;\n"
+                                "lop3.b32 ~r2, ~r2, ~r0, 0x88888888, 0x78;\n"
+                                "st.shared.v2.b32 [$1], {~r1, ~r2};";
 
 static void move_own_signs(Lowerer *lowerer, const Value *op, const Bits *registers) {
     Graph *graph = lowerer->graph;
@@ -51,21 +52,8 @@ static void move_own_signs(Lowerer *lowerer, const Value *op, const Bits *regist
     Value *number = loop->control->counter;
     loop->control->keep_rolled = true;
     Value *scale = byte_address(lowerer, scales, op->layout, registers, number);
-    Value *is_negative = with_integer(
-        graph, OP_LT, emit_unary(lowerer, "ld.shared.s8 #0, [$0];", TYPE_I32, scale), 0);
-    Value *branch = open_branch(graph, is_negative);
-    branch->control->divergent = true;
-    flip_byte(lowerer, scale, SIGN);
-    Value *first = byte_address(lowerer, codes, &layout, &bits, number),
-          *start = contents_address(lowerer, codes);
-    Bits within = axis_bits(lowerer->axes, only_axis(axis));
-    Renumbering bytes = swizzle_offsets(&codes->buffer->swizzle, &within, 1);
-    for (uint32_t i = 0; i < 1U << RUN_BYTE_BITS; i++) {
-        Value *offset =
-            with_integer(graph, OP_XOR, binary(graph, OP_SUB, first, start), renumber(&bytes, i));
-        flip_byte(lowerer, binary(graph, OP_ADD, start, offset), CODE_SIGNS);
-    }
-    close_control(graph, branch);
+    Value *run = byte_address(lowerer, codes, &layout, &bits, number);
+    emit_call(lowerer, (Call){effect(move_sign), {scale, run}, .count = 2}, PLACE_HERE, NULL);
     close_control(graph, loop);
 }
 
@@ -79,7 +67,7 @@ void lower_move_signs(Lowerer *lowerer, Value *op) {
     any = with_integer(graph, OP_NE, with_integer(graph, OP_AND, any, SIGN * 0x01010101LL), 0);
     Value *branch = open_branch(
         graph, binary(graph, OP_AND, any, is_first_copy(lowerer, op->layout, op->axes)));
-    branch->control->divergent = true;
+    branch->control->divergent = branch->control->rare = true;
     move_own_signs(lowerer, op, &scales->registers);
     publish_buffer(lowerer, op->operands[1]->buffer);
     close_control(graph, branch);

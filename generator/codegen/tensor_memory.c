@@ -211,19 +211,16 @@ typedef struct Move {
     Renumbering columns; /* from there, by a run's number */
 } Move;
 
-Value *stage_of_scales(Lowerer *lowerer) {
-    return with_integer(lowerer->graph, OP_AND, emit_copy(lowerer, lowerer->dots_issued), 1);
-}
-
 static bool holds_scales(const Value *op) {
-    return op->axes & op->dot->runs;
+    return op->kind == VALUE_OPERAND_STORE && op->axes & op->dot->runs;
 }
 
-static Value *stage_of(Lowerer *lowerer, const Value *op) {
-    if (holds_scales(op))
-        return stage_of_scales(lowerer);
-    return op->count > 1 ? lower_scalar(lowerer, op->operands[1])
-                         : integer(lowerer->graph, TYPE_I32, 0);
+Value *tensor_stage(Lowerer *lowerer, const Value *op) {
+    if (op->kind == VALUE_VIEW || op->count > 1)
+        return lower_scalar(lowerer, op->operands[op->count - 1]);
+    return holds_scales(op)
+               ? with_integer(lowerer->graph, OP_AND, emit_copy(lowerer, lowerer->dots_issued), 1)
+               : integer(lowerer->graph, TYPE_I32, 0);
 }
 
 static Move plan_move(Lowerer *lowerer, const Value *op, const Tile *tile, int longest_bits) {
@@ -239,7 +236,7 @@ static Move plan_move(Lowerer *lowerer, const Value *op, const Tile *tile, int l
     Move move = {runs_along(&tile->registers, &run), words_for(op->type, per_word),
                  (1 << run.count) / per_word,
                  .start = tensor_address(lowerer->graph, lowerer->warp_tensor_base, op->buffer,
-                                         stage_of(lowerer, op))};
+                                         tensor_stage(lowerer, op))};
     move.start = binary(lowerer->graph, OP_ADD, move.start,
                         map_thread_bits(lowerer, lowerer->first_of_warp, images));
     move.columns = swizzle_offsets(swizzle, &move.runs.others, COLUMN_BYTES);
@@ -279,6 +276,20 @@ void lower_tensor_load(Lowerer *lowerer, Value *load) {
     define_tile(lowerer, load, tile);
 }
 
+/* A pipeline's stage has been acquired. Otherwise only the latest dot may be pending as scales are
+ * stored, and it has their other stage; and another warpgroup may still be loading what any other
+ * columns held. */
+static void wait_for_columns(Lowerer *lowerer, const Value *store) {
+    bool is_acquired = store->count > 1;
+    if (!is_acquired && holds_scales(store) && bit_is_in(store->dot->m.items[0], store->axes))
+        wait_until(lowerer, 1);
+    if (!is_acquired && !holds_scales(store) && !is_by_warpgroup(lowerer) &&
+        lowerer->unit->graph->thread_bits > WARPGROUP_BITS)
+        meet(lowerer);
+    else
+        emit_effect(lowerer, AFTER_SYNC);
+}
+
 static void store_tile(Lowerer *lowerer, const Value *store) {
     Graph *graph = lowerer->graph;
     const Tile *tile = lower_copy_of(lowerer, store, store->operands[0], store->layout);
@@ -286,19 +297,12 @@ static void store_tile(Lowerer *lowerer, const Value *store) {
     const char *text =
         string_format(graph->arena, "tcgen05.st.sync.aligned.32x32b.x%d.b32 [$0$+], %s;",
                       move.words, register_list(graph->arena, '$', 1, move.words));
-    /* Only the latest dot may be pending as scales are stored, and it has their other stage.
-     * Another warpgroup may still be loading what any other columns held. */
     unsigned copies = ((1U << lowerer->unit->graph->thread_bits) - 1) &
                       ~layout_thread_mask(store->layout, store->axes);
     Value *guard = holds_scales(store)
                        ? thread_bits_clear(lowerer, copies >> WARPGROUP_BITS << WARPGROUP_BITS)
                        : NULL;
-    if (guard && bit_is_in(store->dot->m.items[0], store->axes))
-        wait_until(lowerer, 1);
-    if (lowerer->unit->graph->thread_bits > WARPGROUP_BITS && !is_by_warpgroup(lowerer) && !guard)
-        meet(lowerer);
-    else
-        emit_effect(lowerer, AFTER_SYNC);
+    wait_for_columns(lowerer, store);
     for (uint32_t run = 0; run < move.runs.count; run++) {
         Call call = {effect(text), {move.start}, 1, guard, renumber(&move.columns, run)};
         for (int word = 0; word < move.words; word++)
@@ -315,7 +319,7 @@ void lower_tensor_store(Lowerer *lowerer, Value *store) {
     if (stores)
         store_tile(lowerer, store);
     if (store->kind == VALUE_ACCUMULATOR_STORE) {
-        Value *stage = stage_of(lowerer, store);
+        Value *stage = tensor_stage(lowerer, store);
         define_accumulator(lowerer, store, (Accumulator){stage, boolean(lowerer->graph, stores)});
     }
 }

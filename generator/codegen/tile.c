@@ -28,24 +28,26 @@ Tile *new_tile(Lowerer *lowerer, const Value *value, const Layout *layout, AxisS
     return tile;
 }
 
-Value *map_thread_bits(Lowerer *lowerer, Value *thread, const uint32_t images[MAX_THREAD_BITS]) {
-    Graph *graph = lowerer->graph;
+Value *map_bits(Graph *graph, Value *number, int count, const uint32_t *images) {
     Value *result = integer(graph, TYPE_I32, 0);
-    for (int shift = 1 - MAX_THREAD_BITS; shift < 31; shift++) {
-        int64_t mask = 0; /* the thread bits that move by this much */
-        for (int i = shift < 0 ? -shift : 0;
-             i < lowerer->unit->graph->thread_bits && i + shift < 31; i++)
+    for (int shift = 1 - count; shift < 31; shift++) {
+        int64_t mask = 0; /* the bits that move by this much */
+        for (int i = shift < 0 ? -shift : 0; i < count && i + shift < 31; i++)
             mask |= (int64_t)(images[i] >> (i + shift) & 1) << i;
         if (!mask)
             continue;
         Value *moved =
             shift < 0
-                ? with_integer(graph, OP_AND, with_integer(graph, OP_SHR, thread, -shift),
+                ? with_integer(graph, OP_AND, with_integer(graph, OP_SHR, number, -shift),
                                mask >> -shift)
-                : with_integer(graph, OP_SHL, with_integer(graph, OP_AND, thread, mask), shift);
+                : with_integer(graph, OP_SHL, with_integer(graph, OP_AND, number, mask), shift);
         result = binary(graph, OP_XOR, result, moved);
     }
     return result;
+}
+
+Value *map_thread_bits(Lowerer *lowerer, Value *thread, const uint32_t images[MAX_THREAD_BITS]) {
+    return map_bits(lowerer->graph, thread, lowerer->unit->graph->thread_bits, images);
 }
 
 Value *thread_bits_clear(Lowerer *lowerer, unsigned mask) {

@@ -231,10 +231,10 @@ static void warn_of_idle_keys(const Compiler *compiler, const Schedule *schedule
          "`fast_fp8` has no effect, as no fp8 product uses the tensor cores", NULL},
         {KEY_REGISTERS, schedule->registers, 0,
          "`registers` has no effect, as wgmma takes what it needs", NULL},
-        {KEY_CLUSTER, schedule->cluster > 1, HAS_SETMAXNREG,
+        {KEY_CLUSTER, schedule->cluster > 1, HAS_MULTICAST,
          "`cluster` has no effect, as these blocks share no load that TMA makes",
          "a cluster takes neighbouring steps of the grid's first axis"},
-        {KEY_PINGPONG, schedule->pingpong > 0, HAS_SETMAXNREG,
+        {KEY_PINGPONG, schedule->pingpong > 0, HAS_MULTICAST,
          "`pingpong` has no effect, as no two warpgroups can alternate",
          "it needs wgmma fed by TMA: with `warps: 4` in a product, and `warps: 8` in attention"},
     };

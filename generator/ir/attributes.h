@@ -33,6 +33,7 @@ typedef struct Control {
     bool first_only;  /* a loop that ends after the first iteration to pass its filter */
     bool never_skipped, keep_rolled;
     bool divergent; /* a branch that a warp's lanes may take differently */
+    bool rare;      /* one that hardly ever runs: nothing leaves it, and its loops do not count */
     /* A role has the threads below `end_thread` that no role round it has. They run its body in
      * groups of `threads`, each with its own barriers and buffers; but if that is 1, only the first
      * thread does. `registers` is what each is to have, or 0 for what it starts with. */

@@ -83,8 +83,8 @@ static CLASS(instruction_class, Instruction,
 CLASS(control_class, Control,
     PLAIN(Control, name, TEXT), PLAIN(Control, over_grid, BOOL), PLAIN(Control, first_only, BOOL),
     PLAIN(Control, never_skipped, BOOL), PLAIN(Control, keep_rolled, BOOL),
-    PLAIN(Control, divergent, BOOL), INTEGER(Control, end_thread), INTEGER(Control, threads),
-    INTEGER(Control, registers));
+    PLAIN(Control, divergent, BOOL), PLAIN(Control, rare, BOOL), INTEGER(Control, end_thread),
+    INTEGER(Control, threads), INTEGER(Control, registers));
 
 CLASS(value_class, Value,
     INTEGER(Value, constant), INTEGER(Value, role), PLAIN(Value, layout, LAYOUT_POINTER),

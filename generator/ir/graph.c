@@ -330,10 +330,14 @@ Value *add_join(Graph *graph, Value *branch, Value *from_body, Value *from_other
     return join;
 }
 
+static bool is_rare(const Region *region) {
+    return region->owner && region->owner->control->rare;
+}
+
 void close_control(Graph *graph, Value *control) {
     graph->current = control->scope;
     append_op(graph, graph->current, control);
-    for (Region *outer = graph->current; outer; outer = outer->parent)
+    for (Region *outer = graph->current; outer && !is_rare(outer); outer = outer->parent)
         outer->has_loops |= is_loop_body(control->control->body);
 }
 
@@ -344,7 +348,8 @@ bool region_contains(const Region *outer, const Region *inner) {
 }
 
 Region *hoisted_region(Region *here, const Region *scope) {
-    for (Region *region = here; region->depth > scope->depth; region = region->parent) {
+    for (Region *region = here; region->depth > scope->depth && !is_rare(region);
+         region = region->parent) {
         if (is_loop_body(region))
             return region->has_loops ? here : region->parent;
     }

@@ -124,8 +124,8 @@ typedef enum Attribute {
      * the dot's engine keeps it. `constant` is a Laziness. */ \
     X(ACCUMULATOR_STORE, "accumulator_store", "Tw*", DOT, PINNED | HAS_LAYOUT) \
     X(ACCUMULATOR_LOAD, "accumulator_load", "Tw*", DOT, PINNED | HAS_LAYOUT) \
-    /* A dot's first operand or its scales, to tensor memory. */ \
-    X(OPERAND_STORE, "operand_store", "T", DOT, PINNED | HAS_LAYOUT | GIVES_CONTENTS) \
+    /* (value, stage): a dot's first operand or its scales, to tensor memory. */ \
+    X(OPERAND_STORE, "operand_store", "Tw*", DOT, PINNED | HAS_LAYOUT | GIVES_CONTENTS) \
     \
     /* The same tile in another layout, by way of its buffer if it has one. */ \
     X(CONVERT_LAYOUT, "convert_layout", "T", SOURCE, \
@@ -149,7 +149,7 @@ typedef enum Attribute {
     /* Wait for the pipeline's next stage to be empty, or full, and give its number. */ \
     X(PRODUCER_ACQUIRE, "producer_acquire", "", PIPELINE, PINNED | SYNCHRONIZES) \
     X(CONSUMER_WAIT, "consumer_wait", "", PIPELINE, PINNED | SYNCHRONIZES) \
-    /* (stage): it is full once the dots that have been issued are done. */ \
+    /* (stage): it is full once the dots that have been issued are done, or each warp is here. */ \
     X(PRODUCER_COMMIT, "producer_commit", "w", PIPELINE, PINNED | NO_RESULT | SYNCHRONIZES) \
     /* (stage, condition). */ \
     X(CONSUMER_RELEASE, "consumer_release", "wb", PIPELINE, PINNED | NO_RESULT | SYNCHRONIZES) \

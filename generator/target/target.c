@@ -10,7 +10,7 @@ enum {
     SM_90 = SM_89 | HAS_BF16_ATOMICS | HAS_VECTOR_ATOMICS | HAS_DEPENDENT_LAUNCH | HAS_STMATRIX |
             HAS_TMA | HAS_CLUSTERS | HAS_TALL_F64_MMA,
     SM_100 = SM_90 | HAS_LOCAL_TMA | HAS_F32X2,
-    SM_100F = SM_100 | HAS_FP4 | HAS_SETMAXNREG | HAS_TCGEN05 | HAS_LAUNCH_CONTROL,
+    SM_100F = SM_100 | HAS_FP4 | HAS_SETMAXNREG | HAS_MULTICAST | HAS_TCGEN05 | HAS_LAUNCH_CONTROL,
     SM_120 = SM_90 | HAS_LOCAL_TMA
 };
 
@@ -22,12 +22,12 @@ const Target targets[] = {
     {"sm_86",    86,   0,     80,   99, SM_80, false},
     {"sm_89",    89,   0,     80,   99, SM_89, true},
     {"sm_90",    90,   0,     80,  227, SM_90, false},
-    {"sm_90a",   90,  90,     80,  227, SM_90 | HAS_WGMMA | HAS_SETMAXNREG, true},
+    {"sm_90a",   90,  90,     80,  227, SM_90 | HAS_WGMMA | HAS_SETMAXNREG | HAS_MULTICAST, true},
     {"sm_100",  100,   0,     86,  227, SM_100, false},
     {"sm_100f", 100, 109,     88,  227, SM_100F, true},
     {"sm_100a", 100, 100,     88,  227, SM_100F | HAS_TCGEN05_INTEGERS, true},
     {"sm_120",  120,   0,     87,   99, SM_120, false},
-    {"sm_120f", 120, 129,     88,   99, SM_120 | HAS_FP4 | HAS_SCALED_MMA_SYNC, true},
+    {"sm_120f", 120, 129,     88,   99, SM_120 | HAS_FP4 | HAS_SETMAXNREG | HAS_SCALED_MMA_SYNC, true},
 };
 /* clang-format on */
 

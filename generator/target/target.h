@@ -30,6 +30,7 @@ typedef enum Feature {
     HAS_LAUNCH_CONTROL = 1 << 21,  /* clusterlaunchcontrol, with its multicast */
     HAS_SCALED_MMA_SYNC = 1 << 22, /* with block scales */
     HAS_FP4 = 1 << 23,             /* conversions */
+    HAS_MULTICAST = 1 << 24,       /* TMA's, at full speed */
 } Feature;
 
 typedef struct Target {

@@ -48,12 +48,12 @@ CASES = [
     Case("odd_length", "", "sm_80", "N=100000001", 180, "st.global.v4"),
     Case("embedding_backward", "bf16", "sm_90a", "B=8,S=1024,C=1024,V=50304", 110, "v4.bf16x2"),
     Case("sqrt", "", "sm_80", "N=4096", 64, "sqrt.approx"),
-    Case(SCALED, "mxfp8", "sm_100f", CUBE, 154, "block_scale"),
-    Case(SCALED, "mxfp4", "sm_100f", CUBE, 169, "block_scale"),
-    Case(SCALED, "nvfp4", "sm_100f", CUBE, 205, "block_scale"),
+    Case(SCALED, "mxfp8", "sm_100f", CUBE, 70, "block_scale"),
+    Case(SCALED, "mxfp4", "sm_100f", CUBE, 70, "block_scale"),
+    Case(SCALED, "nvfp4", "sm_100f", CUBE, 70, "block_scale"),
     Case(SCALED, "mxfp8", "sm_120f", CUBE, 229, "block_scale"),
     Case(SCALED, "mxfp4", "sm_120f", CUBE, 229, "block_scale"),
-    Case(SCALED, "nvfp4", "sm_120f", CUBE, 260, "block_scale"),
+    Case(SCALED, "nvfp4", "sm_120f", CUBE, 229, "block_scale"),
 ]
 
 

@@ -176,7 +176,9 @@ static void issue(Lowerer *lowerer, const Value *value, Accumulator accumulator)
         string_format(graph->arena, "tcgen05.mma.cta_group::%d.kind::%s [$0], %s, $2, $3, %s$4;",
                       issuing_blocks(lowerer), dot->instruction->tensor_kind,
                       is_shared ? "$1" : "[$1]", dot->runs ? "[$5], [$6], " : "");
-    Value *stage = dot->runs ? stage_of_scales(lowerer) : NULL;
+    Value *stage = dot->runs || !is_shared
+                       ? tensor_stage(lowerer, value->operands[dot->runs ? AT_SCALES : 1])
+                       : NULL;
     Value *start = tensor_address(graph, lowerer->tensor_base, dot->scratch, accumulator.stage);
     for (uint32_t slice = 0; slice < 1U << slices.count; slice++) {
         bool absent = is_always_absent(lowerer->axes, &slices, slice);
@@ -188,7 +190,7 @@ static void issue(Lowerer *lowerer, const Value *value, Accumulator accumulator)
                 &call, is_shared
                            ? next_descriptor(graph, firsts[0], &sides[0], block, slice)
                            : with_integer(graph, OP_ADD,
-                                          tensor_address(graph, lowerer->tensor_base, first, NULL),
+                                          tensor_address(graph, lowerer->tensor_base, first, stage),
                                           renumber(&by_block, block) + renumber(&by_slice, slice)));
             add_operand(&call, next_descriptor(graph, firsts[1], &sides[1], block, slice));
             add_operand(&call,

@@ -1,9 +1,9 @@
 /* Chooses the copy engine that fills each staged operand, and how many stages each loop has.
  *
  * TMA is for loops with a large dot. It must be able to do all the copies that the dot waits for,
- * or the loop would pay for two kinds of synchronisation. Where wgmma is the engine its loads go to
- * a producer warp, whose block is persistent; elsewhere registers cannot change hands, and the
- * first thread issues them between its other work. */
+ * or the loop would pay for two kinds of synchronisation. Where registers can change hands, its
+ * loads may go to a producer warp, whose block is persistent. Otherwise the first thread issues
+ * them between its other work. */
 #include "generator/analysis/boxes.h"
 #include "generator/analysis/budget.h"
 #include "generator/analysis/dependence.h"
@@ -132,7 +132,7 @@ static bool can_multicast(const Planner *planner, Value *store, int cluster) {
     return graph->specialized && cluster > 1 && bytes >= SMALLEST_MULTICAST &&
            bytes / cluster >= buffer->swizzle_width << SWIZZLE_ROW_BITS &&
            box_dependence(graph, store) == ON_LAUNCH && can_number_points(graph, cluster) &&
-           unit_has(planner->unit, HAS_CLUSTERS);
+           unit_has(planner->unit, HAS_CLUSTERS | HAS_MULTICAST);
 }
 
 static void use_tma(Planner *planner, Value *store, bool in_pipeline) {
@@ -276,6 +276,19 @@ static bool should_alternate(const Planner *planner, ValueList ops) {
            (unit->schedule->pingpong > 0 || 2 * all > unit->shared_limit);
 }
 
+/* A synchronous dot's block gets a producer only if it has the SM to itself anyway, and can spare
+ * the registers. */
+static bool suits_producer(const Unit *unit, const Value *dot) {
+    int bits = unit->graph->thread_bits;
+    if (dot->dot->engine->reads_async_proxy)
+        return bits <= MOST_CONSUMER_BITS;
+    if (bits != WARPGROUP_BITS + 1 || !is_loop_body(dot->scope) || unit->schedule->registers ||
+        !(unit->plan->target->features & HAS_SETMAXNREG))
+        return false;
+    int needed = registers_needed(unit, dot->scope->owner->control);
+    return 2 * needed << bits > BLOCK_REGISTERS && needed <= share_registers(bits, 1).consumer;
+}
+
 void plan_copies(Unit *unit) {
     Graph *graph = unit->graph;
     Planner planner = {.unit = unit, .graph = graph, .working = working_bytes(graph)};
@@ -284,8 +297,7 @@ void plan_copies(Unit *unit) {
         if ((*op)->kind == VALUE_SHARED_STORE)
             VEC_PUSH(graph->arena, &planner.stores, *op);
         planner.may_specialize |=
-            (*op)->kind == VALUE_DOT && (*op)->dot->engine->reads_async_proxy &&
-            graph->thread_bits <= MOST_CONSUMER_BITS && unit_has(unit, HAS_SETMAXNREG);
+            (*op)->kind == VALUE_DOT && suits_producer(unit, *op) && unit_has(unit, HAS_SETMAXNREG);
     }
     if (!planner.stores.count)
         return;
