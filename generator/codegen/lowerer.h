@@ -362,6 +362,9 @@ void lower_sched_barrier(Lowerer *lowerer, Value *op);
 /* Works out a tile's elements here, a few at a time. */
 void make_now(Lowerer *lowerer, const Tile *tile);
 
+/* For f32 that leaves a loop which waited for its dots in each iteration. */
+void detach_accumulator(Lowerer *lowerer, Tile *tile);
+
 /* Whether a loop with this many values in its body is to be kept from unrolling. */
 bool should_keep_rolled(int values);
 

@@ -48,6 +48,18 @@ void make_now(Lowerer *lowerer, const Tile *tile) {
     }
 }
 
+/* An instruction keeps its accumulator in registers of one order, and a wide store after the loop
+ * may want another. ptxas would then move all of them to and fro in each iteration. Adding -0 gives
+ * the store registers of its own.
+ *
+ * Checked on ptxas 13.0, by cliffs.costs. */
+void detach_accumulator(Lowerer *lowerer, Tile *tile) {
+    for (uint32_t i = 0; i < tile_size(tile); i++)
+        tile->elements[i] =
+            pure_instruction(lowerer, giving("add.rn.f32 #0, $0, 0f80000000;", 1, TYPE_F32),
+                             &tile->elements[i], 1);
+}
+
 /* ptxas would unroll it four times over, for more registers and little else.
  *
  * Checked on ptxas 13.0, by numpy.costs. */

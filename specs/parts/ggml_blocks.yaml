@@ -84,7 +84,7 @@ define:
   minimum: where(HAS_MINIMUM, k_minimum, no_minimum)
 
   # A code is set into the fraction of 2^23, which is quicker than a conversion.
-  code_value(four, byte): bits(f32, (four ^ 0x80808080) >> 8 * byte & 255 | 0x4b000000) - 8388736
+  code_value(four, byte): bits(f32, byte_perm(four ^ 0x80808080, 0x4b000000, 0x7650 + byte)) - 8388736
   weight(b, run, half, word, byte): code_value(codes_of(b, run, half, word), byte) * scale(b, run, half)
     - minimum(b, run)
 

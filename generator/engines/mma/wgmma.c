@@ -73,22 +73,21 @@ typedef struct Multiplier {
     int sums;    /* in a block */
     Bits slices;
     SharedOperand sides[2];
-    Value **words; /* of a first operand in registers, by block and slice */
+    const Tile *first; /* operand, if it is in registers */
+    Value **words; /* of that, by block and slice */
     const Instruction *instruction;
 } Multiplier;
 
-/* Packs every fragment of a first operand that is in registers, as that must precede the fence. */
-static void pack_fragments(Multiplier *multiplier, const Value *value) {
+/* Packs some slices of a first operand that is in registers, which must precede the fence. */
+static void pack_fragments(const Multiplier *multiplier, uint32_t first, uint32_t end) {
     Lowerer *lowerer = multiplier->lowerer;
     const Dot *dot = multiplier->dot;
+    const Tile *tile = multiplier->first;
     Bits fragment = fragment_bits(dot, dot->instruction->shape->a.elements);
-    const Tile *tile = lower_value(lowerer, value->operands[1], &dot->a);
     Renumbering within = renumbering(&fragment, &tile->registers),
                 by_slice = renumbering(&multiplier->slices, &tile->registers);
     Renumbering by_block = renumbering(&multiplier->blocks.others, &tile->registers);
-    uint32_t count = multiplier->blocks.count << multiplier->slices.count;
-    multiplier->words = NEW_ARRAY(lowerer->graph->arena, Value *, count * MOST_WORDS);
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = first * multiplier->blocks.count; i < end * multiplier->blocks.count; i++) {
         Call call = {.count = 0};
         uint32_t base = renumber(&by_block, i % multiplier->blocks.count) |
                         renumber(&by_slice, i / multiplier->blocks.count);
@@ -98,6 +97,13 @@ static void pack_fragments(Multiplier *multiplier, const Value *value) {
             multiplier->words[i * MOST_WORDS + (uint32_t)word] =
                 emit_copy(lowerer, call.operands[word]);
     }
+}
+
+/* Readies the registers for some slices' instructions. */
+static void fence(const Multiplier *multiplier, uint32_t first, uint32_t end) {
+    if (multiplier->first)
+        pack_fragments(multiplier, first, end);
+    emit_effect(multiplier->lowerer, "wgmma.fence.sync.aligned;");
 }
 
 static const Instruction *choose_instruction(const Multiplier *multiplier) {
@@ -168,7 +174,7 @@ static void multiply_apart(const Multiplier *multiplier, Tile *tile, uint32_t ru
         for (uint32_t block = 0; block < multiplier->blocks.count; block++) {
             for (int i = 0; i < multiplier->sums; i++)
                 *block_of(multiplier, apart, block, i) = emit_unary(lowerer, "", TYPE_F32, NULL);
-            emit_effect(lowerer, "wgmma.fence.sync.aligned;");
+            fence(multiplier, first, block ? first : first + run < count ? first + run : count);
             for (uint32_t slice = first; slice < first + run && slice < count; slice++)
                 multiply(multiplier, apart, block, slice, slice == first);
             commit(lowerer);
@@ -183,14 +189,18 @@ static void multiply_apart(const Multiplier *multiplier, Tile *tile, uint32_t ru
     }
 }
 
+/* A first operand that is still to be worked out goes a slice at a time, so that the work on each
+ * runs beside the instructions for those before it. */
 static void multiply_all(const Multiplier *multiplier, const Value *value, Tile *tile) {
     Lowerer *lowerer = multiplier->lowerer;
     bool fresh = is_number(value->operands[0], 0);
     for (uint32_t i = 0; i < tile_size(tile) && !is_pending(value->operands[0]); i++)
         tile->elements[i] = fresh ? emit_unary(lowerer, "", value->type, NULL)
                                   : emit_copy(lowerer, tile->elements[i]);
-    emit_effect(lowerer, "wgmma.fence.sync.aligned;");
-    for (uint32_t slice = 0; slice < 1U << multiplier->slices.count; slice++) {
+    uint32_t count = 1U << multiplier->slices.count, run = !value->operands[1]->pinned ? 1 : count;
+    for (uint32_t slice = 0; slice < count; slice++) {
+        if (slice % run == 0)
+            fence(multiplier, slice, slice + run);
         bool absent = is_always_absent(lowerer->axes, &multiplier->slices, slice);
         for (uint32_t block = 0; !absent && block < multiplier->blocks.count; block++)
             multiply(multiplier, tile->elements, block, slice, fresh && !slice);
@@ -212,8 +222,11 @@ static void lower_dot(Lowerer *lowerer, Value *value) {
             multiplier.sides[side] =
                 find_shared_operand(lowerer, value, side, value->layout, &multiplier.blocks.others);
         else
-            pack_fragments(&multiplier, value);
+            multiplier.first = lower_value(lowerer, value->operands[1], &dot->a);
     }
+    if (multiplier.first)
+        multiplier.words = NEW_ARRAY(lowerer->graph->arena, Value *,
+                                     multiplier.blocks.count * MOST_WORDS << multiplier.slices.count);
     multiplier.instruction = choose_instruction(&multiplier);
     lowerer->graph->location = value->location;
     uint32_t run = dot->asynchronous ? 0 : slices_summed_apart(lowerer->unit, dot);
