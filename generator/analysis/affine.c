@@ -126,12 +126,44 @@ bool affine_divide(Graph *graph, Affine *sum, Value *divisor) {
 
 /* ---- Questions ---- */
 
-Value *tile_origin(Graph *graph, Value *index, AxisSet axis) {
-    Value *iota = iota_along(graph, TYPE_I64, axis);
-    Value *origin = binary(graph, OP_SUB, index, iota);
+static int64_t weight_of(Graph *graph, Affine sum, int axis) {
+    FOR_EACH (const AffineTerm, term, sum) {
+        if (term->atom == iota_along(graph, TYPE_I64, only_axis(axis)) &&
+            is_constant(term->coefficient))
+            return term->coefficient->constant.integer;
+    }
+    return 0;
+}
+
+Bits index_bits(Graph *graph, Value *index, AxisSet axes) {
+    Bits bits = {0}, all = axis_bits(&graph->axes, axes);
+    Affine sum = count_ones(axes) > 1 ? affine_of(graph, index) : (Affine){0};
+    for (int before = -1; sum.count && before < bits.count;) {
+        before = bits.count;
+        for (int axis = 0; axis < graph->axes.count; axis++) {
+            Bits own = axis_bits(&graph->axes, axes & only_axis(axis));
+            if (own.count && weight_of(graph, sum, axis) == (int64_t)1 << bits.count)
+                bits_merge(&bits, &own);
+        }
+    }
+    bits_merge(&bits, &all);
+    return bits;
+}
+
+Value *tile_origin(Graph *graph, Value *index, AxisSet axes) {
+    Bits bits = index_bits(graph, index, axes);
+    Value *positions = integer(graph, TYPE_I64, 0);
+    for (int i = 0; i < bits.count; i++) {
+        if (bit_index(bits.items[i]))
+            continue;
+        Value *iota = iota_along(graph, TYPE_I64, only_axis(bit_axis(bits.items[i])));
+        positions =
+            binary(graph, OP_ADD, positions, with_integer(graph, OP_MUL, iota, (int64_t)1 << i));
+    }
+    Value *origin = binary(graph, OP_SUB, index, positions);
     if (origin->axes) {
         Affine sum = affine_of(graph, index);
-        origin = affine_remove(graph, &sum, iota) ? affine_value(graph, sum) : origin;
+        origin = affine_remove(graph, &sum, positions) ? affine_value(graph, sum) : origin;
     }
     return origin->axes ? NULL : origin;
 }

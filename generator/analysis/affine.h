@@ -36,8 +36,13 @@ bool affine_divide(Graph *graph, Affine *sum, Value *divisor);
 /* The same for one product of launch-invariant values; NULL if the divisor is no factor of it. */
 Value *exact_quotient(Graph *graph, Value *product, Value *divisor);
 
-/* The scalar that an index adds to the positions along a tile axis; NULL if it is no such sum. */
-Value *tile_origin(Graph *graph, Value *index, AxisSet axis);
+/* The bits of some tile axes, in the order in which an index counts them, as `s * 32 + k` counts
+ * those of k and then those of s. Any that it does not count so come last. */
+Bits index_bits(Graph *graph, Value *index, AxisSet axes);
+
+/* The scalar that an index adds to the positions that those bits number; NULL if it is no such sum.
+ */
+Value *tile_origin(Graph *graph, Value *index, AxisSet axes);
 
 /* The greatest that an index can be at any position, as `slope * counter + rest` with a scalar
  * `rest` that the loop does not change. NULL unless it has that form, and is far from wrapping. */

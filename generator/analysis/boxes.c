@@ -18,11 +18,13 @@ static bool need_positive(Graph *graph, BoxAccess *found, Value *value) {
            need(graph, found, with_integer(graph, OP_LE, value, INDEX_LIMIT));
 }
 
-/* Takes the next dimension of the map, which runs along `axis` or else is one place. */
-static const char *add_dimension(Graph *graph, BoxAccess *found, int dimension, AxisSet axis) {
+/* Takes the next dimension of the map, which runs along some axes or else is one place. */
+static const char *add_dimension(Graph *graph, BoxAccess *found, int dimension, AxisSet axes) {
     const Transfer *transfer = found->access->transfer;
     Value *corner = transfer->subscripts.items[dimension];
-    corner = axis ? tile_origin(graph, corner, axis) : corner;
+    if (axes && found->corner.count < COUNT_OF(found->sides))
+        found->sides[found->corner.count] = index_bits(graph, corner, axes);
+    corner = axes ? tile_origin(graph, corner, axes) : corner;
     if (!corner)
         return GATHERED;
     /* Coordinates have 32 bits. One that is far outside the tensor need only stay outside it. */
@@ -75,12 +77,19 @@ const char *find_box_access(Graph *graph, const Value *access, BoxAccess *found)
         return "a tensor map needs an address that the launcher knows, and that is not NULL";
     if (rank > MOST_MAP_RANK)
         return "a tensor map has at most 5 dimensions";
-    if (count_ones(access->axes) != 2)
+    if (count_ones(access->axes) < 2)
         return "its tile does not have two axes";
     if (type_bytes(access->type) << transfer->vector.count != VECTOR_BYTES)
         return "it cannot be moved 16 bytes at a time";
-    *found = (BoxAccess){access, .inner = only_axis(bit_axis(transfer->vector.items[0]))};
-    AxisSet order[] = {found->inner, access->axes & ~found->inner, 0};
+    *found = (BoxAccess){.access = access};
+    AxisSet inner = 0;
+    FOR_EACH (Value *const, subscript, transfer->subscripts) {
+        if (bit_is_in(transfer->vector.items[0], (*subscript)->axes))
+            inner |= (*subscript)->axes;
+    }
+    if (!inner || inner == access->axes)
+        return GATHERED;
+    AxisSet order[] = {inner, access->axes & ~inner, 0};
     for (int place = 0; place < COUNT_OF(order); place++) {
         for (int i = rank - 1; i >= 0; i--) {
             const char *reason = transfer->subscripts.items[i]->axes == order[place]
@@ -99,20 +108,23 @@ const char *find_box_access(Graph *graph, const Value *access, BoxAccess *found)
     return need(graph, found, access->operands[AT_WIDE]) ? NULL : NOT_ALIGNED;
 }
 
-Swizzle box_swizzle(const Graph *graph, const BoxAccess *found, int *width) {
-    Bits inner = axis_bits(&graph->axes, found->inner),
-         outer = axis_bits(&graph->axes, found->access->axes & ~found->inner);
-    int bytes = type_bytes(found->access->type), row = bytes << inner.count;
+Swizzle box_rows(const BoxAccess *found, int width) {
+    const Bits *sides = found->sides;
+    return in_rows(type_bytes(found->access->type), width, &sides[0], &sides[1], &sides[0]);
+}
+
+Swizzle box_swizzle(const BoxAccess *found, int *width) {
+    int row = type_bytes(found->access->type) << found->sides[0].count;
     *width = row < WIDEST_SWIZZLE ? row : WIDEST_SWIZZLE;
-    if (row < NARROWEST_SWIZZLE || outer.count < SWIZZLE_ROW_BITS)
+    if (row < NARROWEST_SWIZZLE || found->sides[1].count < SWIZZLE_ROW_BITS)
         return (Swizzle){0};
-    Swizzle swizzle = in_rows(bytes, *width, &inner, &outer, &inner);
+    Swizzle swizzle = box_rows(found, *width);
     swizzle_like_hardware(&swizzle, *width);
     return swizzle;
 }
 
-int largest_box_bits(const Graph *graph, const BoxAccess *found, int width) {
-    int outer = count_axis_bits(&graph->axes, found->access->axes & ~found->inner);
+int largest_box_bits(const BoxAccess *found, int width) {
+    int outer = found->sides[1].count;
     return log2_of((uint64_t)(width / type_bytes(found->access->type))) +
            (outer < LONGEST_SIDE_BITS ? outer : LONGEST_SIDE_BITS);
 }
@@ -123,9 +135,9 @@ Box *make_box(Unit *unit, const BoxAccess *found, const Buffer *buffer, int part
     FOR_EACH (Value *, condition, found->needs)
         unit_guard(unit, *condition);
     Box *box = NEW(graph->arena, Box);
-    *box = (Box){transfer->tensor, .inner = found->inner,
-                 .bits = largest_box_bits(graph, found, buffer->swizzle_width)};
-    if (buffer->across_blocks.count && !bit_is_in(buffer->across_blocks.items[0], found->inner))
+    *box = (Box){transfer->tensor, .inner = found->sides[0], .outer = found->sides[1],
+                 .bits = largest_box_bits(found, buffer->swizzle_width)};
+    if (buffer->across_blocks.count && bits_find(&box->outer, buffer->across_blocks.items[0]) >= 0)
         box->bits--;
     if (box->bits > buffer->swizzle.bits.count - parts_bits)
         box->bits = buffer->swizzle.bits.count - parts_bits;

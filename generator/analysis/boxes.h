@@ -1,5 +1,6 @@
-/* Which accesses TMA can do: those to a box of a tensor, with two axes. It clips at the tensor's
- * edges, and knows nothing of ranges. */
+/* Which accesses TMA can do: those to a box of a tensor, with two sides. Several tile axes may
+ * spell one side, as in `a[m, s * 32 + k]`. It clips at the tensor's edges, and knows nothing of
+ * ranges. */
 #ifndef PTXLOOM_GENERATOR_ANALYSIS_BOXES_H
 #define PTXLOOM_GENERATOR_ANALYSIS_BOXES_H
 
@@ -7,7 +8,7 @@
 
 typedef struct BoxAccess {
     const Value *access;
-    AxisSet inner;
+    Bits sides[2];                 /* the inner one, and the outer */
     int dimensions[MOST_MAP_RANK]; /* the tensor's, in the order of a tensor map's */
     ValueList corner;              /* i32 coordinates, in that order */
     Value *mask;                   /* the part of its mask that TMA does not apply */
@@ -18,12 +19,15 @@ typedef struct BoxAccess {
 /* NULL, or why it is no box. The access must have its vector. */
 const char *find_box_access(Graph *graph, const Value *access, BoxAccess *found);
 
-/* Rows along the inner axis, as long as the hardware's swizzles allow. It has no bits if the tile
+/* The order in which TMA lays a tile out, in rows of some bytes along the inner side. */
+Swizzle box_rows(const BoxAccess *found, int width);
+
+/* Those rows, swizzled, and as long as the hardware's swizzles allow. It has no bits if the tile
  * is too small for any of them. */
-Swizzle box_swizzle(const Graph *graph, const BoxAccess *found, int *width);
+Swizzle box_swizzle(const BoxAccess *found, int *width);
 
 /* The most bits of such a buffer that one box covers. */
-int largest_box_bits(const Graph *graph, const BoxAccess *found, int width);
+int largest_box_bits(const BoxAccess *found, int width);
 
 /* Guards its needs. The top `parts_bits` of the buffer are kept out of the box. */
 Box *make_box(Unit *unit, const BoxAccess *found, const Buffer *buffer, int parts_bits);

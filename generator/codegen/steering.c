@@ -55,9 +55,8 @@ void make_now(Lowerer *lowerer, const Tile *tile) {
  * Checked on ptxas 13.0, by cliffs.costs. */
 void detach_accumulator(Lowerer *lowerer, Tile *tile) {
     for (uint32_t i = 0; i < tile_size(tile); i++)
-        tile->elements[i] =
-            pure_instruction(lowerer, giving("add.rn.f32 #0, $0, 0f80000000;", 1, TYPE_F32),
-                             &tile->elements[i], 1);
+        tile->elements[i] = pure_instruction(
+            lowerer, giving("add.rn.f32 #0, $0, 0f80000000;", 1, TYPE_F32), &tile->elements[i], 1);
 }
 
 /* ptxas would unroll it four times over, for more registers and little else.

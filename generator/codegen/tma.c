@@ -42,8 +42,10 @@ static Corner first_corner(Lowerer *lowerer, const Value *op, Value *stage) {
 }
 
 static void move_along(Graph *graph, const Value *op, Corner *corner, Bit bit, Value *is_set) {
-    Value **coordinate = &corner->coordinates[!bit_is_in(bit, op->box->inner)];
-    *coordinate = add_multiple(graph, *coordinate, is_set, (int64_t)1 << bit_index(bit));
+    int inner = bits_find(&op->box->inner, bit), outer = bits_find(&op->box->outer, bit);
+    Value **coordinate = &corner->coordinates[inner < 0];
+    *coordinate =
+        add_multiple(graph, *coordinate, is_set, (int64_t)1 << (inner < 0 ? outer : inner));
 }
 
 /* Moves on by the bits of `number`, which stand for those of the buffer from the `first` to the

@@ -266,7 +266,7 @@ Value typer_apply(Typer *typer, Operation operation, Location location, const Va
     if ((operation == OP_EQ || operation == OP_NE) && is_type_or_function(operands[0]) &&
         is_type_or_function(operands[1]))
         return compare_types(typer, operation, location, operands[0], operands[1]);
-    Value numbers[3];
+    Value numbers[3] = {0};
     bool good = true, literals = true;
     for (int i = 0; i < COUNT_OF(numbers); i++) {
         numbers[i] = i < count ? typer_number(typer, operands[i]) : numbers[0];

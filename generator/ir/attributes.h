@@ -169,11 +169,11 @@ typedef struct Pipeline {
 } Pipeline;
 
 /* How TMA moves a buffer: the first `bits` of its swizzle in each instruction. The tensor map's
- * first dimension is the tile's inner axis, and its second the other. */
+ * first dimension is the tile's inner side, and its second the other. */
 typedef struct Box {
     const Param *tensor;
     ValueList extents, stride_bytes;
-    AxisSet inner;
+    Bits inner, outer;
     int bits;
     Pipeline *pipeline; /* of a load */
 } Box;

@@ -41,7 +41,7 @@ static CLASS(pipeline_class, Pipeline,
 
 static CLASS(box_class, Box,
     PLAIN(Box, tensor, PARAM), PLAIN(Box, extents, VALUES), PLAIN(Box, stride_bytes, VALUES),
-    PLAIN(Box, inner, AXES), INTEGER(Box, bits),
+    PLAIN(Box, inner, BITS), PLAIN(Box, outer, BITS), INTEGER(Box, bits),
     MEMBER(Box, pipeline, OBJECT, .class = &pipeline_class));
 
 static CLASS(transfer_class, Transfer,

@@ -227,6 +227,14 @@ static Value *unknown_zero(Graph *graph) {
     return with_integer(graph, OP_AND, lanes, 0x80000000);
 }
 
+Value *permute_with_constants(Graph *graph, Value *const *operands) {
+    if (is_constant(operands[0]) || !is_constant(operands[1]) || is_number(operands[1], 0) ||
+        !is_constant(operands[2]))
+        return NULL;
+    Value *hidden = binary(graph, OP_XOR, operands[1], unknown_zero(graph));
+    return on_words(graph, OP_PERMUTE, operands[0], hidden, operands[2]);
+}
+
 /* The count by which a field's word was shifted, if that is whole bytes and leaves the field in the
  * lowest; else NULL. */
 static Value *shift_by_bytes(BitField field) {

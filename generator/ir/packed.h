@@ -9,6 +9,9 @@
 Value *packed_halves(Graph *graph, Value *low, Value *high);
 Value *packed_bytes(Graph *graph, Value *const *bytes);
 
+/* A permute with two constants, of which one is to stay in a register; else NULL. */
+Value *permute_with_constants(Graph *graph, Value *const *operands);
+
 /* One of a word's fp8 elements as an f16, by way of the pair that it belongs to. */
 Value *widened_in_pair(Graph *graph, const Value *extract);
 

@@ -35,7 +35,8 @@ typedef struct TensorMap {
  * entry that has none. */
 typedef struct Tiling {
     int m, n, k, stages;
-    bool overlapped; /* a softmax or an epilogue runs beside an MMA */
+    bool overlapped;     /* a softmax or an epilogue runs beside an MMA */
+    bool unpacks_beside; /* so does the work on its first operand */
 } Tiling;
 
 /* One PTX `.entry`: a pass of a plan. */

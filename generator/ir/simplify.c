@@ -349,6 +349,7 @@ static Value *simplify(Graph *graph, Operation operation, ScalarType type, Value
         return simplify_extract(graph, type, operands[0], operands[1]->constant.integer);
     case OP_DOT4_ADD:
         return is_number(operands[2], 0) ? operate(graph, OP_DOT4, type, operands) : NULL;
+    case OP_PERMUTE: return permute_with_constants(graph, operands);
     case OP_PACK2:
     case OP_PACK4: return simplify_pack(graph, operands, operation_operands(operation));
     default: break;

@@ -405,8 +405,8 @@ static void describe_schedule(const Describer *describer, const Plan *plan, Entr
                      : plan->schedule->stages ? plan->schedule->stages
                                               : 2;
     /* A loop with no arithmetic of its own only counts and signals, while its MMAs run. */
-    launch->overlaps_vector_work =
-        tiling->overlapped || launch->demands[PHASE_PIPELINE].operations[PIPE_F32] <= 0;
+    launch->overlaps_vector_work = tiling->overlapped || tiling->unpacks_beside ||
+                                   launch->demands[PHASE_PIPELINE].operations[PIPE_F32] <= 0;
     launch->overlaps_epilogue =
         tiling->overlapped && launch->demands[PHASE_PIPELINE].special_instructions <= 0;
 }

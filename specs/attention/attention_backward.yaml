@@ -77,6 +77,7 @@ variants:
   d128_bf16_capped: {D: 128, T: bf16, CAPPED: true}
 
 schedules:
+  - {target: sm_100f, OUTER: 128, INNER: 64, warps: 8, stages: 2}
   - {target: sm_90a, OUTER: 128, INNER: 64, warps: 8, stages: 2}
   - {warps: 4, stages: 2}
 

@@ -57,6 +57,7 @@ variants:
   d128_bf16_capped: {D: 128, T: bf16, CAPPED: true}
 
 schedules:
+  - {target: sm_100f, when: D <= 128 and STORED == T, BM: 256, BN: 128, warps: 8, stages: 2}
   - {target: sm_90a, when: D <= 256 and STORED == T, BM: 128, BN: fitted_tile(128), warps: 8, stages: 2}
   - {warps: fitted_tile(8), stages: 2}
 

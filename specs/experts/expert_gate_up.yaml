@@ -39,6 +39,7 @@ variants:
 
 schedules:
   - {when: CHOICES <= 16 * E, BM: 16, BN: 32, BK: 128, warps: 4, stages: 4}
+  - {target: sm_100f, BN: 128, warps: 8, stages: 4}
   - {target: sm_90a, BN: 128, warps: 8, stages: 4}
   - {warps: 4, stages: 3}
 

@@ -28,6 +28,7 @@ variants:
 
 schedules:
   - {when: M <= 64, BM: 64, BN: 32, warps: 4, stages: 6}
+  - {target: sm_100f, warps: 8, stages: 5}
   - {target: sm_90a, warps: 8, stages: 5}
   - {warps: 8, stages: 3}
 

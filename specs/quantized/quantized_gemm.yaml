@@ -9,7 +9,8 @@ define:
   # The tensor cores give a thread two pairs of each 16 terms, 8 apart. The terms are taken in an order that
   # makes those the four bytes of one word, and x is stored in that order as it is rounded.
   column(k): k / 16 * 16 + k / 2 % 4 * 4 + k / 8 % 2 * 2 + k % 2
-  product(row, block_at): sum[at in K / 32 by DEPTH, half in 2 by 2, pair in 2 by 2, word in 4 by 4, j in 2 by 2](
+  product(row, block_at): sum[at in ceil_div(K, 32 * DEPTH) * DEPTH by DEPTH,
+    half in 2 by 2, pair in 2 by 2, word in 4 by 4, j in 2 by 2](
     rounded[row, at * 32 + half * 16 + pair * 8 + word * 2 + j] * unpacked(block_at, at, half, word, pair * 2 + j))
   own_block(s): w[n, s]
 tiles: {BM: 128, BN: 128, DEPTH: 4}
@@ -35,10 +36,11 @@ body:
 
 schedules:
   - {when: ROWS <= 32, BM: 32, BN: 64, warps: 4, stages: 3}
-  # Fields that are fetched ahead take registers, and these formats' take the fewest.
-  - {when: HAS_MINIMUM, warps: 8, stages: 2}
-  - {target: sm_90a, when: BLOCK != q6_k, warps: 8, stages: 2}
-  - {BN: 64, warps: 8, stages: 2}
+  # A weight is unpacked once for each BM rows. Fields that are fetched ahead take registers.
+  - {target: sm_100f, BM: 256, warps: 8, stages: 2}
+  - {target: sm_90a, when: ROWS > 128, BM: 256, DEPTH: "where(BLOCK == q6_k or BLOCK == q8_0, 2, 4)", warps: 8,
+     stages: 2}
+  - {BN: "where(HAS_MINIMUM, 128, 64)", warps: 8, stages: 2}
 
 reference:
   grid: {m: ROWS by 8, n: N by 8}
@@ -48,3 +50,4 @@ reference:
 tests:
   - {ROWS: 5, N: 9, K: 256}
   - {ROWS: 40, N: 8, K: 512}
+  - {ROWS: 130, N: 8, K: 256}

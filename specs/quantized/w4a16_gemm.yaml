@@ -47,6 +47,7 @@ variants:
 
 schedules:
   - {when: M <= 64, BM: 16, BN: 64, BK: 128, warps: 4, stages: 4}
+  - {target: sm_100f, BM: 256, BK: 128, warps: 8, stages: 2}
   - {target: sm_90a, when: M > 64, BM: 256, BK: 128, warps: 8, stages: 2}
   - {engine: mma, warps: 4, stages: 3}
 

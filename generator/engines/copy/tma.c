@@ -14,10 +14,16 @@ static const char *why_not(Unit *unit, const Value *store) {
     const char *reason = cp_async_engine.why_not(unit, store);
     if (!reason)
         reason = find_box_access(unit->graph, store->operands[0], &found);
-    if (reason || buffer->async_proxy)
+    if (reason)
         return reason;
+    if (buffer->async_proxy) {
+        Swizzle rows = box_rows(&found, buffer->swizzle_width);
+        return bits_start_with(&buffer->swizzle.bits, &rows.bits)
+                   ? NULL
+                   : "the tensor cores take its axes in another order than the tensor has them";
+    }
     int width;
-    Swizzle swizzle = box_swizzle(unit->graph, &found, &width);
+    Swizzle swizzle = box_swizzle(&found, &width);
     if (buffer->arranged || !swizzle.bits.count)
         return "its tile cannot lie in one of the hardware's swizzles";
     return plan_shared_read(&swizzle, &buffer->reader, &buffer->fragment).conflicts > 1
@@ -30,7 +36,7 @@ static void adopt(Unit *unit, Value *store) {
     BoxAccess found;
     find_box_access(unit->graph, store->operands[0], &found);
     if (!buffer->arranged)
-        buffer->swizzle = box_swizzle(unit->graph, &found, &buffer->swizzle_width);
+        buffer->swizzle = box_swizzle(&found, &buffer->swizzle_width);
     buffer->vector = store->operands[0]->transfer->vector;
     buffer->copy = &tma_engine;
     buffer->arranged = buffer->async_proxy = buffer->whole_entry = true;

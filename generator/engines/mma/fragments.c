@@ -1,4 +1,5 @@
 /* The sides, fragments and warps of a dot. */
+#include "generator/analysis/affine.h"
 #include "generator/analysis/vector.h"
 #include "generator/engines/mma/mma.h"
 
@@ -71,6 +72,19 @@ static Layout with_lanes(const Dot *dot, Layout layout, const Fragment *fragment
     return layout;
 }
 
+/* Any order gives the sum, and that of an operand in memory lets it be copied as it lies. */
+static Bits summed_bits(Graph *graph, const Value *dot) {
+    AxisSet summed = dot->dot->summed;
+    for (int i = 1; i <= 2; i++) {
+        const Value *load = dot->operands[i];
+        for (int n = 0; load->kind == VALUE_LOAD && n < load->transfer->subscripts.count; n++) {
+            if (load->transfer->subscripts.items[n]->axes == summed)
+                return index_bits(graph, load->transfer->subscripts.items[n], summed);
+        }
+    }
+    return axis_bits(&graph->axes, summed);
+}
+
 void find_sides(Unit *unit, Value *value, const DotContext *context, bool swap) {
     const AxisTable *table = &unit->graph->axes;
     Dot *dot = value->dot;
@@ -87,7 +101,7 @@ void find_sides(Unit *unit, Value *value, const DotContext *context, bool swap) 
         side_bits(table, value->axes & ~b->axes, context->minor, dot->instruction->shape->m_bits);
     dot->n =
         side_bits(table, value->axes & ~a->axes, context->minor, dot->instruction->shape->n_bits);
-    dot->k = axis_bits(table, dot->summed);
+    dot->k = summed_bits(unit->graph, value);
 }
 
 Layout spread_batches(Unit *unit, const Value *value, int first) {

@@ -74,7 +74,7 @@ typedef struct Multiplier {
     Bits slices;
     SharedOperand sides[2];
     const Tile *first; /* operand, if it is in registers */
-    Value **words; /* of that, by block and slice */
+    Value **words;     /* of that, by block and slice */
     const Instruction *instruction;
 } Multiplier;
 
@@ -225,8 +225,9 @@ static void lower_dot(Lowerer *lowerer, Value *value) {
             multiplier.first = lower_value(lowerer, value->operands[1], &dot->a);
     }
     if (multiplier.first)
-        multiplier.words = NEW_ARRAY(lowerer->graph->arena, Value *,
-                                     multiplier.blocks.count * MOST_WORDS << multiplier.slices.count);
+        multiplier.words =
+            NEW_ARRAY(lowerer->graph->arena, Value *,
+                      multiplier.blocks.count * MOST_WORDS << multiplier.slices.count);
     multiplier.instruction = choose_instruction(&multiplier);
     lowerer->graph->location = value->location;
     uint32_t run = dot->asynchronous ? 0 : slices_summed_apart(lowerer->unit, dot);

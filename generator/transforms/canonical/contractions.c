@@ -2,6 +2,7 @@
  * take.
  *
  *     sum(x + y)            ->  sum(x) + sum(y)        where either becomes a dot
+ *     sum[s](sum[k](x))     ->  sum[s, k](x)           where that is a dot, and has the one user
  *     sum(-x)               ->  -sum(x)
  *     sum(s * x)            ->  s * sum(x)             where s does not vary along the summed axes
  *     sum(where(c, x, 0))   ->  sum(x), masked by c    where c varies along those alone
@@ -10,6 +11,7 @@
  *     sum(f32(a))           ->  dot(0, a, 1)           where another dot sums a along those axes
  *
  * Any other reduction that uses each operand's elements many times over gets the fma engine. */
+#include "generator/analysis/uses.h"
 #include "generator/engines/engines.h"
 #include "generator/transforms/canonical/absent.h"
 #include "generator/transforms/canonical/scales.h"
@@ -230,6 +232,32 @@ static bool sum_by_dots(Unit *unit, const Value *reduce, Value *terms, Value *ma
     return true;
 }
 
+/* ---- Sums of sums ---- */
+
+static bool is_sum(const Value *value) {
+    return value->kind == VALUE_REDUCE && value->reducer->operation == OP_ADD;
+}
+
+static void merge_sums(Unit *unit) {
+    Graph *graph = unit->graph;
+    ValueList ops = pinned_values(graph, graph->body);
+    FOR_EACH (Value *, item, ops) {
+        Value *outer = *item, *inner = is_sum(outer) ? outer->operands[1] : outer;
+        if (inner == outer || !is_sum(inner) || inner->scope != outer->scope)
+            continue;
+        Uses uses = find_uses(graph, graph->body);
+        Value merged = *outer, *mask = conjoin(graph, outer->operands[2], inner->operands[2]);
+        merged.reducer = &(Reducer){OP_ADD, .axes = outer->reducer->axes | inner->reducer->axes};
+        if (!has_one_use(&uses, inner) ||
+            !sum_by_dots(unit, &merged, inner->operands[1], mask, DEEPEST_SUM, NULL))
+            continue;
+        outer->reducer->axes = merged.reducer->axes;
+        outer->operands[1] = inner->operands[1];
+        outer->operands[2] = mask;
+        list_remove(&inner->scope->ops, inner);
+    }
+}
+
 /* ---- Scales that no narrow type holds with their codes ---- */
 
 /* The terms of the run from `first`, along the `run` axis. */
@@ -305,7 +333,7 @@ static const MatrixInstruction *instruction_for_sum(Unit *unit, const Value *red
 static void sum_beside_dots(void *context, Value *op) {
     Finder *finder = context;
     Graph *graph = finder->graph;
-    bool sums = op->kind == VALUE_REDUCE && op->reducer->operation == OP_ADD;
+    bool sums = is_sum(op);
     Term term = sums ? term_of(graph, op, op->operands[1], op->operands[2]) : (Term){0};
     const MatrixInstruction *row =
         sums ? instruction_for_sum(finder->unit, op, &term, finder->dots) : NULL;
@@ -394,8 +422,7 @@ static void mark_contraction(Unit *unit, Value *reduce) {
 static void find_contraction(void *context, Value *op) {
     Finder *finder = context;
     Value *sum = NULL;
-    if (op->kind == VALUE_REDUCE && op->reducer->operation == OP_ADD && op->reducer->axes &&
-        !asks_for_ordinary_cores(finder->unit->schedule) &&
+    if (is_sum(op) && op->reducer->axes && !asks_for_ordinary_cores(finder->unit->schedule) &&
         (sum_by_dots(finder->unit, op, op->operands[1], op->operands[2], 0, &sum) ||
          sum_by_runs(finder->unit, op, &sum))) {
         value_map_set(&finder->replacements, op, sum);
@@ -409,6 +436,8 @@ static void find_contraction(void *context, Value *op) {
 void find_contractions(Unit *unit) {
     Graph *graph = unit->graph;
     Finder finder = {unit, graph, .replacements.arena = graph->arena};
+    if (!asks_for_ordinary_cores(unit->schedule))
+        merge_sums(unit);
     map_graph(&(Mapper){graph, &finder.replacements, .op = find_contraction, &finder});
     ValueList ops = pinned_values(graph, graph->body);
     bool sums = false;

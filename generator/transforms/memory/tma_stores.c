@@ -72,10 +72,10 @@ static bool try_tma(Storer *storer, Value *store) {
     BoxAccess found;
     int width = 0;
     const char *reason = why_not(storer, store, &found);
-    Swizzle swizzle = reason ? (Swizzle){0} : box_swizzle(graph, &found, &width);
-    int64_t bytes = swizzle.bits.count ? least_bytes(&swizzle, conversion->source,
-                                                     largest_box_bits(graph, &found, width))
-                                       : INT64_MAX;
+    Swizzle swizzle = reason ? (Swizzle){0} : box_swizzle(&found, &width);
+    int64_t bytes = swizzle.bits.count
+                        ? least_bytes(&swizzle, conversion->source, largest_box_bits(&found, width))
+                        : INT64_MAX;
     if (!reason && bytes > storer->spare)
         reason =
             "its tile is too small for a swizzle, or too large for the shared memory that is left";

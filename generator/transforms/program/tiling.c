@@ -10,7 +10,9 @@ void note_tiling(Unit *unit) {
     FOR_EACH (Value *, item, ops) {
         const Value *op = *item;
         overlapped |= op->kind == VALUE_SCHED_BARRIER;
-        if (op->kind == VALUE_VIEW && op->buffer->stages > stages)
+        tiling->unpacks_beside |= op->kind == VALUE_DOT && op->dot->asynchronous &&
+                                  op->operands[1]->axes && !op->operands[1]->pinned;
+        if (op->kind == VALUE_VIEW && space_of(op) != SPACE_TENSOR && op->buffer->stages > stages)
             stages = op->buffer->stages;
         if (!is_contraction(op) || !op->axes || tiling->m)
             continue;

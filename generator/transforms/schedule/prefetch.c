@@ -73,7 +73,8 @@ static void find_fetches(Fetcher *fetcher) {
     for (int stores = 1; stores >= 0; stores--) {
         ValueList users = {0};
         FOR_EACH (Value *, op, loop->body->ops) {
-            bool works = (*op)->kind == VALUE_DOT || (*op)->kind == VALUE_FOLD;
+            bool works = (*op)->kind == VALUE_DOT || (*op)->kind == VALUE_FOLD ||
+                         (*op)->kind == VALUE_OPERAND_STORE;
             if (stores ? (*op)->kind == VALUE_SHARED_STORE : works)
                 VEC_PUSH(fetcher->graph->arena, &users, *op);
         }
