@@ -190,7 +190,6 @@ static bool compile_schedule(const Compiler *compiler, const Schedule *schedule,
         const Plan *standby = general ? NULL : find_standby(compiler, target);
         Attempt attempt = {{schedule, general, .target = target},
                            .variant = standby ? VARIANT_CP_ASYNC : VARIANT_USUAL};
-        *keys_used |= standby ? ~0U : 0;
         if (standby && (schedule->chosen || served || !needs_tma(standby) ||
                         *compiler->stand_in == VARIANT_NARROW))
             continue;
@@ -290,13 +289,14 @@ const Compiled *compile_kernel(Arena *arena, const Kernel *kernel, const Compile
     Compiler compiler = {
         arena, kernel, options, diagnostics, NEW(arena, Compiled), &(Variant){VARIANT_USUAL}};
     compiler.compiled->kernel = kernel;
+    unsigned keys_used = 0; /* by a written schedule, or by the chosen ones that stand before it */
     FOR_EACH (const Schedule, schedule, kernel->schedules) {
-        unsigned keys_used = 0;
         if (!compile_schedule(&compiler, schedule, false, &keys_used))
             return NULL;
         if (schedule->chosen)
             continue;
         warn_of_idle_keys(&compiler, schedule, keys_used);
+        keys_used = 0;
         bool last = schedule == &VEC_LAST(kernel->schedules);
         if (!last && !serves_every_launch(compiler.compiled, schedule))
             continue;

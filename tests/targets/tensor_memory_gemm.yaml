@@ -31,6 +31,7 @@ variants:
   short_range: {END: K - 24}
   may_not_run: {FIRST: first(n) * 2}
   computed: {A(k): "T(abs(a[m, k]))"}
+  tall_computed: {BM: 256, A(k): "T(abs(a[m, k]))"}
   both_computed: {result: "product + sum[k in K by BK](T(abs(a[m, k])) * bt[k, n])", A(k): "T(a[m, k] * a[m, k])"}
   gathered: {A(k): "a[M - 1 - m, k]"}
 schedules: [{target: sm_100f, warps: 8}, {BM: 64, BN: 64}]

@@ -6,6 +6,7 @@
  * does; it then passes through registers a part at a time:
  *
  *     carried c:  dot(f(c), a, b)   ->   dot(accumulator_store(f(accumulator_load(c))), a, b) */
+#include "generator/analysis/dependence.h"
 #include "generator/analysis/uses.h"
 #include "generator/engines/mma/mma.h"
 #include "generator/ir/engine.h"
@@ -47,7 +48,7 @@ static Buffer *new_tensor_buffer(Graph *graph, const Value *tile, const Layout *
 
 /* Warpgroups that have rows of their own need not wait for each other, which matters where they
  * work between the dots. */
-static Issuer choose_issuer(const Graph *graph, ValueList ops) {
+static Issuer choose_issuer(Graph *graph, ValueList ops) {
     bool has_own_rows = graph->thread_bits > WARPGROUP_BITS, works = false;
     FOR_EACH (Value *, item, ops) {
         const Value *op = *item;
@@ -55,7 +56,7 @@ static Issuer choose_issuer(const Graph *graph, ValueList ops) {
             continue;
         has_own_rows &=
             !op->dot->runs && layouts_agree(op->layout, &op->dot->a, op->axes | op->dot->summed);
-        works |= space_of(op->operands[1]) == SPACE_REGISTERS;
+        works |= space_of(op->operands[1]) == SPACE_REGISTERS && depends_on_dot(graph, op);
     }
     return has_own_rows && works ? ISSUER_OF_WARPGROUP : ISSUER_OF_BLOCK;
 }
