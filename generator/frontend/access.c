@@ -282,5 +282,8 @@ Value typer_index(Typer *typer, const Syntax *syntax, Location location) {
                syntax_text(typer->job.arena, syntax->base), typer_describe(typer, base));
     if (base.kind >= VALUE_TYPE && base.kind <= VALUE_DEFINE)
         TYPER_HINT(typer, "call it with parentheses");
+    else if (base.kind == VALUE_EXPR && base.expr->varies.count)
+        TYPER_HINT(typer, "give it to a local, as in `t[%s] = ...`, and subscript that",
+                   base.expr->varies.items[0]->name);
     return value_bad();
 }

@@ -83,8 +83,15 @@ static void unroll(Typer *typer, const StatementSyntax *syntax, const Axis *axis
     const Local *going = syntax->condition ? typer_temporary(typer, "going", yes, list) : NULL;
     int64_t end = axis->high->constant.integer;
     int failures = typer->job.failures;
+    typer->copies = typer->unrolling++ ? typer->copies : 0;
     for (int64_t at = axis->low->constant.integer;
          at < end && failures == typer->job.failures && !typer->stopped;) {
+        if (++typer->copies > LIMIT_UNROLLED_COPIES) {
+            typer_fail(typer, axis->location, "unrolling makes more than the limit of %d copies",
+                       LIMIT_UNROLLED_COPIES);
+            TYPER_HINT(typer, "unroll only a short inner loop");
+            break;
+        }
         uint64_t left = (uint64_t)end - (uint64_t)at, tile = axis->tile ? (uint64_t)axis->tile : 1;
         Axis *step = arena_copy(typer->job.arena, axis, sizeof *axis);
         step->low = typer_i64(typer, at, axis->location);
@@ -92,6 +99,7 @@ static void unroll(Typer *typer, const StatementSyntax *syntax, const Axis *axis
         step->high = typer_i64(typer, at, axis->location);
         type_copy(typer, syntax, step, going, list);
     }
+    typer->unrolling--;
 }
 
 static void type_loop(Typer *typer, const StatementSyntax *syntax, StatementList *list) {

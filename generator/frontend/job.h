@@ -20,7 +20,8 @@ enum {
     LIMIT_ITEMS = 32, /* subscripts, arguments, and the axes of one value */
     LIMIT_PRINTED = 20,
     LIMIT_EXPRESSION_DEPTH = 500,
-    LIMIT_REDUCTION_AXES = 64, /* that nested reductions declare */
+    LIMIT_REDUCTION_AXES = 64,     /* that nested reductions declare */
+    LIMIT_UNROLLED_COPIES = 16384, /* of a loop's body, with those of the loops inside it */
     LIMIT_VARIANT_TERMS = 1000000,
     LIMIT_SPEC_TERMS = 4000000, /* shared equally among the variants */
     LIMIT_VARIANTS = 1024,

@@ -489,7 +489,9 @@ static ParamKind direction(Lexer *lexer) {
     if (lexer_fail(lexer, lexer->token.location,
                    "expected `in`, `out` or `inout`, but found `%.*s`", lexer->token.length,
                    lexer->token.start))
-        report_hint(lexer->job->diagnostics, "a tensor is declared as `in f32[M, N]`");
+        report_hint(
+            lexer->job->diagnostics,
+            "a tensor is declared as `in f32[M, N]`, and only a tensor may end in `optional`");
     return PARAM_SCRATCH;
 }
 

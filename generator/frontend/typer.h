@@ -215,8 +215,9 @@ struct Typer {
     bool dead; /* A constant condition rules out the code being typed, so it can do no harm. */
     int depth, reduction_axes;
     int terms_left;
-    int variant_uses; /* counts the uses of what may differ between variants */
-    bool stopped;     /* by a limit */
+    int variant_uses;      /* counts the uses of what may differ between variants */
+    int unrolling, copies; /* the unrolled loops that are open, and what the outermost has made */
+    bool stopped;          /* by a limit */
 };
 
 /* ---- names.c ---- */

@@ -4,16 +4,16 @@ import ctypes
 import functools
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from . import _library
 from ._kernel import Kernel
 from ._library import Error, text_of
 
 AnyPath: TypeAlias = str | os.PathLike[str]
-Defines: TypeAlias = Mapping[str, str | int | float | bool]
+Defines: TypeAlias = Mapping[str, str | int | float | bool | Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,13 @@ def _error_of(compilation: _library.CompilationStruct) -> CompileError:
     return error
 
 
+def _define_text(value: object) -> str:
+    """A list, tuple or array is a table."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return f"[{', '.join(map(_define_text, value))}]"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def _compile(
     compiler: ctypes.c_void_p,
     request: _library.RequestStruct,
@@ -90,7 +97,7 @@ def _compile(
 ) -> Kernel:
     words = []
     for name, value in (defines or {}).items():
-        words += [name, str(value).lower() if isinstance(value, bool) else str(value)]
+        words += [name, _define_text(value)]
     request.variant = None if variant is None else _c_string(variant)
     request.defines, request.define_count = _c_strings(words), len(words) // 2
     request.targets, request.target_count = _c_strings(_sequence(targets)), len(_sequence(targets))

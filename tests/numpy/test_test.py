@@ -237,6 +237,9 @@ class UnusualData(VerdictTest):
         self.passes(by_rows(two, one))
         self.passes(by_rows(one, two, 'M: 3, N: 300, x: "random(-1, 1)"'))
 
+    def test_an_output_that_is_all_but_zero_may_cancel(self):
+        self.passes(by_elements("1 - 1 / (1 + exp(x[m, n] / 23))", "1 / (1 + exp(-x[m, n] / 23))"))
+
     def test_a_range_may_be_empty(self):
         ends = "high = max[j in N by 128](x[m, j]); low = min[j in N by 128](x[m, j])"
         value = "x[m, i] / (high - low)"

@@ -101,6 +101,12 @@ class Calls(unittest.TestCase):
         with self.assertRaisesRegex(ptxloom.Error, "K % 256 == 0` does not hold, with K = 300"):
             dequantize(w=w, y=np.zeros((2, 300), np.float32), d_head=1)
 
+    def test_an_array_defines_a_table(self):
+        text = 'kernel: k\ndefine: {W: 0}\nparams: {y: "out f32[2]"}\naxes: {i: 2}\nbody: ["y[i] = W[1, i]"]'
+        y, table = np.zeros(2, np.float32), np.array([[1, 2], [0.1, -1e-9]], np.float32)
+        ptxloom.loads(text, defines={"W": table})(y=y)
+        self.assertEqual(y.tolist(), table[1].tolist())
+
     def test_threads(self):
         def work(extra):
             y = np.zeros((1, 2), np.float32)

@@ -7,6 +7,9 @@
 #define RUINOUS_ERROR 0x1p-5
 enum { FEW_RUINED = 8 };
 
+/* An output that is all but 0, as a saturated sigmoid is, is measured against this. */
+#define LEAST_SCALE 0x1p-7
+
 /* One scalar of an output. */
 typedef struct Spot {
     const Tensor *tensor;
@@ -237,7 +240,8 @@ static bool is_ruined(const Judge *judge, const Spot *spot, const Outcome *wante
     double width = number->high.real - number->low.real;
     double room = 4 * width + 2 * real_epsilon(type) * fabs(number->value.real);
     return !body.next && fabs(body.number.value.real - number->value.real) <= width &&
-           !(fabs(actual.real - number->value.real) <= room + scale * RUINOUS_ERROR) &&
+           !(fabs(actual.real - number->value.real) <=
+             room + fmax(scale, LEAST_SCALE) * RUINOUS_ERROR) &&
            !(judge->has_tolerance && within_tolerance(judge, type, actual, number->value));
 }
 
