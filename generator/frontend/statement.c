@@ -296,6 +296,14 @@ static Value atomic(Typer *typer, const Assignment *assignment, Value target) {
     if (!statement)
         return value_bad();
     statement->operation = syntax->compound->operation;
+    if (statement->operation == OP_ADD && type_is_float(type) && typer->document->invariant.count &&
+        !typer->dead) {
+        report_warning(typer->job.diagnostics, syntax->location,
+                       "atomics add floats in no order, so where several meet, the bits that "
+                       "`invariant` promises may change");
+        TYPER_HINT(typer,
+                   "store the parts to scratch and sum them in a second pass, or add integers");
+    }
     if (!syntax->result)
         return value_bad();
     Local old = {"old", syntax->location, type, statement->varies, NULL};

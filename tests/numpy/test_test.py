@@ -251,6 +251,11 @@ class UnusualData(VerdictTest):
 
 
 class EmptyVerdicts(VerdictTest):
+    def test_one_output_that_is_all_nan(self):
+        body = "y[m, n] = x[m, n]; z[m, n] = sqrt(x[m, n] - 5)"
+        spec = self.spec(kernel(f"{MATRICES}; z: out f32[M, N]", "n: N by 64, m: M", body))
+        self.assertIn("stored to `z` is NaN", self.ptxloom("test", spec, "--written").stderr)
+
     def test_outputs_that_are_all_nan(self):
         self.assertIn("every output is NaN", self.failure(by_elements("sqrt(x[m, n] - 5)", None)))
         self.assertTrue(self.failed(by_elements("sqrt(x[m, n] - 5)", None, None)))

@@ -211,6 +211,7 @@ const char *compare_tensor(const Judge *judge, const Operand *operand) {
     const Tensor *tensor = &operand->tensor;
     Leaves leaves = element_leaves(arena, tensor->param->type);
     Tally tally = {0};
+    Trial before = *judge->trial;
     for (Element at = tensor_first(tensor); at.index < tensor->count; tensor_next(tensor, &at)) {
         FOR_EACH (const Leaf, leaf, leaves) {
             int64_t offset = at.offset + leaf->offset;
@@ -218,6 +219,9 @@ const char *compare_tensor(const Judge *judge, const Operand *operand) {
             compare_spot(judge, &spot, &tally);
         }
     }
+    int64_t nans = judge->trial->nans - before.nans;
+    if (nans && nans == judge->trial->compared - before.compared)
+        judge->trial->all_nan = tensor->param->name;
     double relative = tally.largest > 0 ? tally.error / tally.largest : tally.error;
     if (relative > judge->trial->worst.relative)
         judge->trial->worst =

@@ -50,6 +50,12 @@ static void warn_of_written_case(Suite *suite, const CaseReport *report) {
         return;
     FOR_EACH (const DroppedStore, dropped, trial->body->dropped)
         warn_of_dropped_store(suite, dropped, report->location);
+    if (trial->verdict == VERDICT_PASSED && trial->all_nan && trial->nans < trial->floats) {
+        report_warning(suite->diagnostics, report->location,
+                       "in this case every value that is stored to `%s` is NaN", trial->all_nan);
+        report_hint(suite->diagnostics,
+                    "give the inputs data that suit it, such as `x: \"random(1, 2)\"`");
+    }
     if (trial->verdict == VERDICT_PASSED && 2 * trial->unchecked > trial->compared) {
         report_warning(suite->diagnostics, report->location,
                        "in this case %lld of the %lld values that `body` stores could be anything",

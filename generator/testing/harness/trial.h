@@ -25,6 +25,7 @@ typedef struct Trial {
     int64_t compared;     /* scalars that the kernel had to store, or may have */
     int64_t unchecked;    /* those of them for which any value is right */
     int64_t floats, nans; /* those of them that are floats, and that came out as NaN */
+    const char *all_nan;  /* an output of which that is true throughout, or NULL */
     bool depends_on_dim;  /* it fails `invariant` by its values, and not by their rounding */
     WorstError worst;
     const Evaluation *body; /* or NULL */
