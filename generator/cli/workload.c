@@ -1,6 +1,6 @@
 /* --for need not give every dim. The rest come from the spec's largest written case, with tiled
  * lengths rounded up to whole tiles where the launcher allows it, so that a bare `ptxloom explain`
- * shows the fast code. */
+ * shows the fast code. Beside sizes that are given, a pitch that is left out is the dense one. */
 #include "generator/cli/workload.h"
 
 #include "generator/host/shardability.h"
@@ -62,6 +62,52 @@ static void round_to_tiles(Arena *arena, const Runnable *runnable, const bool *f
     }
 }
 
+/* Lays a tensor's pitches outside its other strides, in row-major order. */
+static void pack_tensor(const Param *tensor, const bool *is_pitch, Argument *dense) {
+    double span = 1;
+    for (int of_pitches = 0; of_pitches < 2; of_pitches++) {
+        for (int i = tensor->shape.count - 1; i >= 0; i--) {
+            const Expr *stride = tensor->strides.items[i];
+            if (of_pitches != (stride->kind == EXPR_PARAM && is_pitch[stride->param->index]))
+                continue;
+            double step = (double)evaluate_constant(stride, dense).integer;
+            if (of_pitches && step < span)
+                dense[stride->param->index].value.integer = (int64_t)(step = span);
+            double reach = step * (double)evaluate_constant(tensor->shape.items[i], dense).integer;
+            span = fmin(fmax(reach, span), (double)LARGEST_UNFILLED);
+        }
+    }
+}
+
+/* A pitch is a free dim that stands alone as a stride, and sizes nothing. */
+static bool *find_pitches(Arena *arena, const Kernel *kernel, const bool *free) {
+    bool *is_pitch = NEW_ARRAY(arena, bool, kernel->params.count);
+    Mentions extents = {0};
+    FOR_EACH (const Param *const, tensor, kernel->params) {
+        FOR_EACH (const Expr *const, extent, (*tensor)->shape)
+            find_mentions(arena, *extent, &extents);
+        FOR_EACH (const Expr *const, stride, (*tensor)->strides) {
+            if ((*stride)->kind == EXPR_PARAM)
+                is_pitch[(*stride)->param->index] = free[(*stride)->param->index];
+        }
+    }
+    FOR_EACH (const Param *const, dim, extents.params)
+        is_pitch[(*dim)->index] = false;
+    return is_pitch;
+}
+
+static Argument *with_dense_pitches(Arena *arena, const Kernel *kernel, const bool *is_pitch,
+                                    const Argument *wish) {
+    Argument *dense = arena_copy(arena, wish, sizeof *wish * (size_t)argument_count(kernel));
+    for (int i = 0; i < kernel->params.count; i++)
+        dense[i].value.integer = is_pitch[i] ? 0 : dense[i].value.integer;
+    FOR_EACH (const Param *const, tensor, kernel->params) {
+        if (!(*tensor)->table)
+            pack_tensor(*tensor, is_pitch, dense);
+    }
+    return dense;
+}
+
 /* A written case can lend its literals and files only to tensors of its own shapes. */
 static const TestCase *lend_data(Arena *arena, const Kernel *kernel, const TestCase *source,
                                  const Argument *arguments) {
@@ -91,21 +137,29 @@ static void choose_arguments(Arena *arena, const ImaginedLaunch *asked, Workload
     arguments[kernel->params.count].value.integer = runnable->device->multiprocessors;
     bool *free = NEW_ARRAY(arena, bool, kernel->params.count);
     Text lent = {.arena = arena};
+    bool sized = false;
     for (int i = 0; i < kernel->params.count; i++) {
         const Param *param = kernel->params.items[i];
         ScalarType type = scalar_type_of(param);
         free[i] = param->kind == PARAM_DIM && !asked->given[i];
+        sized |= param->kind == PARAM_DIM && asked->given[i];
         if (asked->given[i])
             arguments[i].value = scalar_read(type, &asked->arguments[i]);
         else if (source)
             arguments[i].value = source->given[i].scalar;
         else
             arguments[i].value = constant_convert(type, TYPE_I64, (Constant){.integer = 1});
-        if (free[i])
-            text_printf(&lent, "%s%s", lent.length ? ", " : "", param->name);
     }
+    const bool *is_pitch = find_pitches(arena, kernel, free);
+    for (int i = 0; i < kernel->params.count; i++) {
+        if (free[i] && !(sized && is_pitch[i]))
+            text_printf(&lent, "%s%s", lent.length ? ", " : "", kernel->params.items[i]->name);
+    }
+    if (sized)
+        arguments = with_dense_pitches(arena, kernel, is_pitch, arguments);
     if (runnable_plan(arena, runnable, arguments) < 0) {
-        Argument *near = nearest_arguments(arena, runnable, arguments, free, ANY_PLAN);
+        Argument *near =
+            nearest_within(arena, runnable, arguments, free, ANY_PLAN, LARGEST_UNFILLED);
         arguments = near ? near : arguments;
     }
     if (!gives_a_tensor(kernel, source))

@@ -98,6 +98,11 @@ class ExplainTest(CommandTest):
         self.assertEqual(kernel["entries"][0]["least_sectors"], 2**27)
         self.assertIn("no blocks", self.ptxloom("explain", "spec.yaml", "--for", "N=0", status=1).stderr)
 
+    def test_a_pitch_that_is_left_out_is_dense(self):
+        words = "--variant", "f32_rcr", "--for", "M=512,N=2048,K=4096", "--no-run"
+        text = self.ptxloom("explain", SHIPPED / "gemm/gemm.yaml", *words).stdout
+        self.assertIn("lda=4096, ldb=4096, ldc=2048", text)
+
     def test_it_says_why(self):
         text = self.ptxloom("explain", EXAMPLES / "matmul.yaml", "--for", "M=64,N=64,K=63").stdout
         for words in ("general code", "`M <= 32` is false", "it is for sm_90a", "a bound, not a measurement"):

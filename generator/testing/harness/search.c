@@ -15,6 +15,7 @@ typedef struct Search {
     ParamList free;
     Mentions mentions;
     Random random;
+    int64_t most_bytes; /* of a tensor */
 } Search;
 
 static int64_t bounded(int64_t value) {
@@ -85,7 +86,7 @@ static bool is_acceptable(const Search *search, const Argument *arguments, int w
     FOR_EACH (const Param *const, param, *search->params) {
         Tensor tensor;
         if (acceptable && param_is_tensor(*param))
-            acceptable = tensor_measure(&arena, *param, arguments, ADDED_CASE_BYTES, &tensor) &&
+            acceptable = tensor_measure(&arena, *param, arguments, search->most_bytes, &tensor) &&
                          ((*param)->kind == PARAM_IN || !tensor_may_overlap(&tensor));
     }
     arena_release(&arena);
@@ -129,9 +130,10 @@ static double try_equal_pairs(const Search *search, const Argument *wish, int pl
     return least;
 }
 
-Argument *nearest_arguments(Arena *arena, const Runnable *runnable, const Argument *wish,
-                            const bool *free, int plan) {
+Argument *nearest_within(Arena *arena, const Runnable *runnable, const Argument *wish,
+                         const bool *free, int plan, int64_t most_bytes) {
     Search search = search_start(arena, runnable, free);
+    search.most_bytes = most_bytes;
     size_t size = sizeof *wish * (size_t)argument_count(runnable->compiled->kernel);
     Argument *best = arena_copy(arena, wish, size), *next = arena_alloc(arena, size);
     if (is_acceptable(&search, wish, plan))
@@ -158,4 +160,9 @@ Argument *nearest_arguments(Arena *arena, const Runnable *runnable, const Argume
         }
     }
     return least < INFINITY ? best : NULL;
+}
+
+Argument *nearest_arguments(Arena *arena, const Runnable *runnable, const Argument *wish,
+                            const bool *free, int plan) {
+    return nearest_within(arena, runnable, wish, free, plan, ADDED_CASE_BYTES);
 }

@@ -14,4 +14,8 @@ enum { ANY_PLAN = -1 };
 Argument *nearest_arguments(Arena *arena, const Runnable *runnable, const Argument *wish,
                             const bool *free, int plan);
 
+/* The same, for tensors of up to `most_bytes` each. */
+Argument *nearest_within(Arena *arena, const Runnable *runnable, const Argument *wish,
+                         const bool *free, int plan, int64_t most_bytes);
+
 #endif
