@@ -39,6 +39,8 @@ static Value *build_operation(Builder *builder, const Expr *expr) {
     if (operation == OP_BYTE_PERM) /* a nibble's top bit would make prmt spread a sign */
         return ternary(graph, OP_PERMUTE, operands[0], operands[1],
                        with_integer(graph, OP_AND, operands[2], 0x7777));
+    if (operation == OP_SHR && known_within(operands[1], 0, 63) && is_constant(operands[1]))
+        operands[1] = cast(graph, TYPE_I32, operands[1]); /* so k >> 5 and k / 32 are one value */
     if (operation == OP_RANDOM_BITS)
         return build_random_bits(graph, operands[0], operands[1], operands[2]);
     if (expr->type == TYPE_F32 && operation == OP_DIV && !operands[0]->launch_invariant &&

@@ -12,7 +12,7 @@ static const char *report(Case test) {
         &arena,
         "kernel: k\ntiles: {BM: 128, BN: 128, BK: 64}\nparams:\n  a: in f16[M, K]\n"
         "  b: in f16[N, K]\n  f: in f32[N, K]\n  rows: in i32[M]\n  c: inout f16[M, N]\n"
-        "  p, q: in e2m1[M, K]\n  s, t: in e4m3[M, K / 16]\n"
+        "  p, q: in e2m1[M, K]\n  s, t: in e4m3[M, K / 16]\n  u: in e8m0[M, K / 32]\n"
         "  M, N, K: dim\ngrid: {m: M by BM, n: N by BN}\n"
         "body:\n  - c[m, n] = sum[k in K by BK](%s)\nschedules: [{%s}]\n",
         test.terms, test.schedule));
@@ -45,6 +45,7 @@ TEST(a_remark_says_what_was_used) {
         {"sm_120", "", PLAIN, "copy: b by TMA"},
         {"sm_100f", "", SCALED, "engine: tcgen05: m128n128, kind::mxf4nvf4"},
         {"sm_120f", "", SCALED, "kind::mxf4nvf4"},
+        {"sm_120f", "BK: 128", "p[m, k] * u[m, k >> 5] * q[n, k] * u[n, k / 32]", "kind::mxf4."},
         {"sm_80", "", SCALED, "engine: mma"},
     };
     check(cases, COUNT_OF(cases));
