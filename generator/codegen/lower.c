@@ -86,6 +86,7 @@ static void (*const lowerings[VALUE_KIND_COUNT])(Lowerer *, Value *) = {
 };
 
 void lower_region(Lowerer *lowerer, const Region *region) {
+    Value *renewed = lowerer->renewed;
     FOR_EACH (Value *const, item, region->ops) {
         Value *op = *item;
         int before = lowerer->graph->value_count;
@@ -100,7 +101,9 @@ void lower_region(Lowerer *lowerer, const Region *region) {
                 MANY_VALUES / 2);
             report_hint(lowerer->unit->diagnostics, "use smaller tiles or more warps");
         }
+        renew_indices(lowerer, op);
     }
+    lowerer->renewed = renewed;
 }
 
 /* Each pass lets the next start early, and that one waits for it before it touches memory. Under

@@ -24,6 +24,7 @@ typedef struct Lowerer {
     Map instructions;
     Map arrays;           /* the name of each in the unit's data, by its contents */
     Value *thread;        /* its number among those that tiles are spread over */
+    Value *renewed;       /* the same for indices, where they are to be worked out anew; or NULL */
     Value *first_of_warp; /* lane 0's number, which ptxas knows to be the same across the warp */
     const Control *role;  /* that is being lowered, or NULL */
     Value *group;         /* which of the role's groups the thread is in */
@@ -364,6 +365,9 @@ void make_now(Lowerer *lowerer, const Tile *tile);
 
 /* For f32 that leaves a loop which waited for its dots in each iteration. */
 void detach_accumulator(Lowerer *lowerer, Tile *tile);
+
+/* Called after each op, of which it heeds those with a loop of dots. */
+void renew_indices(Lowerer *lowerer, const Value *op);
 
 /* Whether a loop with this many values in its body is to be kept from unrolling. */
 bool should_keep_rolled(int values);

@@ -52,11 +52,46 @@ void make_now(Lowerer *lowerer, const Tile *tile) {
  * may want another. ptxas would then move all of them to and fro in each iteration. Adding -0 gives
  * the store registers of its own.
  *
- * Checked on ptxas 13.0, by cliffs.costs. */
+ * Checked on ptxas 13.0, by library.costs. */
 void detach_accumulator(Lowerer *lowerer, Tile *tile) {
     for (uint32_t i = 0; i < tile_size(tile); i++)
         tile->elements[i] = pure_instruction(
             lowerer, giving("add.rn.f32 #0, $0, 0f80000000;", 1, TYPE_F32), &tile->elements[i], 1);
+}
+
+static bool has_dot_loop(Graph *graph, const Value *op) {
+    ValueList inside = pinned_values(graph, op->control->body);
+    FOR_EACH (Value *, item, inside) {
+        if ((*item)->kind == VALUE_DOT && (op->kind == VALUE_LOOP || (*item)->scope != op->control->body))
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_loop_over_tiles(const Region *region) {
+    for (; region->owner; region = region->parent) {
+        FOR_EACH (Value *const, merge, region->owner->control->merges) {
+            if (is_loop_body(region) && (*merge)->axes)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* An epilogue's offsets and masks are often those of an earlier load, or the same for each tile.
+ * ptxas would keep them through the main loop, and spill them. It cannot see through a shuffle, by
+ * which each thread here takes its own number.
+ *
+ * Checked on ptxas 13.0, by slow.ptxas.cliffs. */
+void renew_indices(Lowerer *lowerer, const Value *op) {
+    bool holds_tiles = !lowerer->role || lowerer->role->threads > 1;
+    if (!op_has(op, HAS_REGIONS) || op->kind == VALUE_ROLE || !holds_tiles ||
+        op == VEC_LAST(op->scope->ops) || is_in_loop_over_tiles(op->scope) ||
+        !has_dot_loop(lowerer->unit->graph, op))
+        return;
+    lowerer->renewed =
+        emit_unary(lowerer, "shfl.sync.bfly.b32 #0, $0, 0, 31, -1;", TYPE_I32, lowerer->thread);
+    refine_known(lowerer->renewed, lowerer->thread->known);
 }
 
 /* ptxas would unroll it four times over, for more registers and little else.

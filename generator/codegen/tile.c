@@ -14,6 +14,7 @@ typedef struct Lowered {
     Layout layout;
     const Region *region;
     const Tile *tile;
+    const Value *renewed; /* the lowerer's, at the time */
 } Lowered;
 
 Tile *new_tile(Lowerer *lowerer, const Value *value, const Layout *layout, AxisSet axes) {
@@ -66,7 +67,7 @@ static void lower_iota(Lowerer *lowerer, const Value *iota, const Layout *layout
         images[i] =
             bit_is_in(layout->thread[i], iota->axes) ? 1U << bit_index(layout->thread[i]) : 0;
     Value *own =
-        cast(lowerer->graph, iota->type, map_thread_bits(lowerer, lowerer->thread, images));
+        cast(lowerer->graph, iota->type, map_thread_bits(lowerer, lowerer->renewed ? lowerer->renewed : lowerer->thread, images));
     Bits all = axis_bits(lowerer->axes, iota->axes);
     Renumbering positions = renumbering(&tile->registers, &all);
     for (uint32_t i = 0; i < tile_size(tile); i++)
@@ -194,7 +195,7 @@ static void record(Lowerer *lowerer, const Value *value, const Layout *layout, c
     Lowered *older = value_map_get(&lowerer->lowered, value);
     while (older && !region_contains(older->region, lowerer->graph->current))
         older = older->next;
-    *lowered = (Lowered){older, *layout, lowerer->graph->current, tile};
+    *lowered = (Lowered){older, *layout, lowerer->graph->current, tile, lowerer->renewed};
     value_map_set(&lowerer->lowered, value, lowered);
 }
 
@@ -218,8 +219,10 @@ const Tile *lower_value(Lowerer *lowerer, Value *value, const Layout *layout) {
         assert(lowered && layouts_agree(&lowered->layout, layout, value->axes));
         return lowered->tile;
     }
+    bool is_index = value->axes && !type_is_float(value->type) && value->kind != VALUE_LOAD;
     for (; lowered; lowered = lowered->next) {
         if (layouts_agree(&lowered->layout, layout, value->axes) &&
+            (!is_index || lowered->renewed == lowerer->renewed) &&
             region_contains(lowered->region, lowerer->graph->current))
             return lowered->tile;
     }
