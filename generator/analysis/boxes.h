@@ -1,6 +1,7 @@
 /* Which accesses TMA can do: those to a box of a tensor, with two sides. Several tile axes may
- * spell one side, as in `a[m, s * 32 + k]`. It clips at the tensor's edges, and knows nothing of
- * ranges. */
+ * spell one side, as in `a[m, s * 32 + k]`. A tile of pages, such as
+ * `k[table[n / 16], n % 16, d]`, is a box for each. TMA clips at the tensor's edges, and knows
+ * nothing of ranges. */
 #ifndef PTXLOOM_GENERATOR_ANALYSIS_BOXES_H
 #define PTXLOOM_GENERATOR_ANALYSIS_BOXES_H
 
@@ -9,8 +10,10 @@
 typedef struct BoxAccess {
     const Value *access;
     Bits sides[2];                 /* the inner one, and the outer */
+    int page_bits; /* those at the top of the outer side that number its boxes */
+    int rank;
     int dimensions[MOST_MAP_RANK]; /* the tensor's, in the order of a tensor map's */
-    ValueList corner;              /* i32 coordinates, in that order */
+    ValueList corners; /* i32 coordinates in that order, for one box after another */
     Value *mask;                   /* the part of its mask that TMA does not apply */
     Value *whole;                  /* whether that is true at every position */
     ValueList needs;               /* launch-invariant conditions, for the tensor map to be valid */

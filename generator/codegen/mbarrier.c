@@ -162,6 +162,8 @@ void lower_stage_wait(Lowerer *lowerer, Value *wait) {
     Value *guard = loads && !is_constant(is_issuer(lowerer))
                        ? with_integer(lowerer->graph, OP_EQ, lowerer->first_of_warp, 0)
                        : NULL;
+    for (int i = 0; i < wait->count; i++)
+        make_here(lowerer, lower_scalar(lowerer, wait->operands[i]));
     Value *stage = wait_for_stage(lowerer, wait->pipeline, produces, guard);
     int64_t full;
     Value *barrier = full_barrier(lowerer, wait->pipeline, stage, &full);

@@ -55,11 +55,32 @@ static Corner move_corner(Graph *graph, const Value *op, Corner corner, Value *n
     const Swizzle *swizzle = &op->buffer->swizzle;
     for (int i = first; i < end; i++) {
         Value *set = with_integer(graph, OP_AND, with_integer(graph, OP_SHR, number, i - first), 1);
+        if (is_number(set, 0))
+            continue;
         move_along(graph, op, &corner, swizzle->bits.items[i], set);
         corner.address =
             add_multiple(graph, corner.address, set, in_buffer ? swizzle->offsets[i] : 0);
     }
     return corner;
+}
+
+static bool numbers_pages(const Box *box, Bit bit) {
+    return bits_find(&box->inner, bit) < 0 && bits_find(&box->outer, bit) < 0;
+}
+
+/* Where the buffer's bits from the box's up to `end` put a load's page, and which of them do. */
+static uint32_t place_page(Graph *graph, const Value *op, Corner *corner, int end) {
+    const Swizzle *swizzle = &op->buffer->swizzle;
+    uint32_t page_bits = 0;
+    for (int i = op->box->bits; i < end; i++) {
+        Bit bit = swizzle->bits.items[i];
+        if (!numbers_pages(op->box, bit))
+            continue;
+        page_bits |= 1U << (i - op->box->bits);
+        if (op->constant.integer >> (bit_index(bit) - op->box->outer.count) & 1)
+            corner->address = with_integer(graph, OP_ADD, corner->address, swizzle->offsets[i]);
+    }
+    return page_bits;
 }
 
 /* One instruction for each box up to the buffer's bit `end`. Its operands are the address, the
@@ -74,7 +95,10 @@ static void move_boxes(Lowerer *lowerer, const Value *op, Corner corner, int end
     Value *descriptor = NULL;
     emit_call(lowerer, (Call){.instruction = giving(text, 1, TYPE_U64)}, PLACE_ANYWHERE,
               &descriptor);
+    uint32_t page_bits = place_page(graph, op, &corner, end);
     for (int64_t box = 0; box < (int64_t)1 << (end - op->box->bits); box++) {
+        if (box & page_bits)
+            continue;
         Corner moved =
             move_corner(graph, op, corner, integer(graph, TYPE_I32, box), op->box->bits, end, true);
         call.count = 0;

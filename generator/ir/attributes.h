@@ -173,7 +173,7 @@ typedef struct Pipeline {
 typedef struct Box {
     const Param *tensor;
     ValueList extents, stride_bytes;
-    Bits inner, outer;
+    Bits inner, outer; /* any other bits of the buffer number its pages */
     int bits;
     Pipeline *pipeline; /* of a load */
 } Box;

@@ -96,16 +96,10 @@ void copy_control(Control *copy, const Control *original) {
     copy->merges = copy->finals = (ValueList){0};
 }
 
-Value *clone_loop(Graph *graph, const Value *loop, Value *low, Value *high, ValueMap *copies,
-                  const ValueMap *only) {
-    const Control *old = loop->control;
-    graph->location = loop->location;
-    Value *copy = open_loop(graph, old->name, low, high, old->counter->constant.integer);
+/* Fills and closes a loop that has just been opened. */
+static Value *clone_body(Graph *graph, Value *copy, const Control *old, ValueMap *copies,
+                         const ValueMap *only) {
     copy_control(copy->control, old);
-    /* With a narrower range it might be a constant, and loads that count on the loop's running
-     * would then seem not to depend on it. */
-    copy->control->counter->known = old->counter->known;
-    value_map_set(copies, old->counter, copy->control->counter);
     FOR_EACH (Value *, merge, old->merges) {
         if (!is_kept(only, *merge))
             continue;
@@ -125,6 +119,33 @@ Value *clone_loop(Graph *graph, const Value *loop, Value *low, Value *high, Valu
     }
     close_control(graph, copy);
     return copy;
+}
+
+Value *clone_loop(Graph *graph, const Value *loop, Value *low, Value *high, ValueMap *copies,
+                  const ValueMap *only) {
+    const Control *old = loop->control;
+    graph->location = loop->location;
+    Value *copy = open_loop(graph, old->name, low, high, old->counter->constant.integer);
+    /* With a narrower range it might be a constant, and loads that count on the loop's running
+     * would then seem not to depend on it. */
+    copy->control->counter->known = old->counter->known;
+    value_map_set(copies, old->counter, copy->control->counter);
+    return clone_body(graph, copy, old, copies, only);
+}
+
+Value *clone_iterations(Graph *graph, const Value *loop, Value *first, Value *end,
+                        ValueMap *copies) {
+    const Value *old = loop->control->counter;
+    graph->location = loop->location;
+    Value *copy = open_loop(graph, loop->control->name, first, end, 1);
+    Value *number = copy->control->counter;
+    number->known = (Known){0, end->known.high > 1 ? end->known.high : 1, INT64_MAX};
+    Value *counter = binary(graph, OP_ADD, old->operands[0],
+                            with_integer(graph, OP_MUL, number, old->constant.integer));
+    counter = position(graph, counter, old->operands[0], old->operands[1]);
+    refine_known(counter, old->known);
+    value_map_set(copies, old, counter);
+    return clone_body(graph, copy, loop->control, copies, NULL);
 }
 
 static Value *clone_branch(Graph *graph, const Value *branch, ValueMap *copies,

@@ -393,4 +393,8 @@ void clone_ops(Graph *graph, ValueList ops, ValueMap *copies, const ValueMap *on
 Value *clone_loop(Graph *graph, const Value *loop, Value *low, Value *high, ValueMap *copies,
                   const ValueMap *only);
 
+/* The same for some of its iterations, by their numbers from 0. */
+Value *clone_iterations(Graph *graph, const Value *loop, Value *first, Value *end,
+                        ValueMap *copies);
+
 #endif

@@ -146,8 +146,9 @@ typedef enum Attribute {
     X(ASYNC_COMMIT, "async_commit", "", NOTHING, PINNED | NO_RESULT | SYNCHRONIZES) \
     X(ASYNC_WAIT, "async_wait", "", PIPELINE, PINNED | NO_RESULT | SYNCHRONIZES) \
     \
-    /* Wait for the pipeline's next stage to be empty, or full, and give its number. */ \
-    X(PRODUCER_ACQUIRE, "producer_acquire", "", PIPELINE, PINNED | SYNCHRONIZES) \
+    /* Wait for the pipeline's next stage to be empty, or full, and give its number. Any operands are \
+     * worked out before the wait. */ \
+    X(PRODUCER_ACQUIRE, "producer_acquire", "w*", PIPELINE, PINNED | SYNCHRONIZES) \
     X(CONSUMER_WAIT, "consumer_wait", "", PIPELINE, PINNED | SYNCHRONIZES) \
     /* (stage): it is full once the dots that have been issued are done, or each warp is here. */ \
     X(PRODUCER_COMMIT, "producer_commit", "w", PIPELINE, PINNED | NO_RESULT | SYNCHRONIZES) \
@@ -159,7 +160,7 @@ typedef enum Attribute {
      * -1 if there is none, in each role that loops over the grid. */ \
     X(TILE_REQUEST, "tile_request", "", PIPELINE, PINNED | NO_RESULT | SYNCHRONIZES) \
     X(NEXT_TILE, "next_tile", "w", PIPELINE, PINNED | CONTROL_FLOW | SYNCHRONIZES) \
-    /* (stage, coordinate...). */ \
+    /* (stage, coordinate...), for the page of its tile that `constant` numbers. */ \
     X(TMA_LOAD, "tma_load", "w*", BOX, PINNED | NO_RESULT | WRITES_SHARED | ASYNCHRONOUS) \
     /* (contents, mask): zeroes what TMA loaded where the mask is false. */ \
     X(ZERO_TAIL, "zero_tail", "mb", NOTHING, PINNED | NO_RESULT | HAS_LAYOUT | WRITES_SHARED) \

@@ -39,9 +39,21 @@ static bool is_disjoint_sum(const Value *value) {
            !(value->operands[0]->known.ones & value->operands[1]->known.ones);
 }
 
-/* The operation on each part of such a sum; NULL if it is none. */
+/* Whether a tile plus a scalar, which does not wrap, carries nothing out of its low bits. */
+static bool is_aligned_sum(const Value *sum, uint64_t low_bits) {
+    if (!is_operation(sum, OP_ADD) || !sum->operands[0]->axes == !sum->operands[1]->axes)
+        return false;
+    int side = sum->operands[1]->axes != 0;
+    int64_t most = known_of_type(sum->type).high / 2;
+    return is_power_of_two((int64_t)low_bits + 1) && !(sum->operands[!side]->known.ones & low_bits) &&
+           known_within(sum->operands[0], -most, most) && known_within(sum->operands[1], -most, most);
+}
+
+/* A mask or a right shift on each part of either sort of sum; NULL if it is neither. */
 static Value *distributed(Graph *graph, Operation operation, Value *sum, Value *constant) {
-    if (!is_disjoint_sum(sum))
+    uint64_t number = (uint64_t)constant->constant.integer;
+    uint64_t low_bits = operation == OP_SHR ? ((uint64_t)1 << number) - 1 : number;
+    if (!is_disjoint_sum(sum) && !(low_bits < INT32_MAX && is_aligned_sum(sum, low_bits)))
         return NULL;
     int side = sum->operands[1]->axes != 0;
     Value *tile = binary(graph, operation, sum->operands[side], constant);

@@ -64,22 +64,31 @@ static const Load *loads_of(Unit *unit, Batch *batch) {
     return loads;
 }
 
+/* Pages' corners are loaded, which is started before the wait for a stage. */
 static void start(Unit *unit, Batch *batch, Iteration *iteration, Value *stage) {
     Graph *graph = unit->graph;
     const Load *loads = loads_of(unit, batch);
     Value *branch = is_number(iteration->exists, 1) ? NULL : open_branch(graph, iteration->exists);
-    stage = next_stage(graph, VALUE_PRODUCER_ACQUIRE, batch->pipeline);
+    ValueList corners = {0}, early = {0};
     for (int i = 0; i < batch->stores.count; i++) {
-        ValueList corner = {0};
-        FOR_EACH (Value *const, coordinate, loads[i].access.corner) {
+        FOR_EACH (Value *const, coordinate, loads[i].access.corners) {
             Value *value = substitute(graph, *coordinate, &iteration->values);
-            VEC_PUSH(graph->arena, &corner, value);
+            VEC_PUSH(graph->arena, &corners, value);
+            if (loads[i].access.page_bits && list_find(early, value) < 0)
+                VEC_PUSH(graph->arena, &early, value);
         }
-        with_corner(graph,
-                    (Value){VALUE_TMA_LOAD, .box = loads[i].box,
-                            .buffer = batch->stores.items[i]->buffer,
-                            .location = loads[i].access.access->location},
-                    stage, corner);
+    }
+    stage = next_stage(graph, VALUE_PRODUCER_ACQUIRE, batch->pipeline);
+    stage->operands = early.items, stage->count = early.count;
+    for (int i = 0; i < batch->stores.count; i++) {
+        const BoxAccess *access = &loads[i].access;
+        corners.count = access->rank;
+        for (int page = 0; page < 1 << access->page_bits; page++, corners.items += access->rank)
+            with_corner(graph,
+                        (Value){VALUE_TMA_LOAD, .constant.integer = page, .box = loads[i].box,
+                                .buffer = batch->stores.items[i]->buffer,
+                                .location = access->access->location},
+                        stage, corners);
     }
     if (branch)
         close_control(graph, branch);

@@ -53,7 +53,9 @@ static const char *why_not(const Storer *storer, const Value *store, BoxAccess *
     const char *reason = find_box_access(graph, store, found);
     if (reason)
         return reason;
-    FOR_EACH (Value *, coordinate, found->corner) {
+    if (found->page_bits)
+        return "it is scattered over pages";
+    FOR_EACH (Value *, coordinate, found->corners) {
         if (!known_non_negative(*coordinate))
             return "it may start before the tensor";
     }
@@ -94,7 +96,7 @@ static bool try_tma(Storer *storer, Value *store) {
                 (Value){VALUE_TMA_STORE, store->type, .axes = store->axes,
                         .box = make_box(unit, &found, buffer, 0), .buffer = buffer,
                         .layout = &buffer->writer},
-                conversion->operands[0], found.corner);
+                conversion->operands[0], found.corners);
     unit_remark(unit, store->location, "store", "%s by TMA", store->transfer->tensor->name);
     storer->spare -= bytes;
     storer->tensor_maps++;

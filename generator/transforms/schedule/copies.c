@@ -68,8 +68,8 @@ static int choose_stages(const Planner *planner, ValueList stores, int64_t roomy
 static Dependence box_dependence(Graph *graph, Value *store) {
     BoxAccess found;
     find_box_access(graph, store->operands[0], &found);
-    VEC_PUSH(graph->arena, &found.corner, store->scope->owner);
-    return find_dependence(graph, found.corner);
+    VEC_PUSH(graph->arena, &found.corners, store->scope->owner);
+    return find_dependence(graph, found.corners);
 }
 
 static const char *why_no_tma(const Planner *planner, Value *store) {
@@ -129,7 +129,9 @@ static bool can_multicast(const Planner *planner, Value *store, int cluster) {
     Graph *graph = planner->graph;
     const Buffer *buffer = store->buffer;
     int64_t bytes = stage_bytes(graph, buffer);
-    return graph->specialized && cluster > 1 && bytes >= SMALLEST_MULTICAST &&
+    BoxAccess found;
+    find_box_access(graph, store->operands[0], &found);
+    return graph->specialized && cluster > 1 && !found.page_bits && bytes >= SMALLEST_MULTICAST &&
            bytes / cluster >= buffer->swizzle_width << SWIZZLE_ROW_BITS &&
            box_dependence(graph, store) == ON_LAUNCH && can_number_points(graph, cluster) &&
            unit_has(planner->unit, HAS_CLUSTERS | HAS_MULTICAST);

@@ -120,21 +120,36 @@ static Value *counter_from(Graph *graph, const Control *loop, Value *end) {
         with_integer(graph, OP_AND, with_integer(graph, OP_ADD, length, step - 1), -step));
 }
 
-/* Runs a copy of the loop, from whose results the loop's carried values then start. */
-static void run_part(Graph *graph, const Value *loop, Value *low, Value *high, ValueMap *copies) {
-    clone_loop(graph, loop, low, high, copies, NULL);
+/* How many of a loop's iterations start below `end`, which is not past the loop's. */
+static Value *iterations_below(Graph *graph, const Control *loop, Value *end) {
+    Value *length = binary(graph, OP_SUB, end, loop->counter->operands[0]);
+    return with_integer(graph, OP_CEIL_DIV, with_integer(graph, OP_MAX, length, 0),
+                        loop->counter->constant.integer);
+}
+
+/* The loop's carried values now start from the results of a copy of it. */
+static void follow_on(const Value *loop, const ValueMap *copies) {
     FOR_EACH (Value *const, merge, loop->control->merges)
         (*merge)->operands[0] = value_map_get(copies, final_of(*merge));
+}
+
+/* Carrying a count makes it be worked out before the loop, and not from all its parts within. */
+static Value *hold(Graph *graph, Value *loop, Value *count) {
+    ScalarType type = known_within(count, 0, INT32_MAX) ? TYPE_I32 : TYPE_I64;
+    Value *carried = add_carried(graph, loop, cast(graph, type, count), 0);
+    refine_known(carried, count->known);
+    carry(graph, carried, carried);
+    return cast(graph, TYPE_I64, carried);
 }
 
 static void run_both_ends(Splitter *splitter, const Value *loop, Value *end) {
     Graph *graph = splitter->graph;
     const Control *control = loop->control;
-    Value *low = control->counter->operands[0], *high = control->counter->operands[1];
-    Value *start = counter_from(graph, control, binary(graph, OP_MIN, splitter->start, high));
-    Value *tail = counter_from(graph, control, binary(graph, OP_MAX, end, start));
-    Value *parts =
-        open_loop(graph, "part", integer(graph, TYPE_I64, 0), integer(graph, TYPE_I64, 2), 1);
+    Value *high = control->counter->operands[1], *zero = integer(graph, TYPE_I64, 0);
+    Value *head = iterations_below(graph, control, binary(graph, OP_MIN, splitter->start, high));
+    Value *tail = binary(graph, OP_MAX, iterations_below(graph, control, end), head);
+    Value *all = iterations_below(graph, control, high);
+    Value *parts = open_loop(graph, "part", zero, integer(graph, TYPE_I64, 2), 1);
     Value *is_head = with_integer(graph, OP_EQ, parts->control->counter, 0);
     parts->control->keep_rolled = true;
     FOR_EACH (Value *const, merge, control->merges) {
@@ -143,10 +158,15 @@ static void run_both_ends(Splitter *splitter, const Value *loop, Value *end) {
         refine_known(carried, (*merge)->known);
         (*merge)->operands[0] = carried;
     }
-    run_part(graph, loop, start, where(graph, is_head, start, end), &splitter->decided);
-    Value *from = where(graph, is_head, low, tail);
-    run_part(graph, loop, from, where(graph, is_head, binary(graph, OP_MIN, start, high), high),
-             &(ValueMap){.arena = graph->arena});
+    head = hold(graph, parts, head);
+    tail = hold(graph, parts, tail);
+    all = hold(graph, parts, all);
+    clone_iterations(graph, loop, head, where(graph, is_head, head, tail), &splitter->decided);
+    follow_on(loop, &splitter->decided);
+    ValueMap masked = {.arena = graph->arena};
+    Value *from = where(graph, is_head, zero, tail);
+    clone_iterations(graph, loop, from, where(graph, is_head, head, all), &masked);
+    follow_on(loop, &masked);
     for (int i = 0; i < control->merges.count; i++) {
         const Value *merge = control->merges.items[i];
         Value *result = carry(graph, parts->control->merges.items[i], merge->operands[0]);
@@ -175,12 +195,15 @@ static void split_op(void *context, Value *op) {
         decide_conditions(&splitter, ops);
     Value *end =
         splitter.end ? binary(graph, OP_MIN, splitter.end, loop->counter->operands[1]) : NULL;
+    if (splitter.start || end)
+        op->control->never_skipped = false; /* a part may be empty */
     if (splitter.start) {
         run_both_ends(&splitter, op, end ? end : loop->counter->operands[1]);
         return;
     }
     if (end && !is_number(binary(graph, OP_LT, loop->counter->operands[0], end), 0)) {
-        run_part(graph, op, loop->counter->operands[0], end, &splitter.decided);
+        clone_loop(graph, op, loop->counter->operands[0], end, &splitter.decided, NULL);
+        follow_on(op, &splitter.decided);
         loop->counter->operands[0] = counter_from(graph, loop, end);
     }
     append_op(graph, graph->current, op);
