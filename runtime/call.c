@@ -372,10 +372,17 @@ static bool when_is_guess(const Call *call, const ptxloom_plan *plan) {
 static const char *condition_at(const ptxloom_plan *plan, uint32_t step) {
     if (step < plan->when.end)
         return plan->when.text;
+    if (step < plan->scratch_end)
+        return "its scratch has a size that fits in 63 bits";
     const ptxloom_condition *guard = plan->guards;
     while (step >= guard->end)
         guard++;
     return guard->text;
+}
+
+/* Whether its steps stopped in working out the size of scratch that the launch must have. */
+static bool lacks_scratch(const ptxloom_plan *plan, uint32_t stop) {
+    return stop >= plan->when.end && stop < plan->scratch_end && !has_optional_scratch(plan);
 }
 
 static ptxloom_status refuse_size(const Call *call, const ptxloom_plan *plan, uint32_t step) {
@@ -414,7 +421,7 @@ ptxloom_status ptxloom_call_choose(Call *call, const ptxloom_device_info *device
         *chosen = i;
         if (stop == plan->grids_end)
             return check_grids(call, plan);
-        if (stop >= plan->guards_end || (stop >= plan->when.end && stop < plan->scratch_end))
+        if (stop >= plan->guards_end || lacks_scratch(plan, stop))
             return refuse_size(call, plan, stop);
         if (passed_over)
             passed_over[i] = condition_at(plan, stop);
@@ -466,11 +473,9 @@ static ptxloom_status most_scratch(Call *call, size_t *bytes) {
         if (!plan_has_scratch(kernel, plan))
             continue;
         uint32_t stop = run_plan(call, plan, plan->scratch_end);
-        if (stop < plan->when.end)
-            continue;
-        if (stop < plan->scratch_end)
+        if (lacks_scratch(plan, stop))
             return refuse_size(call, plan, stop);
-        if (call->slots[plan->scratch_bytes] > *bytes)
+        if (stop == plan->scratch_end && call->slots[plan->scratch_bytes] > *bytes)
             *bytes = call->slots[plan->scratch_bytes];
     }
     return PTXLOOM_OK;
