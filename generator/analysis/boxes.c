@@ -132,14 +132,20 @@ static const char *find_corners(Graph *graph, BoxAccess *found, const AxisSet *s
 
 /* ---- Masks ---- */
 
-/* A load that was made again for a layout has a transfer of its own. */
+/* A load that was made again for a layout has a transfer of its own, and another place among the
+ * operands of a sum. */
 static bool are_alike(const Value *a, const Value *b) {
-    bool alike = a->kind == b->kind && a->type == b->type && a->axes && a->axes == b->axes &&
-                 !a->pinned && !b->pinned && a->operation == b->operation && a->count &&
-                 (a->kind == VALUE_OPERATION || a->kind == VALUE_LOAD || a->kind == VALUE_POSITION);
-    for (int i = 0; alike && a != b && i < a->count; i++)
-        alike = (a->kind == VALUE_LOAD && i == AT_WIDE) || are_alike(a->operands[i], b->operands[i]);
-    return a == b || alike;
+    if (a == b || a->kind != b->kind || a->type != b->type || a->operation != b->operation ||
+        a->axes != b->axes || !a->axes || !a->count || a->pinned || b->pinned ||
+        a->kind == VALUE_LOOKUP)
+        return a == b;
+    if (is_operation(a, OP_ADD) && are_alike(a->operands[0], b->operands[1]))
+        return are_alike(a->operands[1], b->operands[0]);
+    bool alike = true;
+    for (int i = 0; alike && i < a->count; i++)
+        alike =
+            (a->kind == VALUE_LOAD && i == AT_WIDE) || are_alike(a->operands[i], b->operands[i]);
+    return alike;
 }
 
 static bool is_bound(Graph *graph, const Transfer *transfer, const Value *conjunct) {

@@ -9,11 +9,11 @@
 
 typedef struct BoxAccess {
     const Value *access;
-    Bits sides[2];                 /* the inner one, and the outer */
+    Bits sides[2]; /* the inner one, and the outer */
     int page_bits; /* those at the top of the outer side that number its boxes */
     int rank;
     int dimensions[MOST_MAP_RANK]; /* the tensor's, in the order of a tensor map's */
-    ValueList corners; /* i32 coordinates in that order, for one box after another */
+    ValueList corners;             /* i32 coordinates in that order, for one box after another */
     Value *mask;                   /* the part of its mask that TMA does not apply */
     Value *whole;                  /* whether that is true at every position */
     ValueList needs;               /* launch-invariant conditions, for the tensor map to be valid */

@@ -65,7 +65,7 @@ void lower_loop(Lowerer *lowerer, Value *op) {
     Tile **tiles = lower_merges(lowerer, control, 0);
     Value *loop = open_loop(graph, control->name, low, high, control->counter->constant.integer);
     int size = graph->value_count;
-    loop->control->never_skipped = control->never_skipped;
+    loop->control->never_skipped = is_never_skipped(control);
     loop->control->first_only = control->first_only;
     refine_known(loop->control->counter, control->counter->known);
     define_scalar(lowerer, control->counter, loop->control->counter);

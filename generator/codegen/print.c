@@ -238,7 +238,7 @@ static void print_loop(Printer *printer, const Control *control, Region *region)
     for (int i = 0; i < control->merges.count; i++)
         put_move(printer, region, variable_of(printer, control->merges.items[i]), firsts[i]);
     put_move(printer, region, counter, low);
-    if (!control->never_skipped && !known_less(ends[0], ends[1]))
+    if (!is_never_skipped(control))
         put_line(
             printer, region,
             string_format(printer->arena, "setp.ge.$T ~p0, #0, $0;\n@~p0 bra.uni end_%s;", label),

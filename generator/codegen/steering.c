@@ -62,7 +62,8 @@ void detach_accumulator(Lowerer *lowerer, Tile *tile) {
 static bool has_dot_loop(Graph *graph, const Value *op) {
     ValueList inside = pinned_values(graph, op->control->body);
     FOR_EACH (Value *, item, inside) {
-        if ((*item)->kind == VALUE_DOT && (op->kind == VALUE_LOOP || (*item)->scope != op->control->body))
+        if ((*item)->kind == VALUE_DOT &&
+            (op->kind == VALUE_LOOP || (*item)->scope != op->control->body))
             return true;
     }
     return false;

@@ -300,6 +300,11 @@ void assume_differences(Graph *graph, Value *condition);
 bool known_less(const Value *a, const Value *b);
 bool known_multiple(const Value *value, int64_t power_of_two);
 
+static inline bool is_never_skipped(const Control *loop) {
+    return loop->never_skipped ||
+           known_less(loop->counter->operands[0], loop->counter->operands[1]);
+}
+
 /* Whether each value that loops, branches and selects may have chosen is 0, or else from 0 up to
  * below the limit. */
 bool known_zero_or_below(const Value *value, const Value *limit);

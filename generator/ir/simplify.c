@@ -45,8 +45,10 @@ static bool is_aligned_sum(const Value *sum, uint64_t low_bits) {
         return false;
     int side = sum->operands[1]->axes != 0;
     int64_t most = known_of_type(sum->type).high / 2;
-    return is_power_of_two((int64_t)low_bits + 1) && !(sum->operands[!side]->known.ones & low_bits) &&
-           known_within(sum->operands[0], -most, most) && known_within(sum->operands[1], -most, most);
+    return is_power_of_two((int64_t)low_bits + 1) &&
+           !(sum->operands[!side]->known.ones & low_bits) &&
+           known_within(sum->operands[0], -most, most) &&
+           known_within(sum->operands[1], -most, most);
 }
 
 /* A mask or a right shift on each part of either sort of sum; NULL if it is neither. */

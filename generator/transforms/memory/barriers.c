@@ -160,8 +160,7 @@ static void walk_loop(Fencer *fencer, Touches *pending, Value *loop) {
         touches->tail = walk_region(fencer, loop->control->body, touches->head);
         grew = add_touches(fencer, &touches->head, touches->tail);
     }
-    Value *const *ends = loop->control->counter->operands;
-    if ((known_less(ends[0], ends[1]) || loop->control->never_skipped) && !filter_of(loop->control))
+    if (is_never_skipped(loop->control) && !filter_of(loop->control))
         pending->count = 0;
     add_touches(fencer, pending, touches->tail);
 }
