@@ -100,6 +100,7 @@ typedef struct Factor {
     Shape shape;
     double *values, *radii;
     int64_t capacity;
+    double largest, smallest; /* of the magnitudes other than 0 */
     bool finite, exact, whole;
 } Factor;
 
@@ -121,6 +122,7 @@ static void pack_factor(const Reducer *reducer, const Tile *tile, Factor *factor
         factor->radii = NEW_ARRAY(arena, double, factor->capacity);
     }
     bool finite = true, exact = true, whole = true;
+    double largest = 0, smallest = INFINITY;
     Walk walk;
     walk_start(&walk, &factor->shape, &factor->shape, &tile->shape, NULL);
     for (; walk.length; walk_next(&walk)) {
@@ -132,10 +134,14 @@ static void pack_factor(const Reducer *reducer, const Tile *tile, Factor *factor
             /* Their products must not overflow f32 either. */
             double size = fabs(item->low.real) + fabs(item->high.real);
             finite = finite && size < 0x1p60;
+            largest = size > largest ? size : largest;
+            smallest = size > 0 && size < smallest ? size : smallest;
             exact = exact && real_is_exact(item);
             whole = whole && exact && size == 2 * floor(size / 2);
         }
     }
+    factor->largest = largest / 2;
+    factor->smallest = smallest / 2;
     factor->finite = finite;
     factor->exact = exact;
     factor->whole = whole;
@@ -187,8 +193,27 @@ static inline void add_products(Total *total, Terms a, Terms b, int64_t count, b
     total->size += size + error;
 }
 
+/* The least normal number of a factor's narrow type, if it has values below that; or else 0. */
+static double subnormal_bound(const Factor *factor, const Expr *expr) {
+    while (expr->type == TYPE_F32 && (expr_is(expr, OP_CAST) || expr_is(expr, OP_NEG)))
+        expr = expr->operands[0];
+    if (!type_is_float(expr->type))
+        return 0;
+    double normal = real_tiniest(expr->type) / real_epsilon(expr->type);
+    return factor->smallest < normal ? normal : 0;
+}
+
+static void note_subnormals(Reducer *reducer, const Factor *x, const Factor *y) {
+    const Expr *product = reducer->node->operands[0]->expr;
+    double a = subnormal_bound(x, product->operands[0]),
+           b = subnormal_bound(y, product->operands[1]);
+    double aligned = fmax(a * fmax(y->largest, b), b * x->largest);
+    if (reducer->summation.origin.narrow_factors >= 2)
+        reducer->summation.aligned = fmax(reducer->summation.aligned, aligned);
+}
+
 /* False, having done nothing, unless all the factors are finite. */
-static bool fold_finite_products(const Reducer *reducer, const Tile *a, const Tile *b) {
+static bool fold_finite_products(Reducer *reducer, const Tile *a, const Tile *b) {
     Node *node = reducer->node;
     if (!node->factors)
         node->factors = NEW_ARRAY(reducer->machine->arena, Factor, 2);
@@ -197,6 +222,7 @@ static bool fold_finite_products(const Reducer *reducer, const Tile *a, const Ti
     pack_factor(reducer, b, y);
     if (!x->finite || !y->finite)
         return false;
+    note_subnormals(reducer, x, y);
     Walk walk;
     walk_start(&walk, &node->domain, &node->tile.shape, &x->shape, &y->shape);
     int64_t totals = walk.step[0] ? walk.length : 1, count = walk.step[0] ? 1 : walk.length;
@@ -301,7 +327,8 @@ static void fold_step(Reducer *reducer) {
         reducer->summation.origin = arithmetic_origin(&multiply);
         reducer->summation.scaled_by_infinity |= reducer->summation.origin.narrow_factors >= 2 &&
                                                  has_infinite_scale(reducer, term, DEEPEST_FACTOR);
-        if (!(is_float_sum(reducer) ? fold_finite_products : fold_integer_products)(reducer, a, b))
+        if (!(is_float_sum(reducer) ? fold_finite_products(reducer, a, b)
+                                    : fold_integer_products(reducer, a, b)))
             fold(reducer, a, b, &multiply);
     } else {
         const Tile *terms = node_value(machine, term);

@@ -5,7 +5,8 @@
  *
  * Some errors do not cancel: the tensor cores truncate, and adding one value again and again rounds
  * the same way each time. Those are allowed in full, but against the largest running sum, which for
- * terms of mixed sign is far smaller than the sum of their magnitudes. */
+ * terms of mixed sign is far smaller than the sum of their magnitudes. The tensor cores align a
+ * subnormal factor as if it were the least normal number, so they may truncate against more. */
 #include "generator/testing/eval/total.h"
 
 /* The tensor cores keep 13 bits of an fp8 sum, and hand it on after this many terms. */
@@ -50,8 +51,9 @@ double summation_drift(const Summation *summation) {
 }
 
 double total_error(const Total *total, const Summation *summation) {
+    double aligned = total->size > 0 ? summation->aligned : 0;
     return cancelling_error(summation) * total->size +
-           lasting_error(summation, FP8_TERMS) * total->peak +
+           lasting_error(summation, FP8_TERMS) * fmax(total->peak, aligned) +
            (total->size > 0 ? summation->terms * real_tiniest(summation->type) : 0);
 }
 

@@ -20,6 +20,7 @@ typedef struct Summation {
     bool overflows;          /* as in Origin, in any step */
     bool scaled_by_infinity; /* that factor may move out, and then makes no NaN of the terms */
     bool fast_fp8;
+    double aligned; /* the most that the tensor cores take a term with a subnormal factor to be */
 } Summation;
 
 void total_add(Total *total, const Number *term);
