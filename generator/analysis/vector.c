@@ -50,7 +50,18 @@ static bool already_multiple(Group *group, Value *value, int64_t n) {
     return multiple;
 }
 
+/* A schedule under `when: C % 8 != 0` is there for every such C, and not just for the even ones. */
+static bool is_said_to_be_uneven(const Group *group, Value *value) {
+    enum { WIDEST = 1 << MOST_BITS };
+    bool uneven = false;
+    for (int n = 2; group->unit->schedule->when && n <= WIDEST; n *= 2)
+        uneven |= with_integer(group->graph, OP_AND, value, n - 1)->known.low == 1;
+    return uneven;
+}
+
 static bool need_multiple(Group *group, Value *value, int64_t n) {
+    if (is_said_to_be_uneven(group, value))
+        return false;
     Value *rest = with_integer(group->graph, OP_AND, value, n - 1);
     return need(group, with_integer(group->graph, OP_EQ, rest, 0));
 }

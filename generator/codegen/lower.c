@@ -53,6 +53,8 @@ static void (*const lowerings[VALUE_KIND_COUNT])(Lowerer *, Value *) = {
     [VALUE_START] = lower_start,
     [VALUE_FOLD] = lower_by_engine,
     [VALUE_FINISH] = lower_finish,
+    [VALUE_CLUSTER_REDUCE] = lower_cluster_reduce,
+    [VALUE_CLUSTER_BARRIER] = lower_cluster_barrier,
     [VALUE_DOT] = lower_by_engine,
     [VALUE_DOT_WAIT] = lower_by_engine,
     [VALUE_ACCUMULATOR_STORE] = lower_by_engine,
@@ -140,9 +142,10 @@ void lower_tiles(Unit *unit) {
         lowerer.thread = emit_unary(&lowerer, "mov.u32 #0, %tid.x;", TYPE_I32, NULL);
     lowerer.first_of_warp = emit_unary(&lowerer, FIRST_OF_WARP, TYPE_I32, lowerer.thread);
     bool has_pipelines = start_pipelines(&lowerer);
+    bool is_spread = start_cluster_reductions(&lowerer);
     if (tiles->tensor_control)
         allocate_tensor_memory(&lowerer);
-    if (has_pipelines || tiles->tensor_control) {
+    if (has_pipelines || is_spread || tiles->tensor_control) {
         emit_effect(&lowerer, "fence.mbarrier_init.release.cluster;");
         emit_effect(&lowerer, tiles->cluster
                                   ? "barrier.cluster.arrive.aligned;\nbarrier.cluster.wait.aligned;"
@@ -152,7 +155,7 @@ void lower_tiles(Unit *unit) {
     lower_region(&lowerer, tiles->body);
     finish_loads(&lowerer);
     /* No block may leave while another can still write to its shared memory. */
-    if (tiles->cluster)
+    if (tiles->cluster && !is_spread)
         emit_effect(&lowerer, "barrier.cluster.arrive;\nbarrier.cluster.wait;");
     if (tiles->tensor_control)
         free_tensor_memory(&lowerer);

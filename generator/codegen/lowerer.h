@@ -251,6 +251,13 @@ void lower_start(Lowerer *lowerer, Value *start);
 void lower_fold(Lowerer *lowerer, Value *fold);
 void lower_finish(Lowerer *lowerer, Value *finish);
 
+/* ---- cluster.c ---- */
+
+/* Readies their mbarriers. False unless the pass is spread over clusters. */
+bool start_cluster_reductions(Lowerer *lowerer);
+void lower_cluster_reduce(Lowerer *lowerer, Value *op);
+void lower_cluster_barrier(Lowerer *lowerer, Value *op);
+
 /* ---- mbarrier.c ---- */
 
 /* Finds the entry's pipelines, and readies their mbarriers. False if it has none. */

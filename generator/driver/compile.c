@@ -73,7 +73,7 @@ static bool compile_pass(const Compiler *compiler, Attempt *attempt, const Pass 
                  compiler->diagnostics,
                  .kernel = compiler->kernel,
                  .schedule = schedule_of_pass(plan->schedule, pass),
-                 .pass = pass,
+                 .pass = pass->spread ? pass->spread : pass,
                  .plan = plan,
                  .entry = &entry,
                  .variant = attempt->variant,

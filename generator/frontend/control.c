@@ -217,7 +217,7 @@ static void type_block(Typer *typer, const Block *block, StatementList *list) {
 static const Axis *whole_axis(Typer *typer, const AxisSyntax *syntax) {
     Axis *axis = NEW(typer->job.arena, Axis);
     Location location = syntax->name.location;
-    *axis = (Axis){syntax->name.text, location, typer_i64(typer, 0, location), NULL, 1};
+    *axis = (Axis){syntax->name.text, location, typer_i64(typer, 0, location), .tile = 1};
     Value value = typer_value(typer, syntax->high);
     const char *what = string_format(typer->job.arena, "the length of `%s`", axis->name);
     int64_t length;

@@ -347,7 +347,7 @@ static void copy_parts(Typer *typer, Assignment assignment, const Element *to, E
         for (int i = 0; i < to->array->shape.count; i++) {
             Axis *axis = NEW(typer->job.arena, Axis);
             *axis = (Axis){to->array->name, location, typer_i64(typer, 0, location),
-                           typer_i64(typer, to->array->shape.items[i], location), 0};
+                           typer_i64(typer, to->array->shape.items[i], location), .tile = 0};
             if (type_is_packed(to->type.scalar) && i + 1 == to->array->shape.count)
                 axis->tile = 2;
             indices[i] = typer_axis(typer, axis);

@@ -94,6 +94,9 @@ struct Axis {
     Location location;
     const Expr *low, *high; /* i64 scalars, never NULL */
     int64_t tile;           /* 0 for a scalar axis; under `axes`, the length rounded up */
+    /* If not 0, each step is a tile for every block of the cluster. They take runs of so many
+     * positions in turn. */
+    int64_t run;
 };
 
 typedef struct Local {
@@ -236,6 +239,11 @@ typedef struct Pass {
     AxisList grid, axes;
     ParamList shared;
     StatementList body;
+    /* NULL, or what is compiled in its place: the same, with a cluster for each of its blocks. The
+     * first axis of that one's grid numbers a cluster's blocks, and reductions may bind it. */
+    const struct Pass *spread;
+    const Axis *cluster_axis;
+    bool is_transposed; /* the compiler has swapped the grid's two tile axes */
 } Pass;
 
 /* ---- Kernels ---- */

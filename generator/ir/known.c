@@ -279,6 +279,8 @@ void assume(Value *condition) {
         refine_known(b, a->known);
         if (is_number(b, 0))
             assume_zero(a);
+    } else if (condition->operation == OP_NE && is_number(b, 0) && known_non_negative(a)) {
+        refine_known(a, (Known){1, INT64_MAX, UINT64_MAX});
     } else if (a->type != TYPE_U64 &&
                (condition->operation == OP_LT || condition->operation == OP_LE)) {
         assume_at_most(a, b, condition->operation == OP_LT);

@@ -109,6 +109,9 @@ typedef enum Attribute {
     X(START, "start", "T", REDUCER, PINNED | HAS_LAYOUT) \
     X(FOLD, "fold", "TTb", REDUCER, PINNED | HAS_LAYOUT) \
     X(FINISH, "finish", "T", REDUCER, PINNED | HAS_LAYOUT) \
+    /* (value): a scalar, reduced over the cluster's blocks by way of its buffer. In no loop. */ \
+    X(CLUSTER_REDUCE, "cluster_reduce", "T", REDUCER, PINNED) \
+    X(CLUSTER_BARRIER, "cluster_barrier", "", NOTHING, PINNED | NO_RESULT | SYNCHRONIZES) \
     /* (terms), along the reducer's axis; or with OP_FMA, (factors, terms). */ \
     X(SCAN, "scan", "TT*", REDUCER, PINNED | HAS_LAYOUT) \
     /* (keys), rising along the reducer's axis; or (keys, positions), which gives the positions. Only \
@@ -206,6 +209,9 @@ enum { AT_OFFSET, AT_MASK, AT_WIDE, AT_START, AT_VALUE, AT_STAGE = AT_VALUE };
 
 /* The operand of a block-scaled dot that has the scales of its first factor. */
 enum { AT_SCALES = 3 };
+
+/* Where the blocks' values start in the buffer of a cluster's reduction, after its mbarrier. */
+enum { CLUSTER_SLOTS = 8 };
 
 /* A lazy store of zeros only tells the next dot to ignore what is there. A lazy load is made a part
  * at a time, as the store that follows it needs them. */

@@ -25,6 +25,7 @@ static void bound_end(Unit *unit, Value *end, int depth) {
 
 static Range range_between(Builder *builder, const Axis *axis, Value *low, Value *high) {
     Range range = {low, high, .step = axis->tile ? axis->tile : 1};
+    range.step *= axis->run ? builder->graph->cluster : 1;
     bound_end(builder->unit, low, 0);
     bound_end(builder->unit, high, 0);
     range.single = spans_at_most(builder->graph, range.low, range.high, range.step);
@@ -68,12 +69,13 @@ const Binding *find_binding(const Builder *builder, const Axis *axis) {
 static int choose_tile_axis(Builder *builder, const Axis *axis, Range range) {
     AxisTable *table = &builder->graph->axes;
     AxisSet in_scope = 0;
+    int bits = log2_of((uint64_t)axis->tile);
     FOR_EACH (Binding, binding, builder->bindings)
         in_scope |= binding->tile;
     for (int i = 0; i < table->count; i++) {
         const Range *first = &builder->tile_ranges[i];
         bool alike = first->low == range.low && first->high == range.high;
-        if (!(in_scope & only_axis(i)) && first->step == range.step &&
+        if (!(in_scope & only_axis(i)) && first->step == range.step && table->bits[i] == bits &&
             (alike || table->count == MOST_TILE_AXES)) {
             table->lengths[i] = alike ? table->lengths[i] : 0;
             return i;
@@ -83,10 +85,10 @@ static int choose_tile_axis(Builder *builder, const Axis *axis, Range range) {
         unit_fail(builder->unit, &axis->location, NULL, "a pass may have at most %d tile axes",
                   MOST_TILE_AXES);
     builder->tile_ranges[table->count] = range;
-    if (is_number(range.low, 0) && is_constant(range.high) &&
+    if (!axis->run && is_number(range.low, 0) && is_constant(range.high) &&
         known_within(range.high, 1, range.step))
         table->lengths[table->count] = range.high->constant.integer;
-    return add_axis(table, axis->name, log2_of((uint64_t)range.step));
+    return add_axis(table, axis->name, bits);
 }
 
 AxisSet half_axis(Builder *builder, const Binding *binding) {
@@ -125,6 +127,16 @@ Value *index_below(Graph *graph, const Binding *binding, Value *limit) {
     return binary(graph, OP_LT, binding->offset, distance(graph, binding->origin, limit, tile));
 }
 
+/* Where a position of this block's tile lies in the cluster's. */
+static Value *offset_in_cluster(const Builder *builder, const Axis *axis, Value *offset) {
+    Graph *graph = builder->graph;
+    Value *rank = find_binding(builder, builder->unit->pass->cluster_axis)->index;
+    Value *rounds = with_integer(graph, OP_DIV, offset, axis->run);
+    Value *start = with_integer(graph, OP_MUL, rounds, axis->run * graph->cluster);
+    start = binary(graph, OP_ADD, start, with_integer(graph, OP_MOD, offset, axis->run));
+    return binary(graph, OP_ADD, start, with_integer(graph, OP_MUL, rank, axis->run));
+}
+
 Binding bind_axis(Builder *builder, const Axis *axis, Range range, Value *origin) {
     Graph *graph = builder->graph;
     Binding binding = {axis, .origin = origin, .high = range.high,
@@ -134,6 +146,8 @@ Binding bind_axis(Builder *builder, const Axis *axis, Range range, Value *origin
         check_tile_size(builder, binding.tile, &axis->location);
         binding.offset = iota_along(graph, TYPE_I64, binding.tile);
     }
+    if (axis->run)
+        binding.offset = offset_in_cluster(builder, axis, binding.offset);
     binding.index = binary(graph, OP_ADD, origin, binding.offset);
     binding.present = index_below(graph, &binding, range.high);
     VEC_PUSH(graph->arena, &builder->bindings, binding);

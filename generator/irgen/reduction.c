@@ -209,8 +209,29 @@ static Value *build_index_of_best(Nest *nest, Operation operation, Value *values
     return where(graph, binary(graph, OP_EQ, least, none), integer(graph, TYPE_I64, -1), found);
 }
 
+/* One of a constant is there to order memory. */
+static Value *reduce_across_cluster(Builder *builder, const Expr *expr) {
+    static const Operation operations[] = {
+        [REDUCE_SUM] = OP_ADD, [REDUCE_MAX] = OP_MAX, [REDUCE_MIN] = OP_MIN};
+    Graph *graph = builder->graph;
+    Value *own = build_expr(builder, expr->operands[0]);
+    if (expr->operands[0]->kind == EXPR_CONSTANT) {
+        pinned_value(graph, (Value){.kind = VALUE_CLUSTER_BARRIER});
+        return own;
+    }
+    Reducer *reducer = NEW(graph->arena, Reducer);
+    reducer->operation = operations[expr->reduction];
+    Buffer *buffer =
+        new_plain_buffer(graph, CLUSTER_SLOTS + graph->cluster * type_bytes(own->type));
+    buffer->whole_entry = true;
+    return pinned_value(graph, (Value){VALUE_CLUSTER_REDUCE, own->type, .reducer = reducer,
+                                       .buffer = buffer, OPERANDS(own)});
+}
+
 Value *build_reduction(Builder *builder, const Expr *expr) {
     Graph *graph = builder->graph;
+    if (expr->binders.items->axis == builder->unit->pass->cluster_axis)
+        return reduce_across_cluster(builder, expr);
     bool declares = false;
     FOR_EACH (const Binder, binder, expr->binders)
         declares |= binder->fresh;

@@ -257,6 +257,8 @@ void generate_ir(Unit *unit) {
                        .shared = empty};
     graph->location = &unit->pass->location;
     graph->has_subscripts = true;
+    if (unit->pass->cluster_axis)
+        graph->cluster = (int)unit->pass->cluster_axis->high->constant.integer;
     assume_launch(unit);
     visit_statements(&unit->pass->body, note_statement, &builder);
     Value *grid = open_control(graph, VALUE_GRID, "tiles");

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Shares of a load's latency. */
-static const double hit_latency = 0.04, shuffle_latency = 0.025;
+static const double hit_latency = 0.04, shuffle_latency = 0.025, cluster_latency = 0.25;
 
 static bool is_one_of(const PtxInstruction *instruction, const char *const *opcodes) {
     while (*opcodes && !ptx_is(instruction, *opcodes))
@@ -207,7 +207,9 @@ static void advance(Arena *arena, Clock *clock, const PtxInstruction *instructio
                                                    : 0;
     for (int i = 0; i < written; i++)
         clock->ready[clock->registers.items[i]] = start + latency;
-    clock->latest = fmax(clock->latest, start);
+    /* What follows a store to another block waits for the other blocks' stores in turn. */
+    bool is_exchange = ptx_is(instruction, "st") && ptx_has_modifier(instruction, "async");
+    clock->latest = fmax(clock->latest, start + (is_exchange ? cluster_latency : 0));
     clock->stored = is_global && !written ? fmax(clock->stored, start) : clock->stored;
     clock->earliest = IS_ONE_OF(instruction, "bar", "barrier") ? clock->latest : clock->earliest;
 }

@@ -369,6 +369,33 @@ static void find_misses(Describer *describer, const Machine *machine, double blo
             }
 }
 
+/* What the outermost loops load of each tensor beyond the most that one of them does, as far as the
+ * tensor has no other bytes for them. */
+static double count_revisits(const Describer *describer, double blocks) {
+    const Cfg *cfg = describer->cfg;
+    int tensors = describer->launch.tensors.count;
+    double *loaded = NEW_ARRAY(describer->arena, double, tensors * cfg->loops.count), revisits = 0;
+    FOR_EACH (CfgBlock *const, block, cfg->blocks) {
+        const CfgLoop *loop = (*block)->loop;
+        for (int i = (*block)->first; loop && !loop->parent && i < (*block)->end; i++) {
+            const Traffic *traffic = &describer->traffic[i];
+            if (ptx_is(&cfg->function->instructions.items[i], "ld"))
+                loaded[traffic->tensor * cfg->loops.count + loop->index] +=
+                    traffic->bytes * describer->executions[(*block)->index] * blocks;
+        }
+    }
+    for (int tensor = 1; tensor < tensors; tensor++) {
+        double all = 0, once = describer->launch.tensors.items[tensor].size;
+        for (int i = 0; i < cfg->loops.count; i++) {
+            all += loaded[tensor * cfg->loops.count + i];
+            once = fmax(once, loaded[tensor * cfg->loops.count + i]);
+        }
+        revisits +=
+            once <= 2 * describer->launch.tensors.items[tensor].size ? fmax(0, all - once) : 0;
+    }
+    return revisits;
+}
+
 static void add_demands(Describer *describer, const BlockWork *mean, int spilled,
                         EntryShape *shape) {
     LaunchShape *launch = &shape->launch;
@@ -447,6 +474,7 @@ EntryShape describe_entry_shape(Arena *arena, const Machine *machine, const Kern
     survey_block(&describer);
     BlockWork mean = sample_blocks(&describer, &shape);
     find_misses(&describer, machine, (double)shape.launch.blocks);
+    shape.launch.revisited_bytes = count_revisits(&describer, (double)shape.launch.blocks);
     add_demands(&describer, &mean, use.spilled, &shape);
     describe_schedule(&describer, plan, &shape);
     return shape;

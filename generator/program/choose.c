@@ -204,11 +204,17 @@ void offer_split(Chooser *chooser, Schedule schedule) {
     const Maker *maker = &chooser->maker;
     const Pass *pass = chosen_pass(chooser, &schedule);
     SplitOutlook outlook = look_for_splits(maker->arena, pass);
-    if (!outlook.axis || outlook.leaves_loops || keeps_order(chooser))
+    if (!outlook.axis || outlook.leaves_loops || chooser->kernel->invariant.count)
         return;
     const Expr *steps = make_steps(maker, outlook.axis), *blocks = count_blocks(chooser, pass);
     if (!is_host_expr(maker->arena, steps))
         return;
+    if (chooser->kernel->batch) {
+        /* It must add in the order that the single kernel does. */
+        Copier copier = new_copier(maker);
+        node_put(&copier.positions, chooser->kernel->batch, make_integer(maker, 1));
+        blocks = copy_expr(&copier, blocks);
+    }
     const Expr *room = make_with(maker, OP_MUL, chooser->sms, BLOCKS_FOR_EACH_SM);
     const Expr *is_idle =
         make_binary(maker, OP_LE, make_with(maker, OP_MUL, blocks, FEWEST_PARTS), room);

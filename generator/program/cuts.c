@@ -166,26 +166,44 @@ Nodes uncut_nodes(const Splitter *splitter, const Statement *skipped) {
     return nodes;
 }
 
-const Statement *find_storing_loop(const Splitter *splitter) {
-    Arena *arena = splitter->maker.arena;
-    const Statement *loop = VEC_LAST(splitter->pass->body);
-    if (loop->kind != STATEMENT_FOR || !loop->axis->tile)
-        return NULL;
+/* Whether a list ends in a loop of independent iterations, and only assigns before that. */
+static bool ends_in_storing_loop(Arena *arena, StatementList list) {
+    const Statement *loop = list.count ? VEC_LAST(list) : NULL;
+    if (!loop || loop->kind != STATEMENT_FOR || !loop->axis->tile)
+        return false;
+    Nodes before = nodes_of_statements(arena, list.items, list.count - 1);
     Nodes inside = nodes_of_statements(arena, &loop, 1);
     Map own = {.arena = arena};
+    bool suits = positions_are_apart(&inside, loop->axis) && !reads_stores(&before, &inside);
+    FOR_EACH (const Statement *const, statement, before.statements)
+        suits &= (*statement)->kind == STATEMENT_ASSIGN;
+    FOR_EACH (const Expr *const, expr, before.exprs)
+        suits &= (*expr)->kind != EXPR_REDUCE;
     FOR_EACH (const Statement *const, statement, inside.statements) {
         if ((*statement)->declares)
             node_put(&own, (*statement)->local, *statement);
-        if ((*statement)->local && !node_get(&own, (*statement)->local))
-            return NULL;
+        suits &= !(*statement)->local || node_get(&own, (*statement)->local);
     }
-    Nodes nodes = uncut_nodes(splitter, NULL), before = uncut_nodes(splitter, loop);
-    FOR_EACH (const Statement *const, statement, before.statements) {
-        if (statement_writes(*statement) && !stands_alone(&nodes, (*statement)->access))
-            return NULL;
+    return suits;
+}
+
+StoringLoops find_storing_loops(const Splitter *splitter) {
+    Arena *arena = splitter->maker.arena;
+    const Statement *last = VEC_LAST(splitter->pass->body);
+    Nodes all = uncut_nodes(splitter, NULL), before = uncut_nodes(splitter, last);
+    Nodes inside = nodes_of_statements(arena, &last, 1);
+    add_expr_nodes(&before, last->condition);
+    bool suits = !reads_stores(&before, &inside);
+    FOR_EACH (const Statement *const, statement, before.statements)
+        suits &= !statement_writes(*statement) || stands_alone(&all, (*statement)->access);
+    bool is_branch = last->kind == STATEMENT_IF;
+    StatementList arms[] = {is_branch ? last->body : (StatementList){&last, 1, 1}, last->otherwise};
+    StoringLoops found = {0};
+    for (int i = 0; suits && i < COUNT_OF(arms); i++) {
+        found.loops[i] = ends_in_storing_loop(arena, arms[i]) ? VEC_LAST(arms[i]) : NULL;
+        found.statement = found.loops[i] ? last : found.statement;
     }
-    nodes.statements = inside.statements;
-    return positions_are_apart(&nodes, loop->axis) ? loop : NULL;
+    return found;
 }
 
 SplitOutlook look_for_splits(Arena *arena, const Pass *pass) {
@@ -193,7 +211,7 @@ SplitOutlook look_for_splits(Arena *arena, const Pass *pass) {
     if (!splitter.cuts.count)
         return (SplitOutlook){0};
     SplitOutlook outlook = {splitter.cuts.items[0].axis, splitter.rounds, false};
-    Nodes nodes = uncut_nodes(&splitter, find_storing_loop(&splitter));
+    Nodes nodes = uncut_nodes(&splitter, find_storing_loops(&splitter).statement);
     FOR_EACH (const Statement *const, statement, nodes.statements)
         outlook.leaves_loops |= (*statement)->kind == STATEMENT_FOR;
     FOR_EACH (const Expr *const, expr, nodes.exprs)

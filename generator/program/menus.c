@@ -1,6 +1,6 @@
 /* Each menu is the few items that together came nearest the best of about 25, by the timing model,
- * over a quarter of the measured GEMM shapes. Their times were fitted to the model's too. A split
- * is charged a little more than that, since a further launch is what the model knows least about.
+ * over the measured GEMM shapes. Their times were fitted to the model's too. Where items came out
+ * alike, the one that asks less of the L2 is preferred, as the model may well overrate that.
  *
  * A launch that cannot run an item takes the best of the later ones. So those that need the most
  * come first: an even number of tiles, or more shared memory than every device has. */
@@ -12,9 +12,8 @@
 static const MenuItem blackwell[] = {
     /* tile        warps stages resident                       hides   iteration  row  tile  latency  fixed */
     {128, 256, 128,  8,  6,  1, ALONG_ROWS,    UNSPLIT,    true,    333,  0,   70,   0, 2750},
-    {128, 128, 128,  4,  8,  1, ALONG_COLUMNS, UNSPLIT,    true,    202,  0,  540,   0, 1850},
-    {128, 256, 128,  8,  4,  1, UNPAIRED,      UNSPLIT,    true,    338,  0,   10,   0, 2800},
-    {128, 256, 128,  8,  4,  1, UNPAIRED,      SPLIT_TAIL, true,    378,  0, 1430,   0, 3500},
+    {128, 256, 128,  8,  4,  1, ALONG_COLUMNS, UNSPLIT,    true,    338,  0,   70,   0, 2750},
+    {128, 256, 128,  8,  4,  1, UNPAIRED,      SPLIT_TAIL, true,    378,  0, 1430,   0, 3100},
     { 32, 128, 256,  4,  5,  1, UNPAIRED,      SPLIT_ALL,  true,    223,  0,  820,  16, 4000},
     { 32, 128, 256,  4,  5,  1, UNPAIRED,      UNSPLIT,    true,    200,  3,  530,   0, 2400},
     { 64, 128, 128,  4,  8,  1, UNPAIRED,      UNSPLIT,    true,    119,  1,  860,   0, 2050},
@@ -22,13 +21,13 @@ static const MenuItem blackwell[] = {
 };
 
 static const MenuItem hopper[] = {
-    {128, 256, 128,  8,  4,  1, ALONG_ROWS,    UNSPLIT,    false,   618,  0, 1400,   0, 1500},
-    {128, 128, 128,  4,  5,  1, ALONG_COLUMNS, UNSPLIT,    true,    365,  0,  210,   0, 2300},
-    {128, 256, 128,  8,  4,  1, UNPAIRED,      UNSPLIT,    false,   634,  0, 1270,   0, 1300},
-    {128, 256, 128,  8,  4,  1, UNPAIRED,      SPLIT_TAIL, false,   672,  0, 1630,   0, 4500},
-    { 64,  64, 256,  4,  6,  1, UNPAIRED,      SPLIT_ALL,  true,    226, 42,  240,  53, 4600},
-    { 64,  32, 256,  4,  8,  1, UNPAIRED,      UNSPLIT,    true,     99, 45,  850,   0, 2600},
-    { 64, 128, 128,  4,  8,  1, UNPAIRED,      UNSPLIT,    true,    147, 16, 1290,   0, 2200},
+    {128, 256, 128,  8,  4,  1, ALONG_ROWS,    UNSPLIT,    false,   606,  0, 1400,   0, 1500},
+    {128, 256, 128,  8,  4,  1, ALONG_COLUMNS, UNSPLIT,    false,   616,  0, 1400,   0, 1500},
+    {128, 128, 128,  4,  5,  1, ALONG_COLUMNS, UNSPLIT,    true,    365,  0,  210,   0, 2100},
+    {128, 256, 128,  8,  4,  1, UNPAIRED,      SPLIT_TAIL, false,   672,  0, 1630,   0, 4000},
+    { 64,  64, 256,  4,  6,  1, UNPAIRED,      SPLIT_ALL,  true,    226, 42,  240,  53, 3900},
+    { 32,  64, 256,  4,  8,  1, UNPAIRED,      UNSPLIT,    true,    148, 63,  500,   0, 2400},
+    { 64, 128, 128,  4,  8,  1, UNPAIRED,      UNSPLIT,    true,    150, 16, 1290,   0, 2200},
     {128, 128, 128,  4,  5,  1, UNPAIRED,      UNSPLIT,    true,    408,  0,  270,   0, 1550},
 };
 

@@ -1,9 +1,8 @@
 /* The pieces of a split pass: the scratch, a block's part of a range, and the join. */
 #include "generator/program/splitter.h"
 
-/* Each warp of a join takes a vector of results in each lane, and loads several parts at once. */
-enum { JOINED_BY_A_WARP = 128, MOST_JOINING_WARPS = 16 };
-enum { LOADED_AT_ONCE = 4096, PARTS_AT_ONCE = 8, SCALAR_PARTS_AT_ONCE = 32 };
+/* Each warp of a join takes a vector of results in each lane, and loads 8 parts at once. */
+enum { JOINED_BY_A_WARP = 128, LOADED_BY_A_WARP = 1024, MOST_JOINING_WARPS = 16 };
 
 static int64_t clamp(int64_t value, int64_t least, int64_t most) {
     return value < least ? least : value > most ? most : value;
@@ -239,12 +238,14 @@ static int64_t count_positions(Draft *draft, const Cut *cut) {
     return positions;
 }
 
+static int64_t count_loaded_parts(Draft *draft, const Cut *cut) {
+    return clamp(LOADED_AT_ONCE / count_positions(draft, cut), 1, MOST_PARTS_AT_ONCE);
+}
+
 static const Expr *join_parts(Draft *draft, const Cut *cut) {
     const Maker *maker = &draft->splitter->maker;
-    int64_t positions = count_positions(draft, cut);
-    int64_t most = positions < PARTS_AT_ONCE ? SCALAR_PARTS_AT_ONCE : PARTS_AT_ONCE;
     const Axis *part =
-        new_axis(maker, "part", draft->splitter->count, clamp(LOADED_AT_ONCE / positions, 1, most));
+        new_axis(maker, "part", draft->splitter->count, count_loaded_parts(draft, cut));
     return make_reduce(maker, cut->reduction ? cut->reduction->reduction : REDUCE_SUM,
                        (Binder){part, true},
                        make_load(maker, part_at(draft, cut, make_axis(maker, part))));
@@ -288,15 +289,16 @@ StatementList mask_stores(const Maker *maker, StatementList list, const Expr *ma
 
 int64_t joining_tile(const Axis *axis, bool is_contiguous, int64_t *room) {
     int64_t tile = clamp(axis->tile, 1, is_contiguous ? clamp(*room, 8, JOINED_BY_A_WARP) : *room);
-    *room = clamp(*room / tile, 1, JOINED);
+    *room = *room > tile ? *room / tile : 1;
     return tile;
 }
 
 Schedule joining_keys(Draft *draft, Schedule keys) {
     keys.stages = keys.cluster = keys.registers = keys.persistent = keys.pingpong = keys.band = 0;
     keys.engine = ENGINE_AUTO;
-    int64_t positions = count_positions(draft, draft->splitter->cuts.items);
-    keys.warps = (int)clamp(positions / JOINED_BY_A_WARP, 1, MOST_JOINING_WARPS);
+    const Cut *cut = draft->splitter->cuts.items;
+    int64_t loaded = count_positions(draft, cut) * count_loaded_parts(draft, cut);
+    keys.warps = (int)clamp(loaded / LOADED_BY_A_WARP, 1, MOST_JOINING_WARPS);
     return keys;
 }
 

@@ -24,6 +24,10 @@ static const Param *memory_of(const Param *tensor) {
     return tensor;
 }
 
+bool share_memory(const Access *a, const Access *b) {
+    return memory_of(a->tensor) == memory_of(b->tensor);
+}
+
 /* Whether some subscript is the axis itself in both. Tensors that alias have the same strides. */
 static bool agree_along(const Access *a, const Access *b, const Axis *axis) {
     if (a->subscripts.count != b->subscripts.count)
@@ -38,8 +42,7 @@ static bool agree_along(const Access *a, const Access *b, const Axis *axis) {
 }
 
 static bool may_meet(const Access *store, const Access *other, const Axis *axis) {
-    return store != other && memory_of(store->tensor) == memory_of(other->tensor) &&
-           !agree_along(store, other, axis);
+    return store != other && share_memory(store, other) && !agree_along(store, other, axis);
 }
 
 bool positions_are_apart(const Nodes *nodes, const Axis *axis) {
@@ -63,12 +66,23 @@ bool positions_are_apart(const Nodes *nodes, const Axis *axis) {
     return true;
 }
 
+bool reads_stores(const Nodes *readers, const Nodes *writers) {
+    FOR_EACH (const Statement *const, store, writers->statements) {
+        for (int i = 0; statement_writes(*store) && i < readers->exprs.count; i++) {
+            const Access *load = readers->exprs.items[i]->access;
+            if (load && share_memory(load, (*store)->access))
+                return true;
+        }
+    }
+    return false;
+}
+
 bool stands_alone(const Nodes *nodes, const Access *access) {
     int count = 0;
     FOR_EACH (const Statement *const, each, nodes->statements)
-        count += (*each)->access && memory_of((*each)->access->tensor) == memory_of(access->tensor);
+        count += (*each)->access && share_memory((*each)->access, access);
     FOR_EACH (const Expr *const, each, nodes->exprs)
-        count += (*each)->access && memory_of((*each)->access->tensor) == memory_of(access->tensor);
+        count += (*each)->access && share_memory((*each)->access, access);
     return count == 1;
 }
 

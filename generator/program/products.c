@@ -16,7 +16,8 @@ enum {
     MOST_TAIL_ROUNDS = 4,
     PLAIN_EPILOGUE = 8, /* instructions for each result, which an item's `tile` allows for */
     LANES_A_NANOSECOND = 160,
-    PART_BYTES = 4
+    PART_BYTES = 4,
+    JOIN_LATENCY = 600 /* in nanoseconds, of each round of loads after the first */
 };
 
 typedef struct Offer {
@@ -111,8 +112,9 @@ static Offers list_offers(Chooser *chooser, const Product *product) {
 /* What the busiest SM does, as host expressions. */
 typedef struct Load {
     const Expr *iterations, *tiles;
-    const Expr *chain; /* the iterations of one block */
-    const Expr *parts; /* that all the SMs store, in tiles; or NULL */
+    const Expr *chain;  /* the iterations of one block */
+    const Expr *parts;  /* that all the SMs store, in tiles; or NULL */
+    const Expr *rounds; /* of the join's loads, after the first */
 } Load;
 
 static const Expr *add_times(const Maker *maker, const Expr *sum, const Expr *count, int64_t each) {
@@ -130,6 +132,11 @@ static const Expr *count_parts(const Maker *maker, const MenuItem *item, const E
             make_binary(maker, OP_MAX, parts, make_with(maker, OP_MIN, rounds, MOST_TAIL_ROUNDS));
     }
     parts = make_binary(maker, OP_MIN, parts, make_with(maker, OP_DIV, steps, FEWEST_ITERATIONS));
+    /* Beyond one round of the join's loads, only whole rounds are worth having. */
+    const Expr *rounded = make_with(maker, OP_AND, parts, -MOST_PARTS_AT_ONCE);
+    const Expr *few = make_with(maker, OP_MIN, parts, MOST_PARTS_AT_ONCE);
+    if (item->splitting == SPLIT_ALL)
+        parts = make_binary(maker, OP_MAX, rounded, few);
     return make_with(maker, OP_MAX, parts, 2);
 }
 
@@ -143,7 +150,7 @@ static Load deal_tiles(const Chooser *chooser, Offer *offer, const Expr **whole)
     const Expr *length = make_binary(maker, OP_MUL, outer, steps);
     if (!item->splitting) {
         const Expr *each = make_binary(maker, OP_CEIL_DIV, tiles, chooser->sms);
-        return (Load){make_binary(maker, OP_MUL, each, length), each, length, NULL};
+        return (Load){make_binary(maker, OP_MUL, each, length), each, length, NULL, NULL};
     }
     const Expr *room = make_with(maker, OP_MUL, chooser->sms, item->resident);
     const Expr *waves = make_integer(maker, 0), *split = make_with(maker, OP_MAX, tiles, 1);
@@ -159,9 +166,12 @@ static Load deal_tiles(const Chooser *chooser, Offer *offer, const Expr **whole)
     const Expr *each = make_binary(maker, OP_CEIL_DIV, parts, chooser->sms);
     const Expr *chain =
         make_binary(maker, OP_MUL, outer, make_binary(maker, OP_CEIL_DIV, steps, count));
+    const Expr *rounds =
+        make_with(maker, OP_DIV, make_with(maker, OP_SUB, count, 1),
+                  item->splitting == SPLIT_TAIL ? TAIL_PARTS_AT_ONCE : MOST_PARTS_AT_ONCE);
     return (Load){make_binary(maker, OP_ADD, make_binary(maker, OP_MUL, waves, length),
                               make_binary(maker, OP_MUL, each, chain)),
-                  make_binary(maker, OP_ADD, waves, each), chain, parts};
+                  make_binary(maker, OP_ADD, waves, each), chain, parts, rounds};
 }
 
 /* The longer of two times that overlap, and up to an eighth more where they are alike. */
@@ -211,10 +221,10 @@ static const Expr *estimate_time(const Chooser *chooser, const Offer *offer, Loa
         add_times(maker, add_times(maker, time, load.tiles, item->tile), load.chain, item->latency);
     time =
         make_with(maker, OP_ADD, overlapped(maker, time, memory_time(chooser, offer)), item->fixed);
-    if (load.parts)
-        time =
-            add_times(maker, time, load.parts, 1 + area * PART_BYTES / offer->menu->join_bandwidth);
-    return time;
+    if (!load.parts)
+        return time;
+    time = add_times(maker, time, load.parts, 1 + area * PART_BYTES / offer->menu->join_bandwidth);
+    return add_times(maker, time, load.rounds, JOIN_LATENCY);
 }
 
 /* ---- An item's schedule ---- */
@@ -231,6 +241,7 @@ static void put_first(const Chooser *chooser, Schedule *schedule, const Axis *fi
                 VEC_PUSH(arena, &grid, *axis);
         }
     }
+    pass->is_transposed = index_of(pass->grid, grid.items[1]) < index_of(pass->grid, first);
     pass->grid = grid;
     Program program = {.scratch = schedule->program.scratch};
     for (int i = 0; i < schedule->program.passes.count; i++)

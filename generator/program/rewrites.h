@@ -6,6 +6,10 @@
 
 /* ---- cuts.c and split.c ---- */
 
+/* A block of a join loads so many values at once: 32 parts of each result where all tiles are
+ * split, and 8 in a tail, which has more results and fewer parts. */
+enum { LOADED_AT_ONCE = 4096, MOST_PARTS_AT_ONCE = 32, TAIL_PARTS_AT_ONCE = 8 };
+
 /* What splitting a pass would do. */
 typedef struct SplitOutlook {
     const Axis *axis;  /* the first that would be shared out; NULL if the pass cannot be split */
@@ -28,5 +32,11 @@ bool can_split_tail(Arena *arena, const Pass *pass);
 /* Gives each block `rows` steps of the scalar axis that its only pass's grid starts with. False,
  * with nothing changed, if those cannot be worked on together. */
 bool pack_rows(Arena *arena, Schedule *schedule, int rows);
+
+/* ---- spread.c ---- */
+
+/* Gives each block of its only pass a cluster of so many. The schedule's `when` must hold the
+ * row to a tile for each block. False if it cannot be done. */
+bool spread_row(Arena *arena, Schedule *schedule, const Axis *row, int blocks);
 
 #endif

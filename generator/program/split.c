@@ -15,7 +15,8 @@
  * statements before the first store are looked at, so each later pass can simply do them again.
  *
  * The last pass is spread over more blocks too, where no position can tell: a loop of stores at
- * its end is shared out as the reductions were, or else its tiles shrink. */
+ * its end, or at that of an arm of its last branch, is shared out as the reductions were. With no
+ * such loop, its tiles shrink. */
 #include "generator/program/splitter.h"
 
 /* The grid is the spec's, and then the parts. */
@@ -45,7 +46,7 @@ static void shrink_tiles(Draft *draft) {
     const Splitter *splitter = draft->splitter;
     const Axis *along = contiguous_axis(splitter->maker.arena, splitter->pass);
     Nodes nodes = uncut_nodes(splitter, NULL);
-    int64_t room = JOINED;
+    int64_t room = LOADED_AT_ONCE / MOST_PARTS_AT_ONCE;
     for (int kind = 0; kind < KINDS; kind++) {
         FOR_EACH (const Axis *const, each, splitter->pass->grid) {
             const Axis *axis = *each;
@@ -59,23 +60,44 @@ static void shrink_tiles(Draft *draft) {
     }
 }
 
+/* The first block makes all other stores, and runs an arm that has no such loop by itself. */
+static void share_loops(Draft *draft, StoringLoops shared) {
+    const Maker *maker = &draft->splitter->maker;
+    const Expr *is_first = make_with(maker, OP_EQ, draft->part, 0);
+    draft->body = mask_stores(maker, draft->body, is_first);
+    for (int i = 0; i < COUNT_OF(shared.loops); i++) {
+        if (shared.loops[i])
+            declare_part(draft, &draft->copier, shared.loops[i]->axis);
+    }
+    Statement *copy = copy_statement(&draft->copier, shared.statement);
+    StatementList *arms[] = {&copy->body, &copy->otherwise};
+    for (int i = 0; i < COUNT_OF(arms); i++) {
+        if (shared.loops[i] || !arms[i]->count)
+            continue;
+        Statement alone = {STATEMENT_IF, .condition = is_first, .body = *arms[i]};
+        *arms[i] = (StatementList){0};
+        VEC_PUSH(maker->arena, arms[i], new_statement(maker, alone));
+    }
+    VEC_PUSH(maker->arena, &draft->body, copy);
+}
+
 static void add_join(const Splitter *splitter, Schedule *schedule, Schedule keys) {
-    const Statement *shared = find_storing_loop(splitter);
+    StoringLoops loops = find_storing_loops(splitter);
+    const Statement *shared = loops.statement;
     Draft draft = start_draft(splitter);
     if (!shared)
         shrink_tiles(&draft);
     AxisList grid =
         shared ? grid_with_parts(&draft) : copy_axes(&draft.copier, splitter->pass->grid);
     for (int i = 0; i < splitter->pass->body.count; i++) {
-        if (splitter->pass->body.items[i] == shared) {
-            const Maker *maker = &splitter->maker;
-            draft.body = mask_stores(maker, draft.body, make_with(maker, OP_EQ, draft.part, 0));
-            declare_part(&draft, &draft.copier, shared->axis);
-        }
-        add_joined(&draft, i, NULL);
+        if (splitter->pass->body.items[i] == shared)
+            share_loops(&draft, loops);
+        else
+            add_joined(&draft, i, NULL);
     }
     Schedule own = joining_keys(&draft, keys);
     own.warps = shared ? keys.warps : own.warps;
+    own.registers = shared ? keys.registers : own.registers;
     add_pass(schedule, &draft, "join", (Pass){.grid = grid}, own);
 }
 

@@ -29,9 +29,13 @@ typedef struct Splitter {
 
 Splitter find_cuts(Arena *arena, const Pass *pass);
 
-/* The loop that ends the pass, if its iterations are independent and nothing else in the pass
- * touches what is stored before it; else NULL. */
-const Statement *find_storing_loop(const Splitter *splitter);
+/* The loops of stores that end the pass, whose iterations blocks could share. */
+typedef struct StoringLoops {
+    const Statement *statement; /* the pass's last, a loop or a branch; NULL if there are none */
+    const Statement *loops[2];  /* that loop, or the one that ends each arm; or NULL */
+} StoringLoops;
+
+StoringLoops find_storing_loops(const Splitter *splitter);
 
 /* The pass's nodes, less those that have been cut and those of `skipped`, which may be NULL. */
 Nodes uncut_nodes(const Splitter *splitter, const Statement *skipped);
@@ -67,9 +71,8 @@ void add_joined(Draft *draft, int index, const Expr *const *values);
 StatementList mask_stores(const Maker *maker, StatementList list, const Expr *mask);
 
 /* The tile of a grid's axis in the join. Ask for those that cannot shrink first, then for the
- * contiguous one; `room` starts as JOINED. */
+ * contiguous one; `room` starts as the results that a block is to have. */
 int64_t joining_tile(const Axis *axis, bool is_contiguous, int64_t *room);
-enum { JOINED = 512 };
 
 /* Appends a pass to the schedule's program. A join gets keys of its own. */
 void add_pass(Schedule *schedule, Draft *draft, const char *name, Pass pass, Schedule keys);

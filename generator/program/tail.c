@@ -106,7 +106,7 @@ static void add_join(const Splitter *splitter, Schedule *schedule, const Expr *w
     const Maker *maker = &splitter->maker;
     const Axis *const *written = splitter->pass->grid.items, *inner[2];
     int first = written[1] == contiguous_axis(splitter->maker.arena, splitter->pass);
-    int64_t room = JOINED;
+    int64_t room = LOADED_AT_ONCE / TAIL_PARTS_AT_ONCE;
     Pass pass = {0};
     for (int i = 0; i < 2; i++) {
         Axis *axis = inner_axis(maker, written[i ^ first]);

@@ -141,7 +141,7 @@ const Expr *make_steps(const Maker *maker, const Axis *axis) {
 }
 
 Axis *new_axis(const Maker *maker, const char *name, const Expr *high, int64_t tile) {
-    Axis axis = {name, maker->location, make_integer(maker, 0), high, tile};
+    Axis axis = {name, maker->location, make_integer(maker, 0), high, .tile = tile};
     return arena_copy(maker->arena, &axis, sizeof axis);
 }
 

@@ -8,7 +8,7 @@ enum {
     SM_80 = HAS_CP_ASYNC | HAS_LONG_MMA | HAS_BF16 | HAS_PAIR_CVT | HAS_MAX_NAN | HAS_REDUX,
     SM_89 = SM_80 | HAS_FP8 | HAS_FP8_MMA_SYNC,
     SM_90 = SM_89 | HAS_BF16_ATOMICS | HAS_VECTOR_ATOMICS | HAS_DEPENDENT_LAUNCH | HAS_STMATRIX |
-            HAS_TMA | HAS_CLUSTERS | HAS_TALL_F64_MMA,
+            HAS_TMA | HAS_CLUSTERS | HAS_REMOTE_STORES | HAS_TALL_F64_MMA,
     SM_100 = SM_90 | HAS_LOCAL_TMA | HAS_F32X2,
     SM_100F = SM_100 | HAS_FP4 | HAS_SETMAXNREG | HAS_MULTICAST | HAS_TCGEN05 | HAS_LAUNCH_CONTROL,
     SM_120 = SM_90 | HAS_LOCAL_TMA
@@ -56,7 +56,8 @@ bool target_implies(const Target *newer, const Target *older) {
 
 int target_ptx_version(const Target *target, unsigned features) {
     int needed = features & HAS_FP8_MMA_SYNC ? 84
-                 : features & HAS_VECTOR_ATOMICS || (features & HAS_FP8 && target->capability < 90)
+                 : features & (HAS_VECTOR_ATOMICS | HAS_REMOTE_STORES) ||
+                         (features & HAS_FP8 && target->capability < 90)
                      ? 81
                      : 80;
     return needed > target->ptx_version ? needed : target->ptx_version;

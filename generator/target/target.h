@@ -31,6 +31,7 @@ typedef enum Feature {
     HAS_SCALED_MMA_SYNC = 1 << 22, /* with block scales */
     HAS_FP4 = 1 << 23,             /* conversions */
     HAS_MULTICAST = 1 << 24,       /* TMA's, at full speed */
+    HAS_REMOTE_STORES = 1 << 25,   /* st.async */
 } Feature;
 
 typedef struct Target {

@@ -278,6 +278,13 @@ static double bytes_read_again(const Model *model) {
                miss_share(model, row_bytes + columns * panels->column_bytes);
 }
 
+/* Between a block's two visits, all the blocks that run with it pass through the L2. */
+static double bytes_revisited(const Model *model) {
+    const LaunchShape *launch = model->launch;
+    double running = fmin(1, model->multiprocessors * model->resident / (double)launch->blocks);
+    return launch->revisited_bytes * miss_share(model, launch->unique_bytes * running);
+}
+
 /* Neighbours in a band ask for the same column's panel, unless a multicast has seen to that. */
 static double fetch_cost(const Behaviour *behaviour, const LaunchShape *launch) {
     const Panels *panels = &launch->panels;
@@ -353,7 +360,7 @@ Estimate estimate_launch(const Machine *machine, const LaunchShape *launch, doub
     }
     estimate.resident_blocks = model.resident;
     estimate.balance = longest > 0 ? sum / machine->multiprocessors / longest : 1;
-    estimate.dram_bytes = launch->unique_bytes + bytes_read_again(&model);
+    estimate.dram_bytes = launch->unique_bytes + bytes_read_again(&model) + bytes_revisited(&model);
 
     double on_chip = longest / machine->clock, power = power_seconds(&model, &work);
     double dram = estimate.dram_bytes / (machine->peaks.bandwidth * behaviour->dram_share) /

@@ -63,6 +63,7 @@ typedef struct LaunchShape {
     bool overlaps_epilogue;    /* with the next tile's loop */
     bool is_dependent;         /* it starts while the launch before it drains */
     double unique_bytes;       /* that must come from or go to DRAM */
+    double revisited_bytes;    /* of those, what a block loads again in a later loop */
     Panels panels;             /* or zeros, if the L2 catches every second use */
 } LaunchShape;
 

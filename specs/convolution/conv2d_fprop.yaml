@@ -8,8 +8,8 @@ include: [../parts/convolution.yaml]
 define:
   input_at(r, s, c): where(CHANNELS_LAST, tapped(r, s, c), tap_of(x_copy, r, s, c))
   term(r, s, c): input_at(r, s, c) * filter_at(k, r, s, c)
-  # An image's few channels would leave most of a tile empty. So the shallowest tiles walk the taps
-  # and the channels as one axis, and gather single elements.
+  # An image's few channels would leave most of a tile empty. So narrow, shallow tiles walk the taps
+  # and the channels as one axis, and gather as many elements at a time as C allows.
   by_taps: sum[r in R, s in S, c in padded(C) by BK](term(r, s, c))
   as_one_axis: sum[t in R * S * C by BK](term(t / (S * C), t / C % S, t % C))
 
@@ -38,7 +38,7 @@ before:
 
 grid: {k: K by BN, pixel: N * P * Q by BM}
 body:
-  - y[n, p, q, k] = where(DEPTH <= 32, as_one_axis, by_taps)
+  - y[n, p, q, k] = where(BN <= 64 and DEPTH <= 64, as_one_axis, by_taps)
 
 reference:
   grid: {k: K by BN, pixel: N * P * Q by BM}
@@ -46,6 +46,8 @@ reference:
     - y[n, p, q, k] = sum[r in R, s in S, c in C by BK](tapped(r, s, c) * w[k, r, s, c])
 
 schedules:
-  - {when: C < 16 or (CHANNELS_LAST and C % 8 != 0), BN: 64, DEPTH: 32, warps: 8}
+  - {when: CHANNELS_LAST and C % 4 != 0, BM: 256, BN: 64, DEPTH: 32, warps: 8}
+  - {when: CHANNELS_LAST and C % 8 == 4 and C < 64, BN: 64, warps: 4}
+  - {when: C < 16, BN: 64, warps: 4}
   - {when: K <= 64 and BYTES == 2, BN: 64, DEPTH: 128, warps: 4, stages: 3}
   - {auto: true}

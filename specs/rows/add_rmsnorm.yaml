@@ -31,10 +31,5 @@ body:
           - residual[r, i] = kept[i]
           - y[r, i] = kept[i] * inverse_root(wide_square) * gamma[i]
 
-schedules:
-  - {when: N <= 1024, WIDTH: 1024, warps: 4}
-  - {when: N <= 4096, warps: 8}
-  - {WIDTH: 8192, warps: 16}
-
 tests:
   - {ROWS: 2, N: 896, eps: 1e-6}

@@ -14,6 +14,7 @@ params:
 
 grid: {r: ROWS}
 body:
+  - labelled = logits[r, labels[r]]
   - top = F32_LOWEST
   - total = 0.0
   - for: i in N by WIDTH
@@ -22,7 +23,7 @@ body:
       - total = total * exp(top - peak) + sum[i](exp(logits[r, i] - peak))
       - top = peak
   - counted = labels[r] >= 0 and labels[r] < N
-  - loss[r] = where(counted, top - logits[r, labels[r]] + log(total), 0)
+  - loss[r] = where(counted, top - labelled + log(total), 0)
   - if: given(dlogits)
     then:
       - for: i in N by WIDTH
@@ -31,8 +32,7 @@ body:
               exp(logits[r, i] - top) * (scale / total) - where(i == labels[r], scale, 0), 0)
 
 schedules:
-  - {when: N <= 1024, WIDTH: 1024, warps: 4}
-  - {WIDTH: 16384, warps: 32}
+  - {WIDTH: 16384, warps: 32, auto: true}
 
 tests:
   - {ROWS: 3, N: 200, scale: 0.5, labels: [199, -100, 0]}

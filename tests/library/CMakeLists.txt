@@ -16,6 +16,8 @@ foreach(spec IN LISTS specs)
   set(spills)
   if(stem MATCHES "^(attention_(backward|masked|paged|varlen)|expert_gate_up|sample)$")
     set(spills MOST_SPILLED 128)
+  elseif(stem STREQUAL layernorm)
+    set(spills MOST_SPILLED 12) # Its long rows give up 3 registers for twice the blocks on an SM.
   endif()
   ptxloom_add_ptxas_test(slow.ptxas.${stem} "${spec}" SLOW ${spills} TARGETS sm_80 sm_89 sm_90a)
 endforeach()

@@ -12,3 +12,10 @@ foreach(target IN ITEMS sm_80 sm_90a sm_100f)
 endforeach()
 
 ptxloom_add_spec_test(program.splits "${CMAKE_CURRENT_SOURCE_DIR}/splits.yaml" LABELS kernels)
+
+# ResNet-50's first layer, whose three channels make no vector.
+add_test(NAME program.three_channels COMMAND ptxloom_cli explain --no-run --target sm_90a
+  "${PROJECT_SOURCE_DIR}/specs/convolution/conv2d_fprop.yaml" --variant f16_nhwc
+  --for N=32,H=224,W=224,C=3,K=64,R=7,S=7,stride_h=2,stride_w=2,pad_h=3,pad_w=3,dilation_h=1,dilation_w=1)
+set_tests_properties(program.three_channels PROPERTIES
+  LABELS unit PASS_REGULAR_EXPRESSION "It takes schedule 1 [^\n]*, fast code")

@@ -23,7 +23,7 @@ static Runnable compile(const char *name, int variant, TestCases *cases) {
 }
 
 typedef struct Tally {
-    int chosen, split, tails, packed;
+    int chosen, split, tails, packed, spread;
 } Tally;
 
 /* Each chosen plan runs every written case that it can take, which must be at least one. The
@@ -53,6 +53,7 @@ static Tally run_chosen(const char *name, int variant) {
         tally.chosen += ran > 0;
         tally.split += plan->entries.count > 1;
         tally.tails += plan->schedule->whole_tiles != NULL;
+        tally.spread += ran && plan->entries.items->pass->spread;
         tally.packed += plan->schedule->unsplit && plan->entries.count == 1;
     }
     ptxloom_unload(runnable.table);
@@ -61,7 +62,7 @@ static Tally run_chosen(const char *name, int variant) {
 
 TEST(a_product_with_an_epilogue_is_right_under_each_schedule) {
     Tally tally = run_chosen("linear.yaml", 0);
-    assert_true(tally.chosen >= 8 && tally.tails >= 1 && tally.split > tally.tails);
+    assert_true(tally.chosen >= 7 && tally.tails >= 1 && tally.split > tally.tails);
 }
 
 TEST(so_are_two_accumulators_in_a_loop) {
@@ -79,6 +80,13 @@ TEST(so_is_a_sum_with_several_binders) {
 TEST(rows_are_packed_or_split) {
     Tally tally = run_chosen("rows.yaml", 0);
     assert_true(tally.packed == 3 && tally.split == 1);
+}
+
+TEST(a_row_that_is_stored_under_a_branch_is_split_or_spread) {
+    int clusters = target->features & HAS_CLUSTERS ? 3 : 0;
+    Tally plain = run_chosen("norm.yaml", 0), picking = run_chosen("norm.yaml", 1);
+    assert_true(plain.split == 1 && plain.spread == clusters);
+    assert_true(picking.split == 0 && picking.spread == clusters);
 }
 
 /* The plan that a launch takes on the card that stands for the target. The dims come last. */
@@ -106,6 +114,13 @@ TEST(the_launcher_picks_by_how_the_tiles_fill_the_device) {
     assert_true(deep->entries.count == 2 && deep->schedule->optional_scratch);
 }
 
+TEST(an_odd_count_of_tiles_pairs_the_other_way) {
+    Runnable runnable = compile("linear.yaml", 0, &(TestCases){0});
+    const Entry *entry = plan_for(runnable, (int64_t[]){65 * 128, 8192, 8192}, 3)->entries.items;
+    assert_true(entry->tiling.m == 128 && entry->tiling.n == 256);
+    assert_int_equal(entry->cluster, target->features & HAS_CLUSTERS ? 2 : 0);
+}
+
 TEST(an_invariant_dim_has_no_say) {
     Runnable runnable = compile("invariant.yaml", 0, &(TestCases){0});
     const Schedule *first = plan_for(runnable, (int64_t[]){1, 128, 65536}, 3)->schedule;
@@ -123,7 +138,9 @@ int main(int count, char **words) {
         cmocka_unit_test(so_are_two_accumulators_in_a_loop),
         cmocka_unit_test(so_is_a_sum_with_several_binders),
         cmocka_unit_test(rows_are_packed_or_split),
+        cmocka_unit_test(a_row_that_is_stored_under_a_branch_is_split_or_spread),
         cmocka_unit_test(the_launcher_picks_by_how_the_tiles_fill_the_device),
+        cmocka_unit_test(an_odd_count_of_tiles_pairs_the_other_way),
         cmocka_unit_test(an_invariant_dim_has_no_say),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -52,6 +52,24 @@ static Value *add_part(Graph *graph, ValueKind kind, const Value *fold, Value *o
                                 .reducer = fold->reducer, OPERANDS(operand)});
 }
 
+static bool crosses_threads(const Value *op) {
+    return op->kind == VALUE_FINISH || op->kind == VALUE_CLUSTER_REDUCE;
+}
+
+/* A fold to a scalar, which is the last op, goes before the finishes that it does not need. Then
+ * terms that it shares with their folds are not held through their barriers. */
+static void hoist_fold(Graph *graph, Value *fold) {
+    Value **ops = graph->current->ops.items;
+    int at = graph->current->ops.count - 1;
+    if (fold->axes || !at || !crosses_threads(ops[at - 1]))
+        return;
+    ValueList needed = reachable_values(graph, fold->operands, fold->count);
+    for (; at > 0 && crosses_threads(ops[at - 1]) && list_find(needed, ops[at - 1]) < 0; at--) {
+        ops[at] = ops[at - 1];
+        ops[at - 1] = fold;
+    }
+}
+
 static void expand(void *context, Value *op) {
     Expander *expander = context;
     Graph *graph = expander->graph;
@@ -67,6 +85,8 @@ static void expand(void *context, Value *op) {
             *extent->start = add_part(graph, VALUE_START, fold, *extent->start);
     }
     append_op(graph, graph->current, op);
+    if (op->kind == VALUE_FOLD)
+        hoist_fold(graph, op);
     for (const Extent *extent = extents; extent; extent = extent->next)
         value_map_set(&expander->replacements, extent->end,
                       add_part(graph, VALUE_FINISH, extent->fold, extent->end));

@@ -204,6 +204,7 @@ static void walk_op(Fencer *fencer, Touches *pending, Value *op) {
         pending->count = fencer->graph->alternating ? 0 : pending->count;
         break;
     case VALUE_BARRIER:
+    case VALUE_CLUSTER_BARRIER:
     case VALUE_TMA_STORE: pending->count = 0; break; /* that has barriers and a buffer of its own */
     case VALUE_SHARED_STORE:
     case VALUE_LOAD:

@@ -17,6 +17,7 @@ void note_tiling(Unit *unit) {
         if (!is_contraction(op) || !op->axes || tiling->m)
             continue;
         AxisSet first = op->axes & (0 - op->axes);
+        first = unit->pass->is_transposed ? op->axes & ~first : first;
         tiling->m = 1 << count_axis_bits(&graph->axes, first);
         tiling->n = 1 << count_axis_bits(&graph->axes, op->axes & ~first);
         tiling->k = 1 << count_axis_bits(&graph->axes, op->kind == VALUE_DOT ? op->dot->summed
