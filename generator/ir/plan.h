@@ -53,8 +53,9 @@ typedef struct Entry {
     /* Its blocks loop over the work, so the launch cuts grid[0] to as many as the device runs at
      * once, in whole clusters and at least one. */
     bool persistent;
-    bool steals;    /* but its grid is launched whole, and running blocks cancel the rest */
-    int cluster;    /* blocks along x, which the PTX itself asks for; 0 for none */
+    bool steals;            /* but its grid is launched whole, and running blocks cancel the rest */
+    bool has_unequal_tiles; /* to steal */
+    int cluster;            /* blocks along x, which the PTX itself asks for; 0 for none */
     bool dependent; /* it may start before the pass before it ends, and waits for that itself */
     bool prints;    /* it calls vprintf, and perhaps __assertfail */
     VEC(TensorMap) tensor_maps; /* the entry's first parameters: 128 bytes each, aligned to 64 */

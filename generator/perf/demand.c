@@ -190,7 +190,8 @@ static int find_registers(Arena *arena, const PtxInstruction *instruction, Regis
 typedef struct Clock {
     double *ready; /* by register */
     double earliest, stored,
-        latest; /* for any start; for such a load's; and of the starts so far */
+        latest;   /* for any start; for such a load's; and of the starts so far */
+    double moved; /* when the latest of what moves have passed on is there */
     Registers registers;
 } Clock;
 
@@ -207,6 +208,12 @@ static void advance(Arena *arena, Clock *clock, const PtxInstruction *instructio
                                                    : 0;
     for (int i = 0; i < written; i++)
         clock->ready[clock->registers.items[i]] = start + latency;
+    /* A move only names a register, so a load that is carried to the next iteration is not awaited.
+     */
+    if (ptx_is(instruction, "mov")) {
+        clock->moved = fmax(clock->moved, start);
+        return;
+    }
     /* What follows a store to another block waits for the other blocks' stores in turn. */
     bool is_exchange = ptx_is(instruction, "st") && ptx_has_modifier(instruction, "async");
     clock->latest = fmax(clock->latest, start + (is_exchange ? cluster_latency : 0));
@@ -220,6 +227,10 @@ Demand *find_demands(Arena *arena, const Cfg *cfg, const double *warps, const Tr
     FOR_EACH (CfgBlock *const, each, cfg->blocks) {
         const CfgBlock *block = *each;
         Demand *demand = &demands[block->index];
+        if (cfg_is_header(block) && !is_spin_loop(cfg, block->loop) && clock.moved > clock.latest) {
+            demands[block->index - 1].waits += clock.moved - clock.latest; /* for the first's */
+            clock.latest = clock.moved;
+        }
         double before = clock.earliest = clock.latest;
         for (int i = block->first; i < block->end && warps[block->index] > 0; i++) {
             const PtxInstruction *instruction = &cfg->function->instructions.items[i];
@@ -233,6 +244,7 @@ Demand *find_demands(Arena *arena, const Cfg *cfg, const double *warps, const Tr
             advance(arena, &clock, instruction, &traffic[i]);
         }
         demand->waits = clock.latest - before;
+        demand->prefetches = fmax(0, clock.moved - clock.latest);
     }
     return demands;
 }
@@ -320,8 +332,13 @@ RegisterUse guess_registers(Arena *arena, const Cfg *cfg, int threads) {
         if (ptx_is(instruction, "setmaxnreg"))
             limit = (int)fmax(limit, (double)instruction->operands.items[0].integer);
     }
+    bool *is_outer = NEW_ARRAY(arena, bool, cfg->loops.count);
     FOR_EACH (CfgLoop *const, loop, cfg->loops)
-        across = (int)fmax(across, count_carried(arena, cfg, *loop));
+        if ((*loop)->parent && !is_spin_loop(cfg, *loop))
+            is_outer[(*loop)->parent->index] = true;
+    FOR_EACH (CfgLoop *const, loop, cfg->loops)
+        if (!is_outer[(*loop)->index])
+            across = (int)fmax(across, count_carried(arena, cfg, *loop));
     return (RegisterUse){most + SPARE < given ? most + SPARE : given,
                          across + WORKING > limit && across > limit / 2 ? across + WORKING - limit
                                                                         : 0};

@@ -33,6 +33,13 @@ static void outline_access(Outliner *outliner, SiteKind kind, const Access *acce
         outline_expr(outliner, *subscript, sites);
 }
 
+static bool has_products(const Expr *term, int depth) {
+    bool has = is_product(term);
+    for (int i = 0; i < count_addends(term, depth); i++)
+        has |= has_products(term->operands[i], depth + 1);
+    return has;
+}
+
 static void outline_expr(Outliner *outliner, const Expr *expr, Sites *sites) {
     if (!expr || map_get_bytes(&outliner->seen, &expr, sizeof expr))
         return;
@@ -43,9 +50,8 @@ static void outline_expr(Outliner *outliner, const Expr *expr, Sites *sites) {
         outline_expr(outliner, *subscript, sites);
     FOR_EACH (const Binder, binder, expr->binders)
         sites = binder->fresh ? add_loop(outliner, sites, binder->axis) : sites;
-    const Expr *term = expr->operands[0];
     if (expr->kind == EXPR_REDUCE && expr->reduction == REDUCE_SUM &&
-        (expr_is(term, OP_MUL) || expr_is(term, OP_DOT4)))
+        has_products(expr->operands[0], 0))
         add_site(outliner, sites, (Site){SITE_TERMS, .expr = expr});
     for (int i = 0; i < COUNT_OF(expr->operands); i++)
         outline_expr(outliner, expr->operands[i], sites);

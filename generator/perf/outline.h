@@ -40,4 +40,16 @@ struct Site {
 /* The loops of the pass's grid come first, each the only site in the body of the one before. */
 Sites outline_pass(const Values *values, const Pass *pass);
 
+static inline bool is_product(const Expr *term) {
+    return expr_is(term, OP_MUL) || expr_is(term, OP_DOT4);
+}
+
+/* The operands of a sum's term, `depth` levels down, that may be products of their own. */
+static inline int count_addends(const Expr *term, int depth) {
+    enum { DEEPEST = 4 };
+    return depth == DEEPEST                                 ? 0
+           : expr_is(term, OP_ADD) || expr_is(term, OP_SUB) ? 2
+                                                            : expr_is(term, OP_NEG);
+}
+
 #endif

@@ -191,6 +191,24 @@ static void add_role(Describer *describer, Role role) {
     VEC_PUSH(describer->arena, &describer->roles, role);
 }
 
+/* Of a few blocks, the one that reaches the most code. The first may have a short tile, or none. */
+static int64_t find_fullest_block(const Describer *describer) {
+    enum { CANDIDATES = 3 };
+    const int64_t *grid = describer->launch.grid, cluster = describer->launch.cluster;
+    Tracer *tracer = make_tracer(describer->arena, &describer->launch, false);
+    int64_t fullest = 0, most = 0;
+    for (int candidate = 0; candidate < CANDIDATES; candidate++) {
+        int64_t block = grid[0] * grid[1] * grid[2] / cluster / CANDIDATES * candidate * cluster;
+        const Trace *trace = trace_thread(tracer, block, 0);
+        int64_t reached = 0;
+        for (int i = 0; i < describer->cfg->blocks.count; i++)
+            reached += trace->counts[i] > 0;
+        fullest = reached > most ? block : fullest;
+        most = reached > most ? reached : most;
+    }
+    return fullest;
+}
+
 /* Each warpgroup is stood for by the thread that does the most. Under tcgen05 each warp is, since
  * the loads and the MMAs have one each. */
 static void survey_block(Describer *describer) {
@@ -204,6 +222,7 @@ static void survey_block(Describer *describer) {
     Tracer *tracer = make_tracer(arena, &describer->launch, true);
     Map seen = {.arena = arena};
     int *last_warps = NEW_ARRAY(arena, int, cfg->blocks.count);
+    int64_t surveyed = find_fullest_block(describer);
     int group = WARPGROUP;
     FOR_EACH (const PtxInstruction, instruction, cfg->function->instructions)
         group = is_tensor_mma(instruction) ? 32 : group;
@@ -212,7 +231,7 @@ static void survey_block(Describer *describer) {
         Role role = {.warps = (end - first + 31) / 32};
         int64_t longest = 0;
         for (int thread = first; thread < end; thread++) {
-            const Trace *trace = trace_thread(tracer, 0, thread);
+            const Trace *trace = trace_thread(tracer, surveyed, thread);
             note_accesses(describer, trace, loops, &seen);
             for (int i = 0; i < cfg->blocks.count; i++)
                 if (trace->counts[i] > 0 && last_warps[i] <= thread / 32) {
@@ -255,7 +274,7 @@ static void sample_block(Describer *describer, Sampler *sampler, int64_t number)
         for (int i = 0; i < blocks->count; i++) {
             if (trace->counts[i] <= 0)
                 continue;
-            sampler->counts[i] = fmax(sampler->counts[i], trace->counts[i]);
+            sampler->counts[i] += trace->counts[i];
             sampler->reaching[i] = fmax(sampler->reaching[i], role->warps);
             work.units[describer->phases[i]] += describer->starts_unit[i] ? trace->counts[i] : 0;
         }
@@ -265,6 +284,12 @@ static void sample_block(Describer *describer, Sampler *sampler, int64_t number)
         sampler->is_uncertain |= trace->is_uncertain;
     }
     for (int i = 0; i < blocks->count; i++) {
+        /* The survey's warps and bytes are those of the roles that it saw here. Others get here
+         * later, as the second of two warpgroups that alternate does. */
+        int seen = 0;
+        FOR_EACH (const Role, role, describer->roles)
+            seen += role->counts[i] > 0;
+        sampler->counts[i] /= seen ? seen : 1;
         describer->executions[i] += sampler->counts[i];
         if (describer->phases[i] == PHASE_TILE)
             sample.tile_instructions +=
@@ -438,6 +463,25 @@ static void describe_schedule(const Describer *describer, const Plan *plan, Entr
         tiling->overlapped && launch->demands[PHASE_PIPELINE].special_instructions <= 0;
 }
 
+/* So far each block has one tile. Each goes instead to the first of `blocks` to be free. */
+static void steal_tiles(Arena *arena, LaunchShape *launch, int blocks) {
+    BlockWork *work = NEW_ARRAY(arena, BlockWork, blocks);
+    double *loads = NEW_ARRAY(arena, double, blocks);
+    int64_t dealt = launch->blocks < MOST_LISTED_BLOCKS ? launch->blocks : MOST_LISTED_BLOCKS;
+    for (int64_t tile = launch->blocks - dealt; tile < launch->blocks; tile++) {
+        int idlest = 0;
+        for (int i = 1; i < blocks; i++)
+            idlest = loads[i] < loads[idlest] ? i : idlest;
+        for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
+            double units = launch->work[tile % launch->work_count].units[phase];
+            work[idlest].units[phase] += units * (double)launch->blocks / (double)dealt;
+            loads[idlest] += units;
+        }
+    }
+    launch->work = work;
+    launch->blocks = launch->work_count = blocks;
+}
+
 EntryShape describe_entry_shape(Arena *arena, const Machine *machine, const Kernel *kernel,
                                 const Plan *plan, const Entry *entry, const Argument *arguments) {
     Describer describer = {
@@ -458,8 +502,8 @@ EntryShape describe_entry_shape(Arena *arena, const Machine *machine, const Kern
     const Cfg *cfg = describer.cfg = describer.launch.cfg = cfg_build(arena, function);
     RegisterUse use = guess_registers(arena, cfg, entry->threads);
     shape.launch.registers = use.registers;
-    if (entry->persistent) {
-        int64_t cluster = describer.launch.cluster, fit = concurrent_blocks(machine, &shape.launch);
+    int64_t cluster = describer.launch.cluster, fit = concurrent_blocks(machine, &shape.launch);
+    if (entry->persistent && !entry->has_unequal_tiles) {
         grid[0] = fit >= grid[0] ? grid[0] : fit > cluster ? fit / cluster * cluster : cluster;
     }
     shape.launch.blocks = grid[0] * grid[1] * grid[2];
@@ -477,5 +521,7 @@ EntryShape describe_entry_shape(Arena *arena, const Machine *machine, const Kern
     shape.launch.revisited_bytes = count_revisits(&describer, (double)shape.launch.blocks);
     add_demands(&describer, &mean, use.spilled, &shape);
     describe_schedule(&describer, plan, &shape);
+    if (entry->has_unequal_tiles && fit && shape.launch.blocks > fit)
+        steal_tiles(arena, &shape.launch, (int)fit);
     return shape;
 }

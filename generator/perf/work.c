@@ -59,10 +59,13 @@ double work_operations(const Work *work) {
 Roofline roofline(const Peaks *peaks, const Work *work) {
     Roofline bound = {.memory_seconds = work->bytes / peaks->bandwidth};
     /* The pipes may all be busy at once. */
-    for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++)
+    for (Pipe pipe = 0; pipe < PIPE_COUNT; pipe++) {
+        double saved = pipe == PIPE_8_BIT && peaks->has_fp4 ? work->fp4_operations / 2 : 0;
         if (work->operations[pipe] > 0)
             bound.arithmetic_seconds =
-                fmax(bound.arithmetic_seconds, work->operations[pipe] / peaks->operations[pipe]);
+                fmax(bound.arithmetic_seconds,
+                     (work->operations[pipe] - saved) / peaks->operations[pipe]);
+    }
     bound.seconds = fmax(bound.arithmetic_seconds, bound.memory_seconds);
     return bound;
 }
@@ -111,13 +114,27 @@ static Pipe pipe_of_factor(const Expr *factor, int depth) {
                                            : PIPE_F32;
 }
 
-static void count_terms(Counter *counter, const Scope *scope, const Expr *term) {
+/* Among a product's factors, which may include scales. */
+static int count_fp4_factors(const Expr *factor, int depth) {
+    int count = 0, operands = expr_is(factor, OP_MUL) ? 2 : expr_is(factor, OP_CAST);
+    for (int i = 0; i < operands && depth <= 2 * MOST_SCALES; i++)
+        count += count_fp4_factors(factor->operands[i], depth + 1);
+    return factor->type == TYPE_E2M1 ? 1 : count;
+}
+
+static void count_terms(Counter *counter, const Scope *scope, const Expr *term, int depth) {
+    for (int i = 0; i < count_addends(term, depth); i++)
+        count_terms(counter, scope, term->operands[i], depth + 1);
+    if (!is_product(term))
+        return;
     Pipe left = pipe_of_factor(term->operands[0], 0), right = pipe_of_factor(term->operands[1], 0);
     double count = 2 * positions(scope, term->varies);
     if (counter->doubt || counter->is_lost)
         counter->work.depends_on_data = true;
     else if (term->operation == OP_DOT4)
         counter->work.operations[PIPE_8_BIT] += 4 * count;
+    else if (count_fp4_factors(term, 0) == 2)
+        counter->work.operations[PIPE_8_BIT] += count, counter->work.fp4_operations += count;
     else
         counter->work.operations[left > right ? left : right] += count;
 }
@@ -224,7 +241,7 @@ static void count_sites(Counter *counter, const Scope *scope, const Sites *sites
         switch (site->kind) {
         case SITE_LOOP: count_loop(counter, scope, site); break;
         case SITE_IF: count_branch(counter, scope, site); break;
-        case SITE_TERMS: count_terms(counter, scope, site->expr->operands[0]); break;
+        case SITE_TERMS: count_terms(counter, scope, site->expr->operands[0], 0); break;
         case SITE_LOAD:
         case SITE_STORE: count_access(counter, scope, site); break;
         case SITE_ASSIGN:

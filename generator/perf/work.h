@@ -12,6 +12,7 @@ const char *pipe_name(Pipe pipe);
 
 typedef struct Work {
     double operations[PIPE_COUNT]; /* two for each term of a sum of products; nothing else counts */
+    double fp4_operations;         /* of the 8-bit ones */
     double bytes;                  /* each element that is read, and each that is written, once */
     bool depends_on_data;          /* some is left out, since data that are not known decide it */
 } Work;

@@ -21,13 +21,13 @@ static const MenuItem blackwell[] = {
 };
 
 static const MenuItem hopper[] = {
-    {128, 256, 128,  8,  4,  1, ALONG_ROWS,    UNSPLIT,    false,   606,  0, 1400,   0, 1500},
+    {128, 256, 128,  8,  4,  1, ALONG_ROWS,    UNSPLIT,    false,   595,  0, 1400,   0, 1500},
     {128, 256, 128,  8,  4,  1, ALONG_COLUMNS, UNSPLIT,    false,   616,  0, 1400,   0, 1500},
     {128, 128, 128,  4,  5,  1, ALONG_COLUMNS, UNSPLIT,    true,    365,  0,  210,   0, 2100},
     {128, 256, 128,  8,  4,  1, UNPAIRED,      SPLIT_TAIL, false,   672,  0, 1630,   0, 4000},
     { 64,  64, 256,  4,  6,  1, UNPAIRED,      SPLIT_ALL,  true,    226, 42,  240,  53, 3900},
     { 32,  64, 256,  4,  8,  1, UNPAIRED,      UNSPLIT,    true,    148, 63,  500,   0, 2400},
-    { 64, 128, 128,  4,  8,  1, UNPAIRED,      UNSPLIT,    true,    150, 16, 1290,   0, 2200},
+    { 64, 128, 128,  4,  8,  1, UNPAIRED,      UNSPLIT,    true,    158, 16, 1290,   0, 2200},
     {128, 128, 128,  4,  5,  1, UNPAIRED,      UNSPLIT,    true,    408,  0,  270,   0, 1550},
 };
 

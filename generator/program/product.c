@@ -25,10 +25,20 @@ static const Expr *bare_factor(const Expr *factor, const Axis *summed) {
     }
 }
 
+/* Whether it is a scalar, or an axis with scalars added. */
+static bool walks_in_step(const Expr *subscript) {
+    while (expr_is(subscript, OP_ADD) && subscript->varies.count) {
+        int side = !subscript->operands[0]->varies.count;
+        if (subscript->operands[!side]->varies.count)
+            return false;
+        subscript = subscript->operands[side];
+    }
+    return !subscript->varies.count || subscript->kind == EXPR_AXIS;
+}
+
 static void note_load(Finder *finder, const Access *access, int *count) {
     FOR_EACH (const Expr *const, subscript, access->subscripts)
-        finder->product->has_gathered |=
-            (*subscript)->varies.count && (*subscript)->kind != EXPR_AXIS;
+        finder->product->has_gathered |= !walks_in_step(*subscript);
     FOR_EACH (const Access *, known, finder->operands) {
         bool same = (*known)->tensor == access->tensor;
         for (int i = 0; same && i < access->subscripts.count; i++)

@@ -19,7 +19,7 @@ typedef struct Product {
     bool on_tensor_cores;
     bool has_fp8;      /* whose accumulator Hopper must move to other registers as it goes */
     bool has_computed; /* an operand is more than a load */
-    bool has_gathered; /* a subscript is more than an axis, so TMA may not load it */
+    bool has_gathered; /* a subscript is more than an axis and an offset, so TMA may not load it */
 } Product;
 
 /* False if the pass is of another kind. */

@@ -41,8 +41,21 @@ static bool can_share_tiles(const Chooser *chooser, const Pass *pass, const Prod
            is_pointwise(&nodes, product->rows) && is_pointwise(&nodes, product->columns);
 }
 
+/* Two products that share an operand, as a gate's do, make up a large item's tile between them.
+ * Otherwise each further operand is a further dot in every iteration. */
+static void share_tile(const Product *product, MenuItem *item) {
+    int dots = product->row_operands + product->column_operands - 1;
+    if (dots == 2 && product->accumulators == 2 && item->rows * item->columns >= LARGEST_AREA / 2) {
+        item->rows /= product->row_operands;
+        item->columns /= product->column_operands;
+    } else {
+        item->iteration *= dots;
+    }
+}
+
 /* Fits an item to the product's accumulators and operands. False if it does not suit them. */
 static bool adapt_item(const Menu *menu, const Product *product, MenuItem *item) {
+    share_tile(product, item);
     int copies = product->accumulators * (product->has_fp8 && menu->moves_fp8_sums ? 2 : 1);
     int room = menu->on_tensor_cores && !product->has_computed ? LARGEST_AREA : LARGEST_AREA / 2;
     int area = item->rows * item->columns * copies;
@@ -182,6 +195,7 @@ static const Expr *overlapped(const Maker *maker, const Expr *a, const Expr *b) 
     return make_binary(maker, OP_ADD, longer, make_with(maker, OP_DIV, excess, 8));
 }
 
+/* What an outer binder adds, such as a convolution's taps, is taken to come from the L2. */
 static const Expr *memory_time(const Chooser *chooser, const Offer *offer) {
     const Maker *maker = &chooser->maker;
     const Product *product = &offer->product;
@@ -203,11 +217,10 @@ static const Expr *estimate_time(const Chooser *chooser, const Offer *offer, Loa
     const Product *product = &offer->product;
     int64_t area = (int64_t)item->rows * item->columns;
     int64_t depth = product->summed.items[0]->tile * product->operand_bytes;
-    int64_t dots = product->row_operands + product->column_operands - 1;
     const Expr *rows =
         make_with(maker, OP_MIN, steady(chooser, make_length(maker, product->rows)), item->rows);
     const Expr *each =
-        add_times(maker, make_integer(maker, item->iteration * dots * depth / item->depth),
+        add_times(maker, make_integer(maker, item->iteration * depth / item->depth),
                   make_with(maker, OP_DIV, rows, 16), item->row * depth / item->depth);
     const Expr *time = make_binary(maker, OP_MUL, load.iterations, each);
     if (product->epilogue > PLAIN_EPILOGUE) {

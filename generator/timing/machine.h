@@ -12,6 +12,7 @@ typedef enum Pipe { PIPE_8_BIT, PIPE_16_BIT, PIPE_TF32, PIPE_F32, PIPE_F64, PIPE
 typedef struct Peaks {
     double bandwidth;
     double operations[PIPE_COUNT];
+    bool has_fp4; /* at twice the rate of 8 bits */
 } Peaks;
 
 /* What no data sheet gives. `fit_timing --fit` finds these from measured times. */

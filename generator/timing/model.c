@@ -34,6 +34,7 @@ void demand_add(Demand *sum, const Demand *demand, double scale) {
     sum->fetched_bytes += scale * demand->fetched_bytes;
     sum->stored_bytes += scale * demand->stored_bytes;
     sum->waits += scale * demand->waits;
+    sum->prefetches += scale * demand->prefetches;
     sum->barriers += scale * demand->barriers;
 }
 
@@ -132,6 +133,8 @@ static PhaseCost cost_phase(const Model *model, Phase phase) {
     }
     cost.cycles +=
         demand->waits * behaviour->latency + demand->barriers * behaviour->barrier_cycles;
+    cost.cycles = norm(overlap_of_units(model), cost.cycles,
+                       phase == PHASE_TILE ? 0 : fmin(demand->prefetches, 1) * behaviour->latency);
     return cost;
 }
 

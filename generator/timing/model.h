@@ -32,6 +32,7 @@ typedef struct Demand {
     double fetched_bytes;          /* that it asks of the L2: fewer, where loads are multicast */
     double stored_bytes;           /* by its own threads; a TMA store holds nothing up */
     double waits;                  /* for a load from global memory, one after another */
+    double prefetches; /* latencies that run beside the rest, as of the next one's loads */
     double barriers;
 } Demand;
 

@@ -24,7 +24,7 @@ variants:
 
 schedules:
   - {when: C / G <= 16 and K / G <= 16, BN: 16, DEPTH: 32, warps: 4, stages: 4}
-  - {when: K / G <= 32, BN: 32, warps: 4, stages: 4}
+  - {when: K / G <= 32, BM: 256, BN: 32, warps: 4, stages: 4}
   - {BN: 64, warps: 4, stages: 4}
 
 tests:

@@ -30,6 +30,11 @@ body:
     do:
       - y[r, h, d] = x[r, h, d]
 
+# A block works out its angles once, for all of its heads.
+schedules:
+  - {when: H > 16, BH: 32, warps: 2}
+  - {warps: 2}
+
 tests:
   - {ROWS: 2, H: 3, D: 80, ROTATED: 32, x_row: 288, x_head: 96, row_pitch: 288, head_pitch: 96, theta: 10000,
      interpolation: 0.25, extrapolation: 1, ramp_low: 3, ramp_high: 11, magnitude: 1.125,

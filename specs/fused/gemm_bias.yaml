@@ -1,6 +1,6 @@
 kernel: gemm_bias
 doc: >-
-  A linear layer: c = activation(a times b transposed + bias). gelu is the exact form, with erf.
+  A linear layer: c = activation(a times b transposed + bias). gelu is the form with erf, to within 3e-7.
 include: [../parts/product.yaml, ../parts/epilogues.yaml]
 
 define:
@@ -20,11 +20,11 @@ body:
 variants:
   f16: {T: f16}
   relu_f16: {T: f16, activation(x): relu(x)}
-  gelu_f16: {T: f16, activation(x): gelu(x)}
+  gelu_f16: {T: f16, activation(x): gelu_f32(x)}
   silu_f16: {T: f16, activation(x): silu(x)}
   tanh_f16: {T: f16, activation(x): tanh(x)}
   bf16: {T: bf16}
-  gelu_bf16: {T: bf16, activation(x): gelu(x)}
+  gelu_bf16: {T: bf16, activation(x): gelu_f32(x)}
   silu_bf16: {T: bf16, activation(x): silu(x)}
 
 tests:

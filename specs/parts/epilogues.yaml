@@ -13,6 +13,11 @@ define:
   # `tanh` is built in. F32_LOWEST makes the others 0 at -inf, and not NaN.
   relu(x): max(x, 0)
   gelu(x): 0.5 * max(x, F32_LOWEST) * (1 + erf(x * 0.7071067811865476))
+  # gelu to within 3e-7, in under half the instructions. The polynomial is fitted to the logarithm of
+  # the normal distribution's tail.
+  normal_tail(a): exp2(-1 + a * (-1.1511221 + a * (-0.4590393 + a * (-0.053033132
+    + a * (0.007828982 + a * (-0.0006916973 + a * 2.4221143e-05))))))
+  gelu_f32(x): max(x, 0) - min(abs(x), 16) * normal_tail(min(abs(x), 16))
   gelu_tanh(x): max(x, F32_LOWEST) / (1 + exp(-1.5957691216057308 * x * (1 + 0.044715 * x * x)))
   silu(x): max(x, F32_LOWEST) / (1 + exp(-x))
 

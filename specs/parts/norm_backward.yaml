@@ -3,7 +3,7 @@
 include: [norm.yaml]
 
 define:
-  PARTS: min(ROWS, 4 * SMS)
+  PARTS: min(ROWS, where(N <= 1024, 8, 2) * SMS)
   own_rows: ceil_div(ROWS - part, PARTS)
   row_mean(term): sum[j in N by WIDTH](term(j)) / N
   scaled_gradient(j): f32(dy[r, j]) * gamma[j]

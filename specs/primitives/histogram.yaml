@@ -7,7 +7,7 @@ include: [../parts/spans.yaml]
 define:
   T: f32
   SCALAR: where(T == f32, f32, i32)
-  LOCAL_BINS: 4096 # More than these are counted straight in global memory.
+  LOCAL_BINS: where(T == u8, 256, 4096) # More than these are counted straight in global memory.
   float_bin(v): i32(divide(v - low, width))
   integer_bin(v): u32(v - low) / u32(width)
   bin_of: where(T == f32, float_bin, integer_bin)
@@ -27,10 +27,20 @@ passes:
       - counts[b] = 0
   count:
     grid: {part: PARTS}
+    axes: {byte: 256}
     shared:
       own: u32[LOCAL_BINS]
     body:
-      - if: BINS <= LOCAL_BINS
+      - if: T == u8
+        then:
+          # Each value is counted by itself, and only then put in its bin.
+          - own[byte] = 0
+          - for: i in FROM..TO by WIDTH
+            do:
+              - atomic own[i32(x[i])] += 1
+          - atomic counts[bin_of(SCALAR(byte))] += own[byte]
+              if own[byte] != 0 and byte >= low and bin_of(SCALAR(byte)) < BINS
+      - if: T != u8 and BINS <= LOCAL_BINS
         then:
           - for: b in BINS by 256
             do:
@@ -41,7 +51,8 @@ passes:
           - for: b in BINS by 256
             do:
               - atomic counts[b] += own[b] if own[b] != 0
-        else:
+      - if: T != u8 and BINS > LOCAL_BINS
+        then:
           - for: i in FROM..TO by WIDTH
             do:
               - atomic counts[bin_of(x[i])] += 1 if x[i] >= low and bin_of(x[i]) < BINS

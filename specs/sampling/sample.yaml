@@ -124,7 +124,7 @@ variants:
   bf16: {T: bf16}
 
 schedules:
-  - {warps: 16}
+  - {warps: 8}
 
 tests:
   - {ROWS: 4, V: 4, logits: [[0, 2, 1, 2], [0, 2, 1, 2], [0, 2, 1, 3], [-inf, -inf, -inf, -inf]],

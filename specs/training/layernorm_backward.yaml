@@ -38,7 +38,7 @@ passes:
       - gamma_parts[part, i] = gamma_sum[i]
       - beta_parts[part, i] = beta_sum[i]
   add:
-    grid: {i: N by 32}
+    grid: {i: N by 16}
     body:
-      - dgamma[i] = sum[part in PARTS by 128](gamma_parts[part, i])
-      - dbeta[i] = sum[part in PARTS by 128](beta_parts[part, i])
+      - dgamma[i] = sum[part in PARTS by 512](gamma_parts[part, i])
+      - dbeta[i] = sum[part in PARTS by 512](beta_parts[part, i])

@@ -32,6 +32,6 @@ passes:
           - total[i] += dy[r, i] * normal[i]
       - partial[part, i] = total[i]
   add:
-    grid: {i: N by 32}
+    grid: {i: N by 16}
     body:
-      - dgamma[i] = sum[part in PARTS by 128](partial[part, i])
+      - dgamma[i] = sum[part in PARTS by 512](partial[part, i])

@@ -1,7 +1,10 @@
 /* Runs every schedule that the compiler chooses for some specs, on the target that is named, and
  * holds the launcher to the choices that real shapes need. */
+#include "generator/perf/forecast.h"
 #include "generator/testing/harness/trial.h"
 #include "tests/unit.h"
+
+#include <math.h>
 
 static const Target *target;
 static ptxloom_device_info device;
@@ -89,15 +92,19 @@ TEST(a_row_that_is_stored_under_a_branch_is_split_or_spread) {
     assert_true(picking.split == 0 && picking.spread == clusters);
 }
 
-/* The plan that a launch takes on the card that stands for the target. The dims come last. */
-static const Plan *plan_for(Runnable runnable, const int64_t *dims, int count) {
-    const Kernel *kernel = runnable.compiled->kernel;
-    ptxloom_device_info card = device_for_target(target);
+/* On the card that stands for the target. The dims come last. */
+static const Argument *arguments_for(const Kernel *kernel, const int64_t *dims, int count) {
     Argument *arguments = NEW_ARRAY(&arena, Argument, argument_count(kernel));
     for (int i = 0; i < count; i++)
         arguments[kernel->params.count - count + i].value.integer = dims[i];
     if (kernel->sms)
-        arguments[kernel->sms->index].value.integer = card.multiprocessors;
+        arguments[kernel->sms->index].value.integer = device_for_target(target).multiprocessors;
+    return arguments;
+}
+
+static const Plan *plan_for(Runnable runnable, const int64_t *dims, int count) {
+    ptxloom_device_info card = device_for_target(target);
+    const Argument *arguments = arguments_for(runnable.compiled->kernel, dims, count);
     runnable.device = &card;
     int plan = runnable_plan(&arena, &runnable, arguments);
     assert_true(plan >= 0);
@@ -121,6 +128,30 @@ TEST(an_odd_count_of_tiles_pairs_the_other_way) {
     assert_int_equal(entry->cluster, target->features & HAS_CLUSTERS ? 2 : 0);
 }
 
+/* The menus' times were fitted to the timing model's, and must be fitted again if those move. */
+TEST(the_launcher_agrees_with_the_timing_model) {
+    static const int64_t shapes[][3] = {
+        {8, 2048, 8192}, {256, 4096, 4096}, {1280, 3072, 8192}, {4096, 4096, 1024}};
+    Runnable runnable = compile("../../bench/ten_lines.yaml", 0, &(TestCases){0});
+    const Kernel *kernel = runnable.compiled->kernel;
+    for (int i = 0; i < COUNT_OF(shapes); i++) {
+        const Argument *arguments = arguments_for(kernel, shapes[i], 3);
+        const Plan *taken = plan_for(runnable, shapes[i], 3);
+        double least = INFINITY, own = INFINITY;
+        FOR_EACH (const Plan, plan, runnable.compiled->plans) {
+            if (!plan->schedule->chosen || (plan->entries.items->cluster && shapes[i][0] < 256))
+                continue;
+            double seconds =
+                forecast_plan(&arena, machine_for(target->capability), kernel, plan, arguments)
+                    .seconds;
+            least = fmin(least, seconds);
+            own = plan == taken ? seconds : own;
+        }
+        if (own > 1.1 * least)
+            fail_msg("shape %d takes %g s, where another plan takes %g", i, own, least);
+    }
+}
+
 TEST(an_invariant_dim_has_no_say) {
     Runnable runnable = compile("invariant.yaml", 0, &(TestCases){0});
     const Schedule *first = plan_for(runnable, (int64_t[]){1, 128, 65536}, 3)->schedule;
@@ -141,6 +172,7 @@ int main(int count, char **words) {
         cmocka_unit_test(a_row_that_is_stored_under_a_branch_is_split_or_spread),
         cmocka_unit_test(the_launcher_picks_by_how_the_tiles_fill_the_device),
         cmocka_unit_test(an_odd_count_of_tiles_pairs_the_other_way),
+        cmocka_unit_test(the_launcher_agrees_with_the_timing_model),
         cmocka_unit_test(an_invariant_dim_has_no_say),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

@@ -292,6 +292,7 @@ static Value *loop_over_stolen_numbers(const Grid *grid, Value *first) {
           binary(graph, OP_LT, cast(graph, TYPE_U32, next), cast(graph, TYPE_U32, grid->sizes[0])));
     refine_known(block, (Known){0, INDEX_LIMIT, UINT64_MAX});
     grid->unit->entry->steals = true;
+    grid->unit->entry->has_unequal_tiles = grid->slope;
     unit_remark(grid->unit, NULL, "order",
                 "running blocks steal the tiles of those that have not started");
     return cast(graph, TYPE_I64, with_integer(graph, OP_DIV, block, cluster));
