@@ -162,7 +162,7 @@ static Statement *spread_statement(Spreader *spreader, const Statement *written)
 /* A reduction that is there only for its barrier. */
 static Statement *meet(const Spreader *spreader) {
     const Maker *maker = &spreader->maker;
-    Local local = {"met", maker->location, TYPE_I32, {0}};
+    Local local = {"met", maker->location, .type = TYPE_I32};
     const Expr *value = across_blocks(spreader, REDUCE_MAX, make_constant(maker, TYPE_I32, 0));
     return new_statement(maker, (Statement){STATEMENT_ASSIGN, maker->location,
                                             arena_copy(maker->arena, &local, sizeof local),

@@ -49,8 +49,9 @@ variants:
     bf16: {T: bf16}
 
 schedules:
-  - {target: sm_100f, when: D <= 128 and S > 128, BM: 256, BN: 128, warps: 8, stages: 2}
+  - {target: sm_100f, when: "D <= 128 and S > 128 and ceil_div(S, 256) * H * B > 2 * SMS", BM: 256, BN: 128, warps: 8, stages: 2}
   # Too few tiles to fill the device, or to even out a causal mask.
+  - {target: sm_100f, when: D <= 128, BN: 128, warps: 4, stages: 2}
   - {target: sm_90a, when: "D <= 128 and ceil_div(S, 128) * H * B <= SMS", BM: 64, BN: 64, warps: 4, stages: 2}
   - {target: sm_90a, when: D <= 256, BM: 128, BN: fitted_tile(128), warps: 8, stages: 2}
   - {warps: fitted_tile(8), stages: 2}

@@ -240,8 +240,30 @@ static void make_loop(const Grid *grid, Value *iterations) {
     control->over_grid = graph->body->has_loops = grid->unit->entry->persistent = true;
 }
 
-/* A persistent block takes every so many of the numbers, for as many iterations as that makes.
- * Where costs slope, every other round is dealt backward, which evens them out. */
+/* A block's place in a round of tiles whose costs slope. Every other round is dealt backward, so
+ * that two give each block the same. An odd round that is left over and mostly full joins the two
+ * before it: 5 blocks then take the places 0 1 2 3 4, then 2 3 4 0 1, and then 4 2 0 3 1. */
+static Value *place_in_round(Graph *graph, Value *round, Value *block, Value *blocks, Value *total) {
+    Value *half = with_integer(graph, OP_DIV, blocks, 2);
+    Value *last = binary(graph, OP_DIV, with_integer(graph, OP_SUB, total, 1), blocks);
+    Value *left = binary(graph, OP_SUB, total, binary(graph, OP_MUL, last, blocks));
+    Value *joins = binary(graph, OP_AND, unary(graph, OP_NOT, is_odd(graph, last)),
+                          binary(graph, OP_LT, half, left));
+    joins = binary(graph, OP_AND, joins, with_integer(graph, OP_NE, last, 0));
+    Value *turned = binary(graph, OP_ADD, block, half);
+    Value *wraps = binary(graph, OP_LE, blocks, turned);
+    turned = where(graph, wraps, binary(graph, OP_SUB, turned, blocks), turned);
+    Value *below = binary(graph, OP_SUB, where(graph, wraps, half, blocks), turned);
+    Value *spaced = binary(graph, OP_ADD, with_integer(graph, OP_MUL, below, 2),
+                           with_integer(graph, OP_SUB, cast(graph, TYPE_I64, wraps), 2));
+    Value *is_late = binary(graph, OP_LE, last, with_integer(graph, OP_ADD, round, 1));
+    Value *place = where(graph, binary(graph, OP_AND, joins, is_late),
+                         where(graph, is_odd(graph, round), turned, spaced),
+                         reversed_if(graph, is_odd(graph, round), block, blocks));
+    return position(graph, place, integer(graph, TYPE_I64, 0), blocks);
+}
+
+/* A persistent block takes every so many of the numbers, for as many iterations as that makes. */
 static Value *loop_over_numbers(const Grid *grid, Value *first, Value *total) {
     Graph *graph = grid->graph;
     Value *stride = special(graph, grid->rank ? "%nclusterid.x" : "%nctaid.x", INDEX_LIMIT);
@@ -252,14 +274,14 @@ static Value *loop_over_numbers(const Grid *grid, Value *first, Value *total) {
     Value *iterations = with_integer(graph, OP_ADD, binary(graph, OP_DIV, after, stride), 1);
     if (grid->slope) {
         Value *rounds = binary(graph, OP_DIV, total, stride);
-        Value *place = reversed_if(graph, is_odd(graph, rounds), first, stride);
+        Value *place = place_in_round(graph, rounds, first, stride, total);
         Value *has_more = binary(graph, OP_LT, place, binary(graph, OP_MOD, total, stride));
         iterations = binary(graph, OP_ADD, rounds, cast(graph, TYPE_I64, has_more));
         refine_known(iterations, (Known){1, INDEX_LIMIT, UINT64_MAX});
     }
     make_loop(grid, iterations);
     Value *round = grid->op->control->counter;
-    first = grid->slope ? reversed_if(graph, is_odd(graph, round), first, stride) : first;
+    first = grid->slope ? place_in_round(graph, round, first, stride, total) : first;
     return binary(graph, OP_ADD, first, binary(graph, OP_MUL, round, stride));
 }
 
