@@ -2,8 +2,9 @@
  *
  * They are schedules like any other, put before the spec's own last one, which still serves the
  * general code and whatever they pass over. A pass is recognised by its shape: a matrix product
- * over two axes of the grid (products.c), a walk along a row (rows.c), or else anything with a long
- * reduction. Each kind has a short menu, and the launcher picks from it by the dims and `SMS`. */
+ * over two axes of the grid (choose_products.c), a walk along a row (choose_rows.c), or else
+ * anything with a long reduction. Each kind has a short menu, and the launcher picks from it by the
+ * dims and `SMS`. */
 #ifndef PTXLOOM_GENERATOR_PROGRAM_CHOOSE_H
 #define PTXLOOM_GENERATOR_PROGRAM_CHOOSE_H
 

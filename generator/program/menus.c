@@ -1,6 +1,7 @@
 /* Each menu is the few items that together came nearest the best of about 25, by the timing model,
  * over the measured GEMM shapes. Their times were fitted to the model's too. Where items came out
  * alike, the one that asks less of the L2 is preferred, as the model may well overrate that.
+ * The test program.choices holds the two to each other.
  *
  * A launch that cannot run an item takes the best of the later ones. So those that need the most
  * come first: an even number of tiles, or more shared memory than every device has. */

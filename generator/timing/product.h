@@ -1,5 +1,5 @@
-/* A matrix product's time from its schedule alone, before any code exists. It describes the launch
- * that such a schedule usually compiles to, so that many schedules can be compared cheaply. */
+/* A matrix product's time from its schedule alone. It describes the launch that such a schedule
+ * usually compiles to, and so stands for the measured kernels, whose code is not at hand. */
 #ifndef PTXLOOM_GENERATOR_TIMING_PRODUCT_H
 #define PTXLOOM_GENERATOR_TIMING_PRODUCT_H
 

@@ -69,7 +69,7 @@ passes:
     grid: {head: H, b: B}
     axes: {d: D}
     body:
-      - parts = ceil_div(length_of(b), span_of(length_of(b)))
+      - parts = min(MOST, ceil_div(length_of(b), span_of(length_of(b))))
       - peak = max(F32_LOWEST, max[part in parts by MOST](tops[b, head, part]))
       - total = sum[part in parts by MOST](weight(part) * totals[b, head, part])
       - acc[d] = sum[part in parts by JOINED](weight(part) * sums[b, head, part, d])
@@ -84,8 +84,10 @@ variants:
     f16_f32: {STORED: f16, T: f32}
 
 schedules:
-  - {when: T == f32, BH: 4, BN: fitted_tile(32), engine: direct, warps: 4, registers: 255}
-  - {warps: 4, stages: 2}
+  - {when: T == f32, BH: 4, BN: fitted_tile(32), engine: direct, warps: 4, registers: 255, join: {warps: 1}}
+  - {when: GROUP <= 8, BH: 8, warps: 4, stages: 3, join: {warps: 1}}
+  - {warps: 4, stages: 2, join: {warps: 1}}
 
 tests:
+  - {B: 1, L: 70, H: 9, G: 1, q_batch: 0, scale: 0.125, positions: [65]}
   - {B: 3, L: 330, H: 2, G: 1, q_batch: 3 * D, scale: 0.125, positions: [300, 0, -1]}

@@ -32,7 +32,7 @@ body:
 
 # A block works out its angles once, for all of its heads.
 schedules:
-  - {when: H > 16, BH: 32, warps: 2}
+  - {when: H > 16, BH: 32, warps: "where(T == f32, 4, 2)"}
   - {warps: 2}
 
 tests:

@@ -129,7 +129,7 @@ variants:
   f32: {T: f32}
 
 schedules:
-  - {warps: 4}
+  - {warps: 4, registers: 128}
 
 tests:
   - {N: 4, keys: [70000, 3, 256, 3], expect: {sorted: [3, 3, 256, 70000], order: [1, 3, 2, 0]}}

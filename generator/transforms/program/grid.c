@@ -243,7 +243,8 @@ static void make_loop(const Grid *grid, Value *iterations) {
 /* A block's place in a round of tiles whose costs slope. Every other round is dealt backward, so
  * that two give each block the same. An odd round that is left over and mostly full joins the two
  * before it: 5 blocks then take the places 0 1 2 3 4, then 2 3 4 0 1, and then 4 2 0 3 1. */
-static Value *place_in_round(Graph *graph, Value *round, Value *block, Value *blocks, Value *total) {
+static Value *place_in_round(Graph *graph, Value *round, Value *block, Value *blocks,
+                             Value *total) {
     Value *half = with_integer(graph, OP_DIV, blocks, 2);
     Value *last = binary(graph, OP_DIV, with_integer(graph, OP_SUB, total, 1), blocks);
     Value *left = binary(graph, OP_SUB, total, binary(graph, OP_MUL, last, blocks));
