@@ -266,6 +266,7 @@ void start_cursors(Lowerer *lowerer);
 
 /* Whether this thread is the one to issue TMA's loads. */
 Value *is_issuer(Lowerer *lowerer);
+Value *is_issuing_warp(Lowerer *lowerer); /* or is in that one's warp */
 
 /* Waits for the phase of an mbarrier that has this parity. `guard` may be NULL. */
 void wait_for_phase(Lowerer *lowerer, Value *barrier, int64_t offset, Value *parity, Value *guard);

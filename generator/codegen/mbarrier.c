@@ -38,8 +38,14 @@ static int sharing_blocks(const Lowerer *lowerer, const Pipeline *pipeline) {
     return 1;
 }
 
-static bool is_in_tensor_memory(const Pipeline *pipeline) {
-    return pipeline->buffers.items[0]->space == SPACE_TENSOR;
+/* What fills a pipeline's stages. */
+typedef enum Filler { BY_TMA, BY_DOTS, BY_CONSUMERS, BY_GATHERS } Filler;
+
+static Filler filler_of(const Pipeline *pipeline) {
+    const Buffer *buffer = pipeline->buffers.count ? pipeline->buffers.items[0] : NULL;
+    if (buffer && buffer->space == SPACE_TENSOR)
+        return buffer->is_loaded ? BY_DOTS : BY_CONSUMERS;
+    return buffer && buffer->copy->copies_by_threads ? BY_GATHERS : BY_TMA;
 }
 
 static int count_releases(const Lowerer *lowerer, const Value *wait) {
@@ -51,9 +57,12 @@ static int count_releases(const Lowerer *lowerer, const Value *wait) {
     return blocks * issuing_blocks(lowerer) << (lowerer->unit->graph->thread_bits - LANE_BITS);
 }
 
-static int count_commits(const Lowerer *lowerer, const Value *wait) {
-    bool is_fed = wait->role == ROLE_MMA && is_in_tensor_memory(wait->pipeline);
-    return is_fed ? 1 << (lowerer->unit->graph->thread_bits - LANE_BITS) : 1;
+static int count_commits(const Lowerer *lowerer, const Pipeline *pipeline) {
+    switch (filler_of(pipeline)) {
+    case BY_CONSUMERS: return 1 << (lowerer->unit->graph->thread_bits - LANE_BITS);
+    case BY_GATHERS: return 1 << WARPGROUP_BITS;
+    default: return 1;
+    }
 }
 
 static const char *init_text(Arena *arena, int count) {
@@ -78,7 +87,7 @@ bool start_pipelines(Lowerer *lowerer) {
             continue;
         VEC_PUSH(graph->arena, &lowerer->pipelines, pipeline);
         Value *first = with_integer(graph, OP_EQ, lowerer->thread, 0);
-        const char *full = init_text(graph->arena, count_commits(lowerer, *op)),
+        const char *full = init_text(graph->arena, count_commits(lowerer, pipeline)),
                    *empty = init_text(graph->arena, count_releases(lowerer, *op));
         for (int64_t at = 0; at < (int64_t)pipeline->stages * BARRIER_BYTES; at += BARRIER_BYTES) {
             emit_effect_on(lowerer, full, shared_base(lowerer), pipeline->barriers->offset + at,
@@ -155,13 +164,20 @@ Value *wait_for_stage(Lowerer *lowerer, const Pipeline *pipeline, bool produces,
     return stage;
 }
 
-/* Where consumers issue TMA's loads too, the issuer's whole warp waits, so as not to diverge. */
+Value *is_issuing_warp(Lowerer *lowerer) {
+    Graph *graph = lowerer->graph;
+    Value *first = lowerer->first_of_warp;
+    if (is_constant(is_issuer(lowerer)))
+        return boolean(graph, true);
+    first = lowerer->role ? with_integer(graph, OP_AND, first, lowerer->role->threads - 1) : first;
+    return with_integer(graph, OP_EQ, first, 0);
+}
+
+/* Where other threads stand beside TMA's issuer, its whole warp waits, so as not to diverge. */
 void lower_stage_wait(Lowerer *lowerer, Value *wait) {
     bool produces = wait->kind == VALUE_PRODUCER_ACQUIRE;
-    bool loads = produces && !is_in_tensor_memory(wait->pipeline);
-    Value *guard = loads && !is_constant(is_issuer(lowerer))
-                       ? with_integer(lowerer->graph, OP_EQ, lowerer->first_of_warp, 0)
-                       : NULL;
+    bool loads = produces && filler_of(wait->pipeline) == BY_TMA;
+    Value *guard = loads ? is_issuing_warp(lowerer) : NULL;
     for (int i = 0; i < wait->count; i++)
         make_here(lowerer, lower_scalar(lowerer, wait->operands[i]));
     Value *stage = wait_for_stage(lowerer, wait->pipeline, produces, guard);
@@ -169,6 +185,8 @@ void lower_stage_wait(Lowerer *lowerer, Value *wait) {
     Value *barrier = full_barrier(lowerer, wait->pipeline, stage, &full);
     if (loads)
         announce_bytes(lowerer, wait->pipeline, barrier, full);
+    if (!produces && filler_of(wait->pipeline) == BY_GATHERS)
+        publish_buffer(lowerer, wait->pipeline->buffers.items[0]);
     define_scalar(lowerer, wait, stage);
 }
 
@@ -191,14 +209,18 @@ void lower_commit(Lowerer *lowerer, Value *commit) {
     int64_t offset;
     Value *barrier = full_barrier(lowerer, commit->pipeline,
                                   lower_scalar(lowerer, commit->operands[0]), &offset);
-    if (commit->role == ROLE_MMA) {
-        arrive_after_dots(lowerer, barrier, offset, issuing_blocks(lowerer));
-        return;
+    switch (filler_of(commit->pipeline)) {
+    case BY_DOTS: arrive_after_dots(lowerer, barrier, offset, issuing_blocks(lowerer)); break;
+    case BY_GATHERS:
+        emit_effect_on(lowerer, "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [$0$+];", barrier,
+                       offset, NULL);
+        break;
+    default:
+        finish_loads(lowerer);
+        emit_effect(lowerer, "bar.warp.sync -1;");
+        emit_effect_on(lowerer, "mbarrier.arrive.shared::cta.b64 _, [$0$+];", barrier, offset,
+                       thread_bits_clear(lowerer, (1U << LANE_BITS) - 1));
     }
-    finish_loads(lowerer);
-    emit_effect(lowerer, "bar.warp.sync -1;");
-    emit_effect_on(lowerer, "mbarrier.arrive.shared::cta.b64 _, [$0$+];", barrier, offset,
-                   thread_bits_clear(lowerer, (1U << LANE_BITS) - 1));
 }
 
 void release_stage(Lowerer *lowerer, const Pipeline *pipeline, Value *remote, Value *stage,

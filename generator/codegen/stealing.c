@@ -17,7 +17,8 @@ int count_tile_readers(const Lowerer *lowerer) {
     int issuers = tiles->issuer == ISSUER_OF_PAIR   ? 1
                   : tiles->issuer == ISSUER_IN_ROLE ? count_blocks(lowerer)
                                                     : 0;
-    return ((1 << (tiles->thread_bits - LANE_BITS)) + 1) * count_blocks(lowerer) + issuers;
+    int producers = tiles->gathers ? 1 << (WARPGROUP_BITS - LANE_BITS) : 1;
+    return ((1 << (tiles->thread_bits - LANE_BITS)) + producers) * count_blocks(lowerer) + issuers;
 }
 
 /* The answers follow the mbarriers. */
@@ -31,13 +32,15 @@ static Value *answer_address(Lowerer *lowerer, const Pipeline *pipeline, Value *
 void lower_tile_request(Lowerer *lowerer, Value *request) {
     Graph *graph = lowerer->graph;
     int blocks = count_blocks(lowerer);
-    Value *is_first =
-        blocks > 1 ? with_integer(graph, OP_EQ, cluster_rank(graph, blocks), 0) : NULL;
-    Value *stage = wait_for_stage(lowerer, request->pipeline, true, is_first);
+    Value *is_first = blocks > 1 ? with_integer(graph, OP_EQ, cluster_rank(graph, blocks), 0)
+                                 : boolean(graph, true);
+    Value *stage = wait_for_stage(lowerer, request->pipeline, true,
+                                  binary(graph, OP_AND, is_first, is_issuing_warp(lowerer)));
+    is_first = binary(graph, OP_AND, is_first, is_issuer(lowerer));
     int64_t offset;
     Value *barrier = full_barrier(lowerer, request->pipeline, stage, &offset);
     emit_effect_on(lowerer, "mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0$+], 16;", barrier,
-                   offset, NULL);
+                   offset, is_issuer(lowerer));
     const char *text = string_format(graph->arena,
                                      "clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::"
                                      "complete_tx::bytes%s.b128 [$1], [$0$+];",

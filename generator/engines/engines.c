@@ -1,9 +1,10 @@
 #include "generator/engines/engines.h"
 
-const Engines engines = {
-    (const MmaEngine *const[]){&tcgen05_engine, &wgmma_engine, &wmma_engine, &mma_sync_engine,
-                               &fma_engine, &direct_engine, NULL},
-    (const CopyEngine *const[]){&tma_engine, &cp_async_engine, &plain_engine, NULL}};
+const Engines engines = {(const MmaEngine *const[]){&tcgen05_engine, &wgmma_engine, &wmma_engine,
+                                                    &mma_sync_engine, &fma_engine, &direct_engine,
+                                                    NULL},
+                         (const CopyEngine *const[]){&tma_engine, &gather_engine, &cp_async_engine,
+                                                     &plain_engine, NULL}};
 
 void view_stage(Graph *graph, const Batch *batch, Iteration *iteration, Value *stage) {
     FOR_EACH (Value *const, item, batch->stores) {
@@ -30,4 +31,11 @@ Value *next_stage(Graph *graph, ValueKind kind, Pipeline *pipeline) {
         graph, (Value){kind, TYPE_I32, .pipeline = pipeline, .buffer = pipeline->barriers});
     refine_known(stage, (Known){0, pipeline->stages - 1, UINT64_MAX});
     return stage;
+}
+
+void release_batch(Unit *unit, Batch *batch, Value *stage) {
+    Graph *graph = unit->graph;
+    Value *is_one = binary(graph, OP_LE, integer(graph, TYPE_I32, 0), stage);
+    pinned_value(graph, (Value){VALUE_CONSUMER_RELEASE, .pipeline = batch->pipeline,
+                                OPERANDS(stage, is_one)});
 }

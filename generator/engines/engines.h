@@ -6,7 +6,7 @@
 
 extern const MmaEngine tcgen05_engine, wgmma_engine, wmma_engine, mma_sync_engine, fma_engine,
     direct_engine;
-extern const CopyEngine tma_engine, cp_async_engine, plain_engine;
+extern const CopyEngine tma_engine, gather_engine, cp_async_engine, plain_engine;
 extern const Engines engines;
 
 /* For the copy engines: maps each store of a batch to a view of one stage of its buffer. */
@@ -16,6 +16,12 @@ void add_mbarriers(Graph *graph, Pipeline *pipeline);
 
 /* Appends a PRODUCER_ACQUIRE or a CONSUMER_WAIT. */
 Value *next_stage(Graph *graph, ValueKind kind, Pipeline *pipeline);
+
+/* A copy engine's `release`, if it has mbarriers. A negative stage is none. */
+void release_batch(Unit *unit, Batch *batch, Value *stage);
+
+/* Appends the ASYNC_COPY that stands for a shared store. */
+Value *start_copy(Graph *graph, const Value *store, Iteration *iteration, Value *stage);
 
 /* Takes a cp.async wait from the end of the current region, if nothing but views follows it. */
 Value *take_last_wait(Graph *graph);

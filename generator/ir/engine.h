@@ -49,6 +49,7 @@ struct CopyEngine {
     /* Its pipelines count their own stages, so its copies may run in a role of their own. Otherwise
      * they complete in groups, in order, and barriers keep writers from readers. */
     bool has_mbarriers;
+    bool copies_by_threads; /* so that those count threads, and not bytes */
     const char *(*why_not)(Unit *unit, const Value *store);
     /* Asks for the guards that it needs, and arranges the buffer. */
     void (*adopt)(Unit *unit, Value *store);

@@ -91,7 +91,8 @@ CLASS(value_class, Value,
     MEMBER(Value, buffer, OBJECT, .class = &buffer_class));
 
 CLASS(graph_class, Graph,
-    INTEGER(Graph, thread_bits), INTEGER(Graph, cluster), PLAIN(Graph, specialized, BOOL),
+    INTEGER(Graph, thread_bits), INTEGER(Graph, cluster), PLAIN(Graph, specialized, BOOL), PLAIN(Graph, gathers, BOOL),
+   
     PLAIN(Graph, alternating, BOOL), PLAIN(Graph, has_subscripts, BOOL),
     MEMBER(Graph, tensor_control, OBJECT, .class = &buffer_class), INTEGER(Graph, tensor_columns),
     INTEGER(Graph, issuer), PLAIN(Graph, sliced, AXES));

@@ -15,6 +15,7 @@
 #include "base/map.h"
 #include "generator/ir/attributes.h"
 #include "generator/ir/ops.h"
+#include "generator/target/target.h"
 
 /* The range and known bits of an integer or bool, at every position. A u64 is described as if it
  * were an i64. */
@@ -87,6 +88,7 @@ typedef struct Graph {
     int thread_bits;     /* tiles are spread over 2^thread_bits threads */
     int cluster;         /* blocks in a cluster; 0 for none */
     bool specialized;    /* TMA's loads are issued by a producer warp */
+    bool gathers;        /* that is a warpgroup, which starts copies by cp.async too */
     bool alternating;    /* two groups of threads take alternate points of the grid */
     bool has_subscripts; /* see Transfer */
     /* With tensor memory: where its address and the dots' mbarriers lie, and how much is taken. */
@@ -103,6 +105,16 @@ typedef struct Graph {
     Value *recent_constants[RECENT_CONSTANTS];
     Value operation_pattern; /* kept, since clearing a new one costs as much as the search */
 } Graph;
+
+static inline bool has_mma_role(const Graph *graph) {
+    return graph->issuer == ISSUER_IN_ROLE || graph->issuer == ISSUER_OF_PAIR;
+}
+
+/* For a graph that is specialized. */
+static inline RegisterShares register_shares(const Graph *graph) {
+    return share_registers(graph->thread_bits + graph->alternating, graph->gathers,
+                           has_mma_role(graph));
+}
 
 /* ---- Making values (graph.c) ---- */
 

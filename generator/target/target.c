@@ -63,16 +63,26 @@ int target_ptx_version(const Target *target, unsigned features) {
     return needed > target->ptx_version ? needed : target->ptx_version;
 }
 
-RegisterShares share_registers(int consumer_bits, int other_warps) {
-    enum { PRODUCER_REGISTERS = 40 };
-    int consumers = 1 << consumer_bits, warpgroup = 1 << WARPGROUP_BITS;
-    if (consumers <= warpgroup)
-        return (RegisterShares){consumers + other_warps * warpgroup / 4,
-                                .consumer = MOST_REGISTERS};
-    RegisterShares shares = {.threads = consumers + warpgroup};
-    shares.initial = BLOCK_REGISTERS / shares.threads / REGISTER_STEP * REGISTER_STEP;
-    shares.producer = consumers > 2 * warpgroup ? FEWEST_REGISTERS : PRODUCER_REGISTERS;
-    shares.consumer = (shares.initial * shares.threads - shares.producer * warpgroup) / consumers /
-                      REGISTER_STEP * REGISTER_STEP;
+static int whole_steps(int registers) {
+    return registers / REGISTER_STEP * REGISTER_STEP;
+}
+
+RegisterShares share_registers(int consumer_bits, bool gathers, bool has_issuer) {
+    enum { PRODUCER_REGISTERS = 40, GATHERING_REGISTERS = 88 };
+    int consumers = 1 << consumer_bits, warpgroup = 1 << WARPGROUP_BITS, warp = warpgroup / 4;
+    if (consumers <= warpgroup) {
+        int threads = consumers + (gathers ? warpgroup : warp) + has_issuer * warp;
+        int most = whole_steps(BLOCK_REGISTERS / threads);
+        return (RegisterShares){threads, .consumer = most < MOST_REGISTERS ? most : MOST_REGISTERS};
+    }
+    bool apart = gathers && has_issuer;
+    RegisterShares shares = {consumers + (1 + apart) * warpgroup,
+                             .issuer = apart ? FEWEST_REGISTERS : 0};
+    shares.initial = whole_steps(BLOCK_REGISTERS / shares.threads);
+    shares.producer = gathers                     ? GATHERING_REGISTERS
+                      : consumers > 2 * warpgroup ? FEWEST_REGISTERS
+                                                  : PRODUCER_REGISTERS;
+    int left = shares.initial * shares.threads - (shares.producer + shares.issuer) * warpgroup;
+    shares.consumer = whole_steps(left / consumers);
     return shares;
 }

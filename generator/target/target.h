@@ -78,15 +78,16 @@ bool target_implies(const Target *newer, const Target *older);
 /* The oldest PTX version in which a target can use these features. */
 int target_ptx_version(const Target *target, unsigned features);
 
-/* A block with some warps that hold no tiles. Beside one warpgroup, those are all that is added.
- * Beside more, registers run short: then they come in a whole warpgroup, which gives most of its
- * own away. */
+/* A block's threads and registers, where it has a producer and perhaps an MMA warp. Beside one
+ * warpgroup of consumers those are only as many warps as they need. Beside more, registers run
+ * short: then they come in whole warpgroups, which give most of their own away. A producer that
+ * `gathers` is a warpgroup anyway, and keeps more. */
 typedef struct RegisterShares {
     int threads;
     int initial; /* of each thread, or 0 if none change hands */
-    int producer, consumer;
+    int producer, issuer, consumer;
 } RegisterShares;
 
-RegisterShares share_registers(int consumer_bits, int other_warps);
+RegisterShares share_registers(int consumer_bits, bool gathers, bool has_issuer);
 
 #endif

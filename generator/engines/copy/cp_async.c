@@ -50,19 +50,21 @@ Value *take_last_wait(Graph *graph) {
     return wait;
 }
 
+Value *start_copy(Graph *graph, const Value *store, Iteration *iteration, Value *stage) {
+    const Value *load = substitute(graph, store->operands[0], &iteration->values);
+    Value *operands[] = {[AT_STAGE] = stage};
+    for (int i = 0; i < load->count; i++)
+        operands[i] = load->operands[i];
+    return pinned_value(graph, (Value){VALUE_ASYNC_COPY, load->type, .axes = store->axes,
+                                       .transfer = load->transfer, .buffer = store->buffer,
+                                       .layout = store->layout, .location = load->location,
+                                       .operands = operands, .count = COUNT_OF(operands)});
+}
+
 static void start(Unit *unit, Batch *batch, Iteration *iteration, Value *stage) {
     Graph *graph = unit->graph;
-    FOR_EACH (Value *, item, batch->stores) {
-        const Value *store = *item,
-                    *load = substitute(graph, store->operands[0], &iteration->values);
-        Value *operands[] = {[AT_STAGE] = stage};
-        for (int i = 0; i < load->count; i++)
-            operands[i] = load->operands[i];
-        pinned_value(graph, (Value){VALUE_ASYNC_COPY, load->type, .axes = store->axes,
-                                    .transfer = load->transfer, .buffer = store->buffer,
-                                    .layout = store->layout, .location = load->location,
-                                    .operands = operands, .count = COUNT_OF(operands)});
-    }
+    FOR_EACH (Value *, store, batch->stores)
+        start_copy(graph, *store, iteration, stage);
     pinned_value(graph, (Value){.kind = VALUE_ASYNC_COMMIT});
 }
 

@@ -123,14 +123,12 @@ static Value *await(Unit *unit, Batch *batch, Iteration *iteration, Value *stage
     return stage;
 }
 
-/* A negative stage means that there is nothing to release. */
-static void release(Unit *unit, Batch *batch, Value *stage) {
-    Graph *graph = unit->graph;
-    Value *is_one = binary(graph, OP_LE, integer(graph, TYPE_I32, 0), stage);
-    pinned_value(graph, (Value){VALUE_CONSUMER_RELEASE, .pipeline = batch->pipeline,
-                                OPERANDS(stage, is_one)});
-}
-
-const CopyEngine tma_engine = {
-    "TMA",          HAS_TMA,        .asynchronous = true, .has_mbarriers = true, .why_not = why_not,
-    .adopt = adopt, .start = start, .await = await,       .release = release};
+const CopyEngine tma_engine = {"TMA",
+                               HAS_TMA,
+                               .asynchronous = true,
+                               .has_mbarriers = true,
+                               .why_not = why_not,
+                               .adopt = adopt,
+                               .start = start,
+                               .await = await,
+                               .release = release_batch};

@@ -5,7 +5,7 @@ void note_tiling(Unit *unit) {
     Graph *graph = unit->graph;
     Tiling *tiling = &unit->entry->tiling;
     int stages = 1;
-    bool overlapped = graph->alternating || graph->issuer >= ISSUER_IN_ROLE;
+    bool overlapped = graph->alternating || has_mma_role(graph);
     ValueList ops = pinned_values(graph, graph->body);
     FOR_EACH (Value *, item, ops) {
         const Value *op = *item;

@@ -3,7 +3,8 @@
  * TMA is for loops with a large dot. It must be able to do all the copies that the dot waits for,
  * or the loop would pay for two kinds of synchronisation. Where registers can change hands, its
  * loads may go to a producer warp, whose block is persistent. Otherwise the first thread issues
- * them between its other work. */
+ * them between its other work. A producer can also take an operand that is no box, by cp.async;
+ * it is then a whole warpgroup. */
 #include "generator/analysis/boxes.h"
 #include "generator/analysis/budget.h"
 #include "generator/analysis/dependence.h"
@@ -19,6 +20,7 @@ enum {
         8, /* a copy of so little of a stage, as of scales, may go by cp.async beside TMA */
     SMALLEST_TMA_RESULT_BITS = 12, /* a smaller dot does not repay a tensor map at each launch */
     SMALLEST_MULTICAST = 8192,     /* bytes of a stage */
+    GATHERING_MARGIN = 16,         /* registers, for what registers_needed leaves out */
     KEPT_FOR_RESULTS = 32 * 1024,
     KEPT_FOR_CONVERSIONS = 3 * 1024,
     MOST_CONSUMER_BITS = 9 /* a producer needs a warpgroup's room in the block */
@@ -28,7 +30,7 @@ typedef struct Planner {
     Unit *unit;
     Graph *graph;
     ValueList stores; /* all of the graph's */
-    bool may_specialize;
+    bool may_specialize, may_gather;
     int tensor_maps;
     int64_t working; /* see working_bytes */
 } Planner;
@@ -92,37 +94,50 @@ static bool has_large_dot(const Graph *graph, const Region *body, bool *reads_in
     return found || *reads_in_place;
 }
 
-/* Those of a loop's stores that TMA is to take; perhaps none. */
-static ValueList choose_tma_stores(Planner *planner, const Value *loop, ValueList stores) {
+/* Whether a producer's threads can copy it, for an engine that reads it in place. */
+static bool can_gather(const Planner *planner, Value *store) {
+    return planner->may_gather && store->buffer->async_proxy &&
+           !gather_engine.why_not(planner->unit, store);
+}
+
+/* Those of a loop's stores that mbarriers are to keep in order; perhaps none. */
+typedef struct Handover {
+    ValueList by_tma, gathered;
+} Handover;
+
+static Handover choose_handover(Planner *planner, const Value *loop, ValueList stores) {
     Unit *unit = planner->unit;
     bool reads_in_place = false, explains = unit->plan->target->features & HAS_TMA;
-    ValueList taken = {0};
+    Handover taken = {0};
     if (unit->plan->general || unit->variant == VARIANT_CP_ASYNC ||
         loop->control->body->has_loops ||
         !has_large_dot(planner->graph, loop->control->body, &reads_in_place))
         return taken;
     FOR_EACH (Value *, store, stores) {
         const char *reason = why_no_tma(planner, *store);
-        if (!reason)
-            VEC_PUSH(planner->graph->arena, &taken, *store);
-        else if (explains)
+        if (reason && explains)
             unit_remark(unit, (*store)->location, "copy", "no TMA for %s: %s",
                         describe_tile(unit, *store), reason);
         bool is_slight = stage_bytes(planner->graph, (*store)->buffer) * SLIGHT_SHARE <=
                          staged_bytes(planner, stores);
-        if (reason && ((!reads_in_place && !is_slight) || (*store)->buffer->async_proxy))
-            return (ValueList){0};
+        if (!reason)
+            VEC_PUSH(planner->graph->arena, &taken.by_tma, *store);
+        else if (can_gather(planner, *store))
+            VEC_PUSH(planner->graph->arena, &taken.gathered, *store);
+        else if ((!reads_in_place && !is_slight) || (*store)->buffer->async_proxy)
+            return (Handover){0};
     }
     int stages = choose_stages(planner, stores, unit->shared_limit - KEPT_FOR_RESULTS);
-    const char *reason = planner->tensor_maps + taken.count > MOST_TENSOR_MAPS
+    const char *reason = planner->tensor_maps + taken.by_tma.count > MOST_TENSOR_MAPS
                              ? "a launch has at most 32 tensor maps"
                          : stages == 1 ? "the loop has one stage"
                          : bytes_needed(planner, stores, stages) > unit->shared_limit
                              ? "its stages would leave no shared memory for the results"
                              : NULL;
-    if (taken.count && reason && explains)
+    if (taken.by_tma.count && reason && explains)
         unit_remark(unit, loop->location, "copy", "no TMA: %s", reason);
-    return taken.count && !reason && unit_has(unit, tma_engine.features) ? taken : (ValueList){0};
+    bool takes = (taken.by_tma.count || taken.gathered.count) && !reason;
+    return takes && unit_has(unit, tma_engine.features) ? taken : (Handover){0};
 }
 
 static bool can_multicast(const Planner *planner, Value *store, int cluster) {
@@ -201,16 +216,24 @@ static void plan_loop(Planner *planner, const Value *loop) {
         unit_remark(unit, loop->location, "stages", "one stage: an inner loop has the pipeline");
         return;
     }
-    ValueList by_tma = choose_tma_stores(planner, loop, stores);
+    Handover taken = choose_handover(planner, loop, stores);
+    ValueList by_tma = taken.by_tma;
+    int others = stores.count - by_tma.count - taken.gathered.count;
     int stages = choose_stages(planner, stores,
-                               by_tma.count ? unit->shared_limit - KEPT_FOR_RESULTS
-                                            : PORTABLE_SHARED_KIB * 1024);
+                               others < stores.count ? unit->shared_limit - KEPT_FOR_RESULTS
+                                                     : PORTABLE_SHARED_KIB * 1024);
     unit->outlook.keys_used |= KEY_STAGES;
     FOR_EACH (Value *, store, stores)
         (*store)->buffer->stages = stages;
     FOR_EACH (Value *, store, by_tma)
         use_tma(planner, *store, true);
-    int others = stores.count - by_tma.count;
+    FOR_EACH (Value *, store, taken.gathered) {
+        gather_engine.adopt(unit, *store);
+        planner->graph->specialized = planner->graph->gathers = true;
+        unit_remark(unit, loop->location, "stages",
+                    "%d stages of cp.async for %s, filled by a producer warpgroup", stages,
+                    describe_tile(unit, *store));
+    }
     if (by_tma.count)
         unit_remark(unit, loop->location, "stages", "%d stages of TMA, filled by %s", stages,
                     planner->may_specialize ? "a producer thread" : "the first thread");
@@ -267,11 +290,12 @@ static bool should_alternate(const Planner *planner, ValueList ops) {
         return false;
     FOR_EACH (Value *, item, ops) {
         const Value *op = *item;
-        if (op->kind == VALUE_SHARED_STORE && op->buffer->copy != &tma_engine)
+        if (op->kind == VALUE_SHARED_STORE && !op->buffer->copy->has_mbarriers)
             own += stage_bytes(graph, op->buffer) * op->buffer->stages;
         if (op->kind == VALUE_DOT && is_loop_body(op->scope) &&
-            (depends_on_dot(graph, op) || registers_needed(unit, op->scope->owner->control) >
-                                              share_registers(WARPGROUP_BITS + 1, 1).consumer))
+            (depends_on_dot(graph, op) ||
+             registers_needed(unit, op->scope->owner->control) >
+                 share_registers(WARPGROUP_BITS + 1, graph->gathers, false).consumer))
             return false;
     }
     return all + own + KEPT_FOR_CONVERSIONS <= unit->shared_limit &&
@@ -288,7 +312,21 @@ static bool suits_producer(const Unit *unit, const Value *dot) {
         !(unit->plan->target->features & HAS_SETMAXNREG))
         return false;
     int needed = registers_needed(unit, dot->scope->owner->control);
-    return 2 * needed << bits > BLOCK_REGISTERS && needed <= share_registers(bits, 1).consumer;
+    return 2 * needed << bits > BLOCK_REGISTERS &&
+           needed <= share_registers(bits, false, false).consumer;
+}
+
+/* Whether the consumers of each loop of dots can spare the registers that gathering takes. */
+static bool has_room_to_gather(const Unit *unit, ValueList ops) {
+    const Graph *graph = unit->graph;
+    int available =
+        share_registers(graph->thread_bits, true, graph->tensor_control != NULL).consumer;
+    FOR_EACH (Value *, op, ops) {
+        if ((*op)->kind == VALUE_DOT && is_loop_body((*op)->scope) &&
+            registers_needed(unit, (*op)->scope->owner->control) + GATHERING_MARGIN > available)
+            return false;
+    }
+    return graph->thread_bits <= WARPGROUP_BITS + 1;
 }
 
 void plan_copies(Unit *unit) {
@@ -303,6 +341,7 @@ void plan_copies(Unit *unit) {
     }
     if (!planner.stores.count)
         return;
+    planner.may_gather = planner.may_specialize && has_room_to_gather(unit, ops);
     plan_loops(&planner, graph->body);
     FOR_EACH (Value *, store, planner.stores) {
         if (!(*store)->buffer->copy)

@@ -43,8 +43,8 @@ static Value *runs(Graph *graph, const Control *loop) {
 
 /* ---- Which loops ---- */
 
-static bool is_tma_load(const Value *op) {
-    return op->kind == VALUE_SHARED_STORE && op->buffer->copy == &tma_engine;
+static bool is_produced(const Value *op) {
+    return op->kind == VALUE_SHARED_STORE && op->buffer->copy->has_mbarriers;
 }
 
 static const char *why_not_dot(Unit *unit, const Value *dot) {
@@ -52,8 +52,8 @@ static const char *why_not_dot(Unit *unit, const Value *dot) {
         Value *operand = dot->operands[i];
         if (operand->scope != dot->scope)
             return "an operand does not change with the loop";
-        if (operand->kind != VALUE_OPERAND_STORE && !is_tma_load(operand))
-            return string_format(unit->graph->arena, "TMA does not load %s",
+        if (operand->kind != VALUE_OPERAND_STORE && !is_produced(operand))
+            return string_format(unit->graph->arena, "no producer loads %s",
                                  describe_tile(unit, operand));
     }
     return depends_on_dot(unit->graph, dot) ? "one product needs another's result" : NULL;
@@ -63,7 +63,7 @@ static const char *why_not_op(Unit *unit, const Value *op) {
     BoxAccess found;
     if (is_tensor_dot(op))
         return why_not_dot(unit, op);
-    if (is_tma_load(op)) {
+    if (is_produced(op) && op->buffer->copy == &tma_engine) {
         find_box_access(unit->graph, op->operands[0], &found);
         return is_number(found.whole, 1) ? NULL : "the loop's range may end before the tensors do";
     }
@@ -98,7 +98,7 @@ static const char *why_not_loop(Unit *unit, const Region *body) {
 static bool find_loops(Assigner *assigner, ValueList ops) {
     FOR_EACH (Value *, item, ops) {
         const Value *op = *item;
-        if ((!is_tensor_dot(op) && !is_tma_load(op)) ||
+        if ((!is_tensor_dot(op) && !is_produced(op)) ||
             list_find(assigner->loops, op->scope->owner) >= 0)
             continue;
         const char *reason = why_not_loop(assigner->unit, op->scope);
@@ -116,7 +116,7 @@ static bool find_loops(Assigner *assigner, ValueList ops) {
 /* A commit that follows no dot is not known to reach the other block, so the loops must run. */
 static bool can_pair(const Assigner *assigner, ValueList ops) {
     Graph *graph = assigner->graph;
-    bool can = graph->cluster == PAIR && !assigner->fed_stages;
+    bool can = graph->cluster == PAIR && !assigner->fed_stages && !graph->gathers;
     FOR_EACH (Value *, item, ops) {
         const Value *op = *item;
         if (!can || !is_tensor_dot(op))
@@ -224,7 +224,7 @@ static void assign_body(Assigner *assigner, Region *body) {
     graph->current = body;
     FOR_EACH (Value *, item, ops) {
         Value *op = *item;
-        op->role = is_tensor_dot(op) || is_tma_load(op) ? ROLE_MMA : ROLE_CONSUMER;
+        op->role = is_tensor_dot(op) || is_produced(op) ? ROLE_MMA : ROLE_CONSUMER;
         if (is_tensor_dot(op))
             op->dot->asynchronous = false; /* nothing in its role waits for it */
         if (is_fed(op))

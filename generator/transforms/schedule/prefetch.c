@@ -158,9 +158,8 @@ static void prefetch_op(void *context, Value *op) {
     Unit *unit = context;
     Graph *graph = unit->graph;
     if (op->kind == VALUE_LOOP && suits(unit->schedule, op->control)) {
-        int most = graph->specialized
-                       ? share_registers(graph->thread_bits + graph->alternating, 1).consumer
-                       : BLOCK_REGISTERS >> graph->thread_bits;
+        int most = graph->specialized ? register_shares(graph).consumer
+                                      : BLOCK_REGISTERS >> graph->thread_bits;
         int spare =
             (most < MOST_REGISTERS ? most : MOST_REGISTERS) - registers_needed(unit, op->control);
         Fetcher fetcher = {unit, graph, op,

@@ -185,8 +185,8 @@ static void add_slice(Graph *graph, ValueList body, ValueList all,
     clone_ops(graph, body, &(ValueMap){.arena = graph->arena}, &own);
 }
 
-static void add_issuer(Graph *graph, ValueList body, ValueList all, int end_thread) {
-    Value *role = open_role(graph, "mma", end_thread, 1, 0), *branch = NULL;
+static void add_issuer(Graph *graph, ValueList body, ValueList all, const RegisterShares *shares) {
+    Value *role = open_role(graph, "mma", shares->threads, 1, shares->issuer), *branch = NULL;
     if (graph->issuer == ISSUER_OF_PAIR)
         branch = open_branch(graph, with_integer(graph, OP_EQ, cluster_rank(graph, 2), 0));
     add_slice(graph, body, all, is_issuer);
@@ -201,9 +201,9 @@ void specialize_warps(Unit *unit) {
         return;
     ValueList body = graph->body->ops, all = pinned_values(graph, graph->body);
     int consumer_bits = graph->thread_bits + graph->alternating;
-    bool has_issuer = graph->issuer == ISSUER_IN_ROLE || graph->issuer == ISSUER_OF_PAIR;
-    RegisterShares shares = share_registers(consumer_bits, 1 + has_issuer);
-    if (graph->issuer == ISSUER_OF_WARPGROUP && shares.producer > FEWEST_REGISTERS) {
+    RegisterShares shares = register_shares(graph);
+    if (graph->issuer == ISSUER_OF_WARPGROUP && !graph->gathers &&
+        shares.producer > FEWEST_REGISTERS) {
         /* A thread has a whole row of a tile, and needs all that can be spared. */
         shares.consumer += (shares.producer - FEWEST_REGISTERS) >> (consumer_bits - WARPGROUP_BITS);
         shares.producer = FEWEST_REGISTERS;
@@ -216,12 +216,19 @@ void specialize_warps(Unit *unit) {
                                  shares.initial ? shares.consumer : 0);
     add_consumers(graph, body, all);
     open_otherwise(graph, consumers);
-    int end_thread = has_issuer ? (1 << consumer_bits) + (1 << LANE_BITS) : shares.threads;
-    Value *producer = open_role(graph, "producer", end_thread, 1, shares.producer);
+    int threads = graph->gathers ? 1 << WARPGROUP_BITS : 1;
+    int end_thread = has_mma_role(graph)
+                         ? (1 << consumer_bits) + (graph->gathers ? threads : 1 << LANE_BITS)
+                         : shares.threads;
+    Value *producer = open_role(graph, "producer", end_thread, threads, shares.producer);
     add_slice(graph, body, all, is_producer);
+    if (graph->gathers) { /* no thread may exit with its copies pending */
+        pinned_value(graph, (Value){.kind = VALUE_ASYNC_COMMIT});
+        pinned_value(graph, (Value){VALUE_ASYNC_WAIT, .pipeline = NEW(graph->arena, Pipeline)});
+    }
     open_otherwise(graph, producer);
-    if (has_issuer)
-        add_issuer(graph, body, all, shares.threads);
+    if (has_mma_role(graph))
+        add_issuer(graph, body, all, &shares);
     close_control(graph, producer);
     close_control(graph, consumers);
 }

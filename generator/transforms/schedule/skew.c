@@ -115,7 +115,7 @@ static const char *why_not_late(Unit *unit, const Control *loop, const Uses *use
     if (!apart)
         return string_format(graph->arena, "more than the second product uses %s",
                              describe_tile(unit, late->operands[2]));
-    int available = graph->specialized ? share_registers(graph->thread_bits, 1).consumer
+    int available = graph->specialized ? register_shares(graph).consumer
                                        : BLOCK_REGISTERS >> graph->thread_bits;
     int needed = registers_needed(unit, loop);
     return needed <= available && needed <= MOST_REGISTERS
