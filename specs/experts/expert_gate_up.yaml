@@ -3,11 +3,14 @@ doc: >-
   Row m of y is silu(gate x) up x, for the token and the expert of choice order[m], as expert_sort gives them.
   Each expert's matrix is N rows of gate and then N of up. grouped_gemm_ragged takes y, with the same ends,
   through the experts' down projections.
-include: [../parts/expert_tiles.yaml, ../parts/epilogues.yaml]
+include: [../parts/expert_tiles.yaml, ../parts/group_search.yaml, ../parts/epilogues.yaml]
 
 define:
   T: f16
   CHOICES: TOKENS * TOP
+  GROUPS: E
+  # A search leaves a tile idle for each expert, which a few tokens cannot afford. But a producer warp can follow it.
+  SEARCHES: BM > 16
 tiles: {BM: 128, BN: 64, BK: 64}
 
 params:
@@ -18,11 +21,16 @@ params:
   y: out T[CHOICES, N]
   TOKENS, TOP, E, N, K: dim
 
-grid: {n: N by BN, tile: ROW_TILES}
+grid: {n: N by BN, tile: "where(SEARCHES, CHOICES / BM + E, ROW_TILES)"}
 axes: {e: MOST_EXPERTS}
 body:
-  - expert = EXPERT
-  - start = first_row(expert)
+  - expert = where(SEARCHES, 0, EXPERT)
+  - step = FIRST_STEP
+  - for: level in where(SEARCHES, ROUNDS, 0)
+    do:
+      - expert = searched(expert, step)
+      - step /= 4
+  - start = where(SEARCHES, clamped_row(first_row_of(expert)), first_row(expert))
   - for: m in start..min(start + BM, end_of(expert)) by BM
     do:
       - gate[m, n] = 0.0
@@ -41,7 +49,7 @@ schedules:
   - {when: CHOICES <= 16 * E, BM: 16, BN: 32, BK: 128, warps: 4, stages: 4}
   - {target: sm_100f, BN: 128, warps: 8, stages: 4}
   - {target: sm_90a, BN: 128, warps: 8, stages: 4}
-  - {warps: 4, stages: 3}
+  - {warps: 8, stages: 3}
 
 reference:
   grid: {n: N by 16, expert: E}

@@ -3,13 +3,10 @@ doc: >-
   For groups that vary in M, as in a mixture of experts. The rows of a from ends[g - 1] up to
   ends[g] are multiplied by b[g] transposed, and the first group starts at row 0. ends must not
   decrease, and a group may be empty. Rows of c after the last group are left as they are.
-include: [grouped_gemm_uniform.yaml]
+include: [grouped_gemm_uniform.yaml, ../parts/group_search.yaml]
 
 define:
-  # Each group wastes less than one tile, so these are far enough apart for all of its tiles.
-  first_tile(g): ends[g - 1] / BM + g
-  ROUNDS: 1 + i64(G > 4) + i64(G > 16) + i64(G > 64) + where(G > 256, 2, 0) + where(G > 4096, 26, 0)
-  further(step): group + step < G and first_tile(group + step) <= tile
+  GROUPS: G
 
 params:
   a: in T[M, K]
@@ -20,20 +17,20 @@ params:
 
 grid: {n: N by BN, tile: M / BM + G}
 body:
-  # A search for the last group that starts by this tile. Each round's three loads go together.
   - group = 0
-  - step = i64(1) << 2 * (ROUNDS - 1)
+  - step = FIRST_STEP
   - for: level in ROUNDS
     do:
-      - group += step * (i64(further(step)) + i64(further(2 * step)) + i64(further(3 * step)))
+      - group = searched(group, step)
       - step /= 4
-  - start = ends[group - 1] + (tile - first_tile(group)) * BM
+  - start = first_row_of(group)
   - for: m in start..min(start + BM, ends[group]) by BM
     do:
       - c[m, n] = sum[k in K by BK](a[m, k] * b[group, n, k])
 
 schedules:
   - {when: M <= 64 * G, BM: 64, warps: 4, stages: 4}
+  - {target: sm_100f, when: N > 128, BN: 256, DEPTH: 128, warps: 8, stages: 4}
   - {target: sm_90a, when: N > 128, BN: 256, DEPTH: 128, warps: 8, stages: 3}
   - {warps: 4, stages: 4}
 

@@ -34,6 +34,7 @@ variants:
   tall_computed: {BM: 256, A(k): "T(abs(a[m, k]))"}
   both_computed: {result: "product + sum[k in K by BK](T(abs(a[m, k])) * bt[k, n])", A(k): "T(a[m, k] * a[m, k])"}
   gathered: {A(k): "a[M - 1 - m, k]"}
+  both_gathered: {A(k): "a[M - 1 - m, k]", B(k): "b[n / 3, k]"}
 schedules: [{target: sm_100f, warps: 8}, {BM: 64, BN: 64}]
 tests:
   - {M: 512, N: 272, K: 208}
