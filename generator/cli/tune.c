@@ -27,6 +27,7 @@ typedef struct Candidate {
     double seconds;      /* INFINITY if it was refused */
     const char *refusal; /* or NULL */
     bool is_present, is_wrong, is_expanded;
+    bool is_rewritten; /* the compiler's own, in a form that no spec can write */
 } Candidate;
 
 typedef struct Tuner {
@@ -112,7 +113,8 @@ static const char *measure(const Tuner *tuner, Arena *arena, const Runnable *run
     int plan = runnable_plan(arena, runnable, tuner->workload->test.arguments);
     if (plan < 0 || runnable->compiled->plans.items[plan].general != tuner->workload->plan->general)
         return "this launch would not take it";
-    const char *error = check_results(tuner, arena, runnable, plan, candidate);
+    const char *error =
+        candidate->is_rewritten ? NULL : check_results(tuner, arena, runnable, plan, candidate);
     if (error)
         return error;
     Timing timing = {0};
@@ -140,7 +142,8 @@ static void show_progress(const Tuner *tuner, Arena *arena, const Schedule *sche
 static void try_candidate(Tuner *tuner, const Schedule *schedule) {
     const char *name = schedule_text(tuner->arena, schedule);
     FOR_EACH (const Candidate, earlier, tuner->tried)
-        if (!strcmp(schedule_text(tuner->arena, &earlier->schedule), name))
+        if (!earlier->is_rewritten &&
+            !strcmp(schedule_text(tuner->arena, &earlier->schedule), name))
             return;
     if (tuner->tried.count == tuner->limit)
         return;
@@ -217,6 +220,17 @@ static void fix_splits(const Tuner *tuner, Schedule *schedule) {
     schedule->when_text = schedule->when ? expr_text(tuner->arena, schedule->when) : NULL;
 }
 
+/* Rows that share a block or a cluster, and a split of the last wave alone, are measured as they
+ * are, so that nothing slower takes their place. */
+static void try_rewritten(Tuner *tuner, const Schedule *start) {
+    const Plan *plan = tuner->workload->plan;
+    if (!plan->entries.items->pass->spread && (!plan->schedule->unsplit || start->splits))
+        return;
+    Candidate own = {*start, .is_present = true, .is_expanded = true, .is_rewritten = true};
+    if (!measure(tuner, tuner->arena, &tuner->workload->runnable, &own))
+        VEC_PUSH(tuner->arena, &tuner->tried, own);
+}
+
 static void search(Tuner *tuner) {
     const Plan *plan = tuner->workload->plan;
     Schedule start = *plan->schedule;
@@ -230,6 +244,7 @@ static void search(Tuner *tuner) {
     FOR_EACH (const Entry, entry, plan->entries)
         FOR_EACH (const Remark, remark, entry->remarks)
             tuner->has_stages |= !strcmp(remark->topic, "stages");
+    try_rewritten(tuner, &start);
     try_candidate(tuner, &start);
     while (tuner->tried.count < tuner->limit) {
         Candidate *best = NULL;
@@ -297,6 +312,10 @@ static const char *schedule_entry(const Tuner *tuner, const Schedule *schedule) 
     return text.data;
 }
 
+static const char *candidate_entry(const Tuner *tuner, const Candidate *candidate) {
+    return candidate->is_rewritten ? "{auto: true}" : schedule_entry(tuner, &candidate->schedule);
+}
+
 /* A gain within the noise is no reason to change a schedule. */
 static double merit(const Candidate *candidate) {
     return candidate->is_present ? 0.99 * candidate->seconds : candidate->seconds;
@@ -317,13 +336,15 @@ static void print_schedules(const Tuner *tuner, Candidate *const *ranked) {
            tuner->estimates
                ? "by the timing model's estimates. There is no GPU, so nothing was timed"
                : string_format(tuner->arena, "timed on %s", tuner->device.name));
-    if (has_schedules && !option_value(tuner->invocation, &write_option))
+    if (ranked[0]->is_rewritten)
+        puts("# The compiler's own schedule is the best, so there is nothing to add.");
+    else if (has_schedules && !option_value(tuner->invocation, &write_option))
         puts(workload->plan->general ? "# This launch takes the general code, so put the schedule "
                                        "in place of the last one."
                                      : "# Put the schedule above the present one.");
     for (int i = 0; i < tuner->tried.count && i < SCHEDULES_SHOWN && !ranked[i]->refusal; i++) {
-        printf("%s- %s  # %s%s, ", i || !has_schedules ? "# " : "",
-               schedule_entry(tuner, &ranked[i]->schedule), tuner->estimates ? "an estimated " : "",
+        printf("%s- %s  # %s%s, ", i || !has_schedules || ranked[i]->is_rewritten ? "# " : "",
+               candidate_entry(tuner, ranked[i]), tuner->estimates ? "an estimated " : "",
                quantity_text(tuner->arena, ranked[i]->seconds, "s"));
         if (ranked[i] == present || present->refusal)
             puts(ranked[i] == present ? "the present schedule"
@@ -341,7 +362,7 @@ static void keep_best(Tuner *tuner, const Candidate *best) {
     Arena *arena = tuner->invocation->arena;
     tuner->spec = tuner->spec ? tuner->spec : workload->spec;
     tuner->variant = tuner->edits.count ? tuner->variant : workload->variant;
-    if (workload->variant != tuner->variant)
+    if (workload->variant != tuner->variant || best->is_rewritten)
         return;
     ScheduleEdit edit = edit_at(schedule);
     const char *when = when_text(tuner, schedule);
@@ -375,7 +396,7 @@ static void append_candidates(Tuner *tuner, Candidate *const *ranked) {
     for (int i = 0; i < tuner->tried.count; i++) {
         text_printf(json, "%s\n    {\"present\": %s", i ? "," : "",
                     ranked[i]->is_present ? "true" : "false");
-        append_member(json, "row", schedule_entry(tuner, &ranked[i]->schedule));
+        append_member(json, "row", candidate_entry(tuner, ranked[i]));
         append_member(json, "refusal", ranked[i]->refusal);
         if (isfinite(ranked[i]->seconds))
             text_printf(json, ", \"%sseconds\": %.5g", tuner->estimates ? "estimated_" : "",
@@ -433,7 +454,8 @@ static ExitStatus finish_tuning(const Tuner *tuner) {
     Invocation *invocation = tuner->invocation;
     const char *path = invocation->operands.items[0];
     if (!option_value(invocation, &write_option)) {
-        if (tuner->edits.items[0].file || option_value(invocation, &json_option))
+        if (!tuner->edits.count || tuner->edits.items[0].file ||
+            option_value(invocation, &json_option))
             return STATUS_SUCCESS;
         puts("schedules:");
         FOR_EACH (const ScheduleEdit, edit, tuner->edits)

@@ -7,35 +7,42 @@
 #include "generator/target/target.h"
 
 enum { LANES = 32, MOST_WARPS = 32, MOST_ELEMENTS = 32 /* of a thread */ };
-enum { PORTABLE_CLUSTER = 8, MOST_GPCS = 8 };
+enum { PORTABLE_CLUSTER = 8, MOST_GPCS = 8, VECTOR = 8 };
 
 typedef struct RowTile {
     int width, warps, registers;
     int rows, blocks; /* in a block, and for a row */
     const char *target;
+    bool is_uneven; /* it is for rows that are not whole vectors */
 } RowTile;
 
 /* An SM holds 32 blocks, and needs about 32 KiB of loads in flight. One warp needs no barrier.
  * Given no limit, ptxas may spill a register to fit an eighth block of 8 warps, or take so many
- * that one of 16 warps has no second to fill its waits. */
+ * that one of 16 warps has no second to fill its waits. Uneven rows are rare, and get fewer tiles.
+ */
 /* clang-format off */
 static const RowTile menu[] = {
-    {  128,  1, 0,              8,  1, NULL},
-    {  256,  1, 0,              4,  1, NULL},
-    {  512,  1, 0,              2,  1, NULL},
-    { 1024,  2, 0,              1,  1, NULL},
-    { 2048,  4, 0,              1,  1, NULL},
-    { 4096,  8, MOST_REGISTERS, 1,  1, NULL},
-    { 8192,  8, 64,             1,  1, NULL},
-    {16384, 16, 64,             1,  1, NULL},
-    {32768, 32, 0,              1,  1, NULL},
-    {16384, 16, 64,             1,  4, "sm_90"},
-    {16384, 16, 64,             1,  8, "sm_90"},
-    {16384, 16, 64,             1, 16, "sm_90a"},
-    {16384, 16, 64,             1, 16, "sm_100f"},
+    {  128,  1, 0,              8,  1, NULL,      false},
+    {  256,  1, 0,              4,  1, NULL,      false},
+    {  512,  1, 0,              2,  1, NULL,      false},
+    { 1024,  2, 0,              1,  1, NULL,      false},
+    { 2048,  4, 0,              1,  1, NULL,      false},
+    { 4096,  8, MOST_REGISTERS, 1,  1, NULL,      false},
+    { 8192,  8, 64,             1,  1, NULL,      false},
+    {16384, 16, 64,             1,  1, NULL,      false},
+    {32768, 32, 0,              1,  1, NULL,      false},
+    {16384, 16, 64,             1,  4, "sm_90",   false},
+    {16384, 16, 64,             1,  8, "sm_90",   false},
+    {16384, 16, 64,             1, 16, "sm_90a",  false},
+    {16384, 16, 64,             1, 16, "sm_100f", false},
+    {  256,  1, 0,              2,  1, NULL,      true},
+    { 1024,  2, 0,              1,  1, NULL,      true},
+    { 4096,  8, MOST_REGISTERS, 1,  1, NULL,      true},
+    {16384, 32, 0,              1,  1, NULL,      true},
+    { 8192, 16, 64,             1,  8, "sm_90",   true},
 };
 /* clang-format on */
-static const RowTile split_tile = {2048, 4, 64, 1, 1, NULL};
+static const RowTile split_tile = {2048, 4, 64, 1, 1, NULL, false};
 
 static bool has_only_rows(Arena *arena, const Pass *pass) {
     FOR_EACH (const Axis *const, axis, pass->grid) {
@@ -106,6 +113,10 @@ static bool add_item(Chooser *chooser, const Schedule *typed, int row, RowTile t
     schedule.registers = tile.registers;
     schedule.target = tile.target;
     schedule.when = make_with(maker, OP_LE, axis->high, (int64_t)tile.width * tile.blocks);
+    if (tile.is_uneven)
+        schedule.when =
+            make_both(maker, schedule.when,
+                      make_with(maker, OP_NE, make_with(maker, OP_MOD, axis->high, VECTOR), 0));
     if (tile.blocks > PORTABLE_CLUSTER) {
         /* A cluster lies in one GPC, and a device has at most 8 of those. */
         const Expr *too_few = make_integer(maker, (int64_t)MOST_GPCS * (tile.blocks - 1));

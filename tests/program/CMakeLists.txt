@@ -19,3 +19,10 @@ add_test(NAME program.three_channels COMMAND ptxloom_cli explain --no-run --targ
   --for N=32,H=224,W=224,C=3,K=64,R=7,S=7,stride_h=2,stride_w=2,pad_h=3,pad_w=3,dilation_h=1,dilation_w=1)
 set_tests_properties(program.three_channels PROPERTIES
   LABELS unit PASS_REGULAR_EXPRESSION "It takes schedule 1 [^\n]*, fast code")
+
+# No schedule that a spec can write spreads a row over a cluster, so tune must leave this one alone.
+add_test(NAME program.tune_keeps_clusters COMMAND ptxloom_cli tune --target sm_90a --candidates 2
+  "${CMAKE_CURRENT_SOURCE_DIR}/rows.yaml" --for ROWS=1024,N=131072)
+set_tests_properties(program.tune_keeps_clusters PROPERTIES
+  LABELS unit PASS_REGULAR_EXPRESSION "own schedule is the best"
+  ENVIRONMENT "PTXLOOM_DRIVER=$<TARGET_FILE:ptxloom_emulator>")

@@ -82,11 +82,11 @@ TEST(so_is_a_sum_with_several_binders) {
 
 TEST(rows_are_packed_or_split) {
     Tally tally = run_chosen("rows.yaml", 0);
-    assert_true(tally.packed == 3 && tally.split == 1);
+    assert_true(tally.packed == 4 && tally.split == 1);
 }
 
 TEST(a_row_that_is_stored_under_a_branch_is_split_or_spread) {
-    int clusters = target->features & HAS_CLUSTERS ? 3 : 0;
+    int clusters = target->features & HAS_CLUSTERS ? 4 : 0;
     Tally plain = run_chosen("norm.yaml", 0), picking = run_chosen("norm.yaml", 1);
     assert_true(plain.split == 1 && plain.spread == clusters);
     assert_true(picking.split == 0 && picking.spread == clusters);
