@@ -176,7 +176,8 @@ static void write_schedules(Writer *writer, Parts *parts, bool modest) {
         }
         text_printf(file, "  - {%s, %s}\n", condition, schedule(writer, parts, modest));
     }
-    static const char *const rewrites[] = {"", "", ", splits: 3", ", auto: true"};
+    /* The parts of a split follow the range's length, which `invariant` may name. */
+    const char *const rewrites[] = {"", "", parts->invariant ? "" : ", splits: 3", ", auto: true"};
     const char *keys = schedule(writer, parts, modest);
     text_printf(file, "  - {%s%s}\n", keys, PICK(writer, rewrites));
 }
