@@ -161,13 +161,26 @@ static Value *is_nan(Graph *graph, Value *value) {
     return type_is_float(value->type) ? binary(graph, OP_NE, value, value) : boolean(graph, false);
 }
 
-/* Leaves in each position of the tile the best of the values that passed through it, and gives the
- * index of that value, or the highest i64 where there was none. */
-static Value *keep_best(Nest *nest, Operation operation, Value **values, Value **valid) {
+/* A value, where it was found, and whether there is one. */
+typedef struct Candidate {
+    Value *value, *index, *valid;
+} Candidate;
+
+/* The best of the tile's candidates, with the least index that has it, or the type's highest. */
+static Candidate best_of_tile(Nest *nest, Operation operation, Candidate all) {
     Graph *graph = nest->graph;
-    const Binding *binding = nest->bindings.items;
-    Value *value = *values, *none = identity_of(graph, OP_MIN, TYPE_I64);
-    AxisSet axes = value->axes | nest->axes;
+    Value *best = reduce_tile(nest, operation, all.value, all.valid);
+    Value *reached =
+        binary(graph, OP_OR, binary(graph, OP_EQ, all.value, best), is_nan(graph, all.value));
+    Value *none = identity_of(graph, OP_MIN, all.index->type);
+    Value *least = reduce_tile(nest, OP_MIN, where(graph, reached, all.index, none), all.valid);
+    return (Candidate){best, least, binary(graph, OP_NE, least, none)};
+}
+
+/* Closes the loops, and leaves at each position along `axes` the first best that passed through. */
+static Candidate keep_best(Nest *nest, Operation operation, Candidate next, AxisSet axes) {
+    Graph *graph = nest->graph;
+    Value *value = next.value, *none = identity_of(graph, OP_MIN, TYPE_I64);
     Value *best = carry_in(nest, identity_of(graph, operation, value->type), axes);
     Value *origin = carry_in(nest, none, axes);
     Value *better =
@@ -176,29 +189,42 @@ static Value *keep_best(Nest *nest, Operation operation, Value **values, Value *
         binary(graph, OP_AND, is_nan(graph, value), unary(graph, OP_NOT, is_nan(graph, best)));
     better = binary(graph, OP_OR, binary(graph, OP_OR, better, first_nan),
                     binary(graph, OP_EQ, origin, none));
-    better = binary(graph, OP_AND, better, binding->present);
-    *values = carry_out(nest, best, where(graph, better, value, best));
-    origin = carry_out(nest, origin, where(graph, better, binding->origin, origin));
+    better = binary(graph, OP_AND, better, next.valid);
+    best = carry_out(nest, best, where(graph, better, value, best));
+    origin = carry_out(nest, origin, where(graph, better, next.index, origin));
     close_loops(nest);
-    *valid = binary(graph, OP_NE, origin, none);
-    return binary(graph, OP_ADD, origin, binding->offset);
+    return (Candidate){best, origin, binary(graph, OP_NE, origin, none)};
+}
+
+/* Over loops, each position of the tile keeps its own best, and threads meet only at the end. A
+ * tile too large to carry so is reduced in each iteration. The index counts from `base`. */
+static Candidate find_best(Nest *nest, Operation operation, Value *values, Value **base) {
+    enum { LARGEST_CARRIED_BITS = 13 };
+    Graph *graph = nest->graph;
+    const Binding *binding = nest->bindings.items;
+    Candidate tile = {values, cast(graph, TYPE_I32, binding->offset), binding->present};
+    AxisSet axes = values->axes | nest->axes;
+    *base = nest->loops.count ? integer(graph, TYPE_I64, 0) : binding->origin;
+    if (!nest->loops.count)
+        return best_of_tile(nest, operation, tile);
+    if (axes != nest->axes && count_axis_bits(&graph->axes, axes) > LARGEST_CARRIED_BITS) {
+        tile = best_of_tile(nest, operation, tile);
+        tile.index = binary(graph, OP_ADD, binding->origin, cast(graph, TYPE_I64, tile.index));
+        return keep_best(nest, operation, tile, tile.value->axes | tile.index->axes);
+    }
+    tile.index = binding->origin;
+    tile = keep_best(nest, operation, tile, axes);
+    tile.index = binary(graph, OP_ADD, tile.index, binding->offset);
+    return best_of_tile(nest, operation, tile);
 }
 
 static Value *build_index_of_best(Nest *nest, Operation operation, Value *values) {
     Graph *graph = nest->graph;
     const Binding *binding = nest->bindings.items;
-    Value *valid = binding->present, *base = binding->origin,
-          *index = cast(graph, TYPE_I32, binding->offset);
-    Value *low = nest->loops.count ? nest->loops.items[0]->control->counter->operands[0] : base;
-    if (nest->loops.count) {
-        index = keep_best(nest, operation, &values, &valid);
-        base = integer(graph, TYPE_I64, 0);
-    }
-    Value *best = fold(nest, operation, values, valid);
-    Value *reached =
-        binary(graph, OP_OR, binary(graph, OP_EQ, values, best), is_nan(graph, values));
-    Value *none = identity_of(graph, OP_MIN, index->type);
-    Value *least = fold(nest, OP_MIN, where(graph, reached, index, none), valid);
+    Value *low =
+        nest->loops.count ? nest->loops.items[0]->control->counter->operands[0] : binding->origin;
+    Value *base, *least = find_best(nest, operation, values, &base).index;
+    Value *none = identity_of(graph, OP_MIN, least->type);
     Value *found = binary(graph, OP_ADD, base, cast(graph, TYPE_I64, least));
     /* Some position reaches the extreme, but loads and stores that go unmasked at this index must
      * not rest on that. */
