@@ -11,7 +11,8 @@
 
 enum { BARRIER_BYTES = 8 };
 
-/* Where a side is in a pipeline: two variables. */
+/* Where a side is in a pipeline: two variables. If its stages are a power of two, one that counts
+ * on past them holds both, and `phase` is NULL. */
 typedef struct Cursor {
     Value *stage, *phase;
 } Cursor;
@@ -104,8 +105,11 @@ void start_cursors(Lowerer *lowerer) {
     Graph *graph = lowerer->graph;
     lowerer->cursors = NEW_ARRAY(graph->arena, Cursor, 2 * lowerer->pipelines.count);
     for (int i = 0; i < 2 * lowerer->pipelines.count; i++) {
-        lowerer->cursors[i].stage = emit_copy(lowerer, integer(graph, TYPE_I32, 0));
-        lowerer->cursors[i].phase = emit_copy(lowerer, integer(graph, TYPE_I32, i % 2));
+        int stages = lowerer->pipelines.items[i / 2]->stages, phase = i % 2;
+        bool counts = is_power_of_two(stages);
+        Cursor *cursor = &lowerer->cursors[i];
+        cursor->stage = emit_copy(lowerer, integer(graph, TYPE_I32, counts ? phase * stages : 0));
+        cursor->phase = counts ? NULL : emit_copy(lowerer, integer(graph, TYPE_I32, phase));
     }
 }
 
@@ -149,18 +153,32 @@ Value *address_in_block(Lowerer *lowerer, Value *address, Value *rank) {
     return address;
 }
 
+static void advance(Lowerer *lowerer, Cursor cursor, Cursor now, int stages) {
+    Graph *graph = lowerer->graph;
+    Value *next = with_integer(graph, OP_ADD, now.stage, 1),
+          *wraps = with_integer(graph, OP_EQ, next, stages);
+    emit_assignment(lowerer, cursor.stage,
+                    now.phase ? where(graph, wraps, integer(graph, TYPE_I32, 0), next) : next);
+    if (now.phase)
+        emit_assignment(lowerer, cursor.phase,
+                        where(graph, wraps, with_integer(graph, OP_XOR, now.phase, 1), now.phase));
+}
+
 Value *wait_for_stage(Lowerer *lowerer, const Pipeline *pipeline, bool produces, Value *guard) {
     Graph *graph = lowerer->graph;
-    Cursor cursor = cursor_of(lowerer, pipeline, produces);
-    Value *stage = emit_copy(lowerer, cursor.stage), *phase = emit_copy(lowerer, cursor.phase);
+    Cursor cursor = cursor_of(lowerer, pipeline, produces), now = {0};
+    Value *stage = now.stage = emit_copy(lowerer, cursor.stage), *phase;
+    if (cursor.phase) {
+        phase = now.phase = emit_copy(lowerer, cursor.phase);
+    } else {
+        phase = with_integer(graph, OP_SHR, stage, log2_of((uint64_t)pipeline->stages));
+        phase = with_integer(graph, OP_AND, phase, 1);
+        stage = with_integer(graph, OP_AND, stage, pipeline->stages - 1);
+    }
     int64_t full;
     Value *barrier = full_barrier(lowerer, pipeline, stage, &full);
     wait_for_phase(lowerer, barrier, produces ? empty_barriers(pipeline) : full, phase, guard);
-    Value *next = with_integer(graph, OP_ADD, stage, 1),
-          *wraps = with_integer(graph, OP_EQ, next, pipeline->stages);
-    emit_assignment(lowerer, cursor.stage, where(graph, wraps, integer(graph, TYPE_I32, 0), next));
-    emit_assignment(lowerer, cursor.phase,
-                    where(graph, wraps, with_integer(graph, OP_XOR, phase, 1), phase));
+    advance(lowerer, cursor, now, pipeline->stages);
     return stage;
 }
 
@@ -193,8 +211,13 @@ void lower_stage_wait(Lowerer *lowerer, Value *wait) {
 void lower_skip(Lowerer *lowerer, Value *skip) {
     Graph *graph = lowerer->graph;
     Cursor cursor = cursor_of(lowerer, skip->pipeline, false);
-    Value *stage = emit_copy(lowerer, cursor.stage), *phase = emit_copy(lowerer, cursor.phase);
+    Value *stage = emit_copy(lowerer, cursor.stage);
     Value *total = binary(graph, OP_ADD, stage, lower_scalar(lowerer, skip->operands[0]));
+    if (!cursor.phase) {
+        emit_assignment(lowerer, cursor.stage, total);
+        return;
+    }
+    Value *phase = emit_copy(lowerer, cursor.phase);
     Value *rounds =
         with_integer(graph, OP_QUOTIENT, cast(graph, TYPE_U32, total), skip->pipeline->stages);
     rounds = cast(graph, TYPE_I32, rounds);

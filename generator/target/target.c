@@ -68,21 +68,20 @@ static int whole_steps(int registers) {
 }
 
 RegisterShares share_registers(int consumer_bits, bool gathers, bool has_issuer) {
-    enum { PRODUCER_REGISTERS = 40, GATHERING_REGISTERS = 88 };
+    enum { PRODUCER_REGISTERS = 40, GATHERING_REGISTERS = 80, ISSUER_REGISTERS = 32 };
     int consumers = 1 << consumer_bits, warpgroup = 1 << WARPGROUP_BITS, warp = warpgroup / 4;
-    if (consumers <= warpgroup) {
-        int threads = consumers + (gathers ? warpgroup : warp) + has_issuer * warp;
-        int most = whole_steps(BLOCK_REGISTERS / threads);
-        return (RegisterShares){threads, .consumer = most < MOST_REGISTERS ? most : MOST_REGISTERS};
-    }
     bool apart = gathers && has_issuer;
+    if (consumers <= warpgroup && !apart)
+        return (RegisterShares){consumers + (gathers ? warpgroup : warp) + has_issuer * warp,
+                                .consumer = MOST_REGISTERS};
     RegisterShares shares = {consumers + (1 + apart) * warpgroup,
-                             .issuer = apart ? FEWEST_REGISTERS : 0};
+                             .issuer = apart ? ISSUER_REGISTERS : 0};
     shares.initial = whole_steps(BLOCK_REGISTERS / shares.threads);
     shares.producer = gathers                     ? GATHERING_REGISTERS
                       : consumers > 2 * warpgroup ? FEWEST_REGISTERS
                                                   : PRODUCER_REGISTERS;
     int left = shares.initial * shares.threads - (shares.producer + shares.issuer) * warpgroup;
-    shares.consumer = whole_steps(left / consumers);
+    shares.consumer =
+        whole_steps(left / consumers < MOST_REGISTERS ? left / consumers : MOST_REGISTERS);
     return shares;
 }

@@ -78,10 +78,9 @@ bool target_implies(const Target *newer, const Target *older);
 /* The oldest PTX version in which a target can use these features. */
 int target_ptx_version(const Target *target, unsigned features);
 
-/* A block's threads and registers, where it has a producer and perhaps an MMA warp. Beside one
- * warpgroup of consumers those are only as many warps as they need. Beside more, registers run
- * short: then they come in whole warpgroups, which give most of their own away. A producer that
- * `gathers` is a warpgroup anyway, and keeps more. */
+/* A block's threads and registers, where it has a producer and perhaps an MMA warp. A producer that
+ * `gathers` is a warpgroup, and any other one warp. Beyond two warpgroups in all, registers run
+ * short: then the roles come in whole warpgroups, which give the consumers what they can spare. */
 typedef struct RegisterShares {
     int threads;
     int initial; /* of each thread, or 0 if none change hands */

@@ -27,20 +27,25 @@ static int warps_for_dots(int64_t registers) {
 
 static int default_warp_bits(Graph *graph) {
     int64_t accumulators = 0;
-    int largest = 0;
+    int largest = 0, folded = 0;
     ValueList values = pinned_values(graph, graph->body);
     FOR_EACH (Value *, item, values) {
         const Value *value = *item;
         bool folds = value->kind == VALUE_FOLD;
         int bits = count_axis_bits(&graph->axes, value->axes);
         /* On the ordinary cores the operands take as many registers again. */
-        if (is_contraction(value))
+        if (is_contraction(value)) {
             accumulators += (int64_t)(type_bytes(value->type) / (folds ? 2 : 4)) << bits;
-        else
-            largest = larger(
-                largest, bits + (folds ? count_axis_bits(&graph->axes, value->reducer->axes) : 0));
+            continue;
+        }
+        bits += folds ? count_axis_bits(&graph->axes, value->reducer->axes) : 0;
+        largest = larger(largest, bits);
+        folded = folds ? larger(folded, bits) : folded;
     }
-    return accumulators ? warps_for_dots(accumulators) : warps_for_tile(largest);
+    /* A softmax of a dot's result keeps that, and works beside it. */
+    return accumulators ? larger(warps_for_dots(accumulators),
+                                 clamp(warps_for_dots((int64_t)2 << folded), 0, 3))
+                        : warps_for_tile(largest);
 }
 
 /* The general entry loads an element at a time from 64-bit addresses, which does not fit beside a

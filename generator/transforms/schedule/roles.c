@@ -195,6 +195,13 @@ static void add_issuer(Graph *graph, ValueList body, ValueList all, const Regist
     close_control(graph, role);
 }
 
+static bool has_light_producer(const Graph *graph, ValueList all) {
+    bool is_light = !graph->gathers;
+    FOR_EACH (Value *, op, all)
+        is_light &= (*op)->kind != VALUE_PRODUCER_ACQUIRE || !(*op)->count; /* it loads no pages */
+    return is_light;
+}
+
 void specialize_warps(Unit *unit) {
     Graph *graph = unit->graph;
     if (!graph->specialized)
@@ -202,7 +209,7 @@ void specialize_warps(Unit *unit) {
     ValueList body = graph->body->ops, all = pinned_values(graph, graph->body);
     int consumer_bits = graph->thread_bits + graph->alternating;
     RegisterShares shares = register_shares(graph);
-    if (graph->issuer == ISSUER_OF_WARPGROUP && !graph->gathers &&
+    if (graph->issuer == ISSUER_OF_WARPGROUP && has_light_producer(graph, all) &&
         shares.producer > FEWEST_REGISTERS) {
         /* A thread has a whole row of a tile, and needs all that can be spared. */
         shares.consumer += (shares.producer - FEWEST_REGISTERS) >> (consumer_bits - WARPGROUP_BITS);
