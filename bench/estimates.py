@@ -26,7 +26,7 @@ from workloads import DECODE, PREFILL, WORKLOADS, Workload, gemm, prefill, rows
 Result = dict[str, Any]
 TARGETS = {75: "sm_75", 80: "sm_80", 86: "sm_86", 89: "sm_89", 90: "sm_90a", 100: "sm_100f", 120: "sm_120f"}
 CARDS = {"H100": 90, "A100": 80, "B200": 100}
-ROW_LENGTHS = (128, 1024, 4096, 32768, 262144)
+ROW_LENGTHS = (128, 1001, 1024, 5120, 16392, 32768, 50257, 128256, 262144)
 DEFAULT_TIMES = ROOT.parent / "shared" / "measured-times"
 # The README's spec, in the type that was measured.
 TEN_LINES = ROOT / "bench" / "ten_lines.yaml"
@@ -73,15 +73,19 @@ def workload_table(program: str) -> list[list[str]]:
 
 
 def row_table(program: str) -> list[list[str]]:
-    """Over 512 MiB of bf16 on an H100, against what the model gives a copy of as many bytes."""
+    """Over about 512 MiB of bf16, against the share of its bound that the model gives a copy."""
     elements = 2**28
-    words = [program, "explain", str(COPY), "--no-run", "--json", "--target=sm_90a", f"--for=N={elements}"]
-    copy = json.loads(subprocess.run(words, capture_output=True, check=True).stdout)["kernels"][0]
     table = [["row length", *map(str, ROW_LENGTHS)]]
-    for stem, operation in ("softmax", Softmax), ("batched_rmsnorm", RmsNorm), ("layernorm", LayerNorm):
-        workloads = [rows(stem, operation("bf16", elements // length, length)) for length in ROW_LENGTHS]
-        kernels = on_every_core(functools.partial(explain, program, capability=90), workloads)
-        table.append([stem, *(f"{copy['estimate_us'] / kernel['estimate_us']:.2f}" for kernel in kernels)])
+    for card in "H100", "A100":
+        words = [program, "explain", str(COPY), "--no-run", "--json", f"--for=N={elements}"]
+        words += ["--target", TARGETS[CARDS[card]]]
+        copy = json.loads(subprocess.run(words, capture_output=True, check=True).stdout)["kernels"][0]
+        best = copy["bound_us"] / copy["estimate_us"]
+        for stem, operation in ("softmax", Softmax), ("batched_rmsnorm", RmsNorm), ("layernorm", LayerNorm):
+            workloads = [rows(stem, operation("bf16", elements // length, length)) for length in ROW_LENGTHS]
+            kernels = on_every_core(functools.partial(explain, program, capability=CARDS[card]), workloads)
+            shares = (kernel["bound_us"] / kernel["estimate_us"] / best for kernel in kernels)
+            table.append([f"{card}, {stem}", *(f"{share:.2f}" for share in shares)])
     return table
 
 
