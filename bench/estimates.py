@@ -132,7 +132,7 @@ def library_table(program: str, folder: Path, every: int) -> list[list[str]]:
             )
             ratios = sorted(time / kernel["estimate_us"] for time, kernel in zip(times, ours))
             figures = statistics.geometric_mean(ratios), ratios[len(ratios) // 10]
-            table.append([label, card, str(len(ratios)), *(f"{figure:.2f}" for figure in figures)])
+            table.append([label, card, str(len(ratios)), *(f"{figure:.3f}" for figure in figures)])
     return table
 
 

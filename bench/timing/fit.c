@@ -257,7 +257,7 @@ static bool test_source(Arena *arena, Fit *fit, const Samples *held_out, Source 
                of_all);
         passes &= pooled >= 0.85 && of_all >= 0.85;
     }
-    puts(passes ? " |" : " misses its goal |");
+    puts(passes ? " | met |" : " | missed |");
     fflush(stdout);
     return passes || is_known_miss(fit, source, median, high);
 }
@@ -289,8 +289,8 @@ int main(int count, char **words) {
         }
     if (!status)
         puts("| GPU | times | held out | median error | 90th percentile | overhead | rank "
-             "correlation |\n"
-             "| --- | --- | --- | --- | --- | --- | --- |");
+             "correlation | goal |\n"
+             "| --- | --- | --- | --- | --- | --- | --- | --- |");
     for (int i = 0, readable = !status; readable && i < COUNT_OF(guesses); i++) {
         Fit fit = {.machine = *machine_for(guesses[i].capability)};
         Samples held_out = {0};
