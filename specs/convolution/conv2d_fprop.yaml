@@ -11,7 +11,8 @@ define:
   # An image's few channels would leave most of a tile empty. So narrow, shallow tiles walk the taps
   # and the channels as one axis, and gather as many elements at a time as C allows.
   by_taps: sum[r in R, s in S, c in padded(C) by BK](term(r, s, c))
-  as_one_axis: sum[t in R * S * C by BK](term(t / (S * C), t / C % S, t % C))
+  as_one_axis: sum[t in R * S * padded(C) by BK](
+    term(t / (S * padded(C)), t / padded(C) % S, t % padded(C)))
 
 params:
   x: in T[N, H, W, C] strides [H * W * C, row_stride(C, W), pixel_stride(C), channel_stride(H, W)]
