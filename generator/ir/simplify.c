@@ -265,7 +265,10 @@ static Value *simplify_floats(Graph *graph, Operation operation, Value *const *o
         return is_number(b, 0) ? a : NULL;
     case OP_MUL:
     case OP_DIV: return is_number(b, 1) ? a : NULL;
-    case OP_FMA: return is_number(operands[2], 0) ? binary(graph, OP_MUL, a, b) : NULL;
+    case OP_FMA:
+        if (is_number(a, 1) || is_number(b, 1))
+            return binary(graph, OP_ADD, is_number(a, 1) ? b : a, operands[2]);
+        return is_number(operands[2], 0) ? binary(graph, OP_MUL, a, b) : NULL;
     case OP_MIN: return a == b || (is_constant(b) && b->constant.real == INFINITY) ? a : NULL;
     case OP_MAX: return a == b || (is_constant(b) && b->constant.real == -INFINITY) ? a : NULL;
     case OP_NEG: return is_operation(a, OP_NEG) ? a->operands[0] : NULL;

@@ -121,6 +121,14 @@ Value *index_below(Graph *graph, const Binding *binding, Value *limit) {
     int64_t tile = binding->offset->known.high + 1;
     if (!binding->tile)
         return binary(graph, OP_LT, binding->origin, limit);
+    for (int side = 0; side < 2 && is_operation(limit, OP_MIN); side++) {
+        /* A range that is cut to one tile, as in start..min(start + 64, end). */
+        Value *length = binary(graph, OP_SUB, limit->operands[side], binding->origin);
+        if (is_constant(length) && length->constant.integer >= tile &&
+            known_within(binding->origin, INT64_MIN / 2, INT64_MAX / 2) &&
+            known_within(length, 0, INT32_MAX))
+            return index_below(graph, binding, limit->operands[!side]);
+    }
     if (known_less(binding->origin, limit) && known_multiple(binding->origin, tile) &&
         known_multiple(limit, tile))
         return boolean(graph, true);

@@ -120,6 +120,9 @@ Value *build_lookup(Builder *builder, const Expr *expr);
 Value *build_random_bits(Graph *graph, Value *seed, Value *offset, Value *index);
 Value *build_scan(Builder *builder, const Expr *expr);
 
+/* presence.c: something simpler that is the same wherever it can be seen. */
+Value *at_present_positions(Builder *builder, Value *value);
+
 /* reduction.c */
 Value *build_reduction(Builder *builder, const Expr *expr);
 

@@ -47,7 +47,8 @@ static Value *build_operation(Builder *builder, const Expr *expr) {
         has_safe_reciprocal(operands[1]))
         return binary(graph, OP_MUL, operands[0],
                       binary(graph, OP_DIVIDE, real(graph, TYPE_F32, 1), operands[1]));
-    return operate(graph, operation, held_type(expr->type), operands);
+    return at_present_positions(builder,
+                                operate(graph, operation, held_type(expr->type), operands));
 }
 
 static Value *build_last(Graph *graph, const Binding *binding) {

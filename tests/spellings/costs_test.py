@@ -68,7 +68,7 @@ class SpellingTest(unittest.TestCase):
         self.assertEqual(cost("attention").mechanisms, expected)
 
     def test_gemm(self):
-        for name in ("alpha_inside", "flat_a", "minus_equals", "named_partial", "neg_a"):
+        for name in ("alpha_inside", "flat_a", "guarded", "minus_equals", "named_partial", "neg_a"):
             with self.subTest(name):
                 self.assert_costs_the_same(cost(f"gemm_{name}"), cost("gemm"))
 
