@@ -149,16 +149,6 @@ static bool are_alike(const Value *a, const Value *b) {
 }
 
 static bool is_bound(Graph *graph, const Transfer *transfer, const Value *conjunct) {
-    bool ends_range = is_operation(conjunct, OP_LT) && conjunct->operands[0]->kind == VALUE_IOTA;
-    for (int i = 0; ends_range && i < transfer->subscripts.count; i++) {
-        Value *subscript = transfer->subscripts.items[i];
-        Value *origin = subscript->axes == conjunct->axes
-                            ? tile_origin(graph, subscript, subscript->axes)
-                            : NULL;
-        if (origin && known_non_negative(origin) &&
-            binary(graph, OP_SUB, transfer->shape.items[i], origin) == conjunct->operands[1])
-            return true;
-    }
     ValueList bounds = list_conjuncts(graph, transfer->bounds);
     FOR_EACH (Value *, bound, bounds) {
         if (are_alike(*bound, conjunct))

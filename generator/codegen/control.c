@@ -96,10 +96,6 @@ void lower_loop(Lowerer *lowerer, Value *op) {
     close_control(graph, loop);
     for (int i = 0; i < control->merges.count; i++) {
         const Value *final = final_of(control->merges.items[i]);
-        const Value *next = control->merges.items[i]->operands[1];
-        if (final && next->kind == VALUE_DOT_WAIT && next->type == TYPE_F32 &&
-            space_of(next) == SPACE_REGISTERS)
-            detach_accumulator(lowerer, tiles[i]);
         if (final)
             define_tile(lowerer, final, tiles[i]);
     }

@@ -371,8 +371,8 @@ void lower_sched_barrier(Lowerer *lowerer, Value *op);
 /* Works out a tile's elements here, a few at a time. */
 void make_now(Lowerer *lowerer, const Tile *tile);
 
-/* For f32 that leaves a loop which waited for its dots in each iteration. */
-void detach_accumulator(Lowerer *lowerer, Tile *tile);
+/* A value's tile, as a store to shared memory is to take it. */
+const Tile *detached_from_loop(Lowerer *lowerer, const Value *value, const Tile *tile);
 
 /* Called after each op, of which it heeds those with a loop of dots. */
 void renew_indices(Lowerer *lowerer, const Value *op);

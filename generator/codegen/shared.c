@@ -136,6 +136,7 @@ static Traffic plan_traffic(Lowerer *lowerer, const Value *op, const Buffer *buf
 }
 
 void write_tile(Lowerer *lowerer, const Value *op, const Tile *tile, Round round) {
+    tile = detached_from_loop(lowerer, op->operands[0], tile);
     Graph *graph = lowerer->graph;
     const Buffer *buffer = op->buffer;
     /* stmatrix is ldmatrix backwards, and every lane takes part. It alone is no reason for another

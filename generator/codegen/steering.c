@@ -53,10 +53,16 @@ void make_now(Lowerer *lowerer, const Tile *tile) {
  * the store registers of its own.
  *
  * Checked on ptxas 13.0, by library.costs. */
-void detach_accumulator(Lowerer *lowerer, Tile *tile) {
+const Tile *detached_from_loop(Lowerer *lowerer, const Value *value, const Tile *tile) {
+    if (value->kind != VALUE_FINAL || value->type != TYPE_F32 ||
+        value->operands[0]->operands[1]->kind != VALUE_DOT_WAIT)
+        return tile;
+    Tile *copy = arena_copy(lowerer->graph->arena, tile, sizeof *tile);
+    copy->elements = NEW_ARRAY(lowerer->graph->arena, Value *, tile_size(tile));
     for (uint32_t i = 0; i < tile_size(tile); i++)
-        tile->elements[i] = pure_instruction(
+        copy->elements[i] = pure_instruction(
             lowerer, giving("add.rn.f32 #0, $0, 0f80000000;", 1, TYPE_F32), &tile->elements[i], 1);
+    return copy;
 }
 
 static bool has_dot_loop(Graph *graph, const Value *op) {

@@ -1,5 +1,7 @@
 #include "generator/transforms/canonical/absent.h"
 
+#include "generator/analysis/affine.h"
+
 #include <math.h>
 
 enum { DEEPEST = 10 };
@@ -64,4 +66,39 @@ Value *zero_unless(Graph *graph, Value *value, Value *condition) {
         type_bytes(value->operands[0]->type) > type_bytes(value->type))
         return cast(graph, value->type, zero_unless(graph, value->operands[0], condition));
     return where(graph, condition, value, integer(graph, value->type, 0));
+}
+
+/* Whether `iota < length` says that a subscript is below its extent. */
+static bool repeats_bound(Graph *graph, const Transfer *transfer, const Value *condition) {
+    for (int i = 0; i < transfer->subscripts.count; i++) {
+        Value *subscript = transfer->subscripts.items[i];
+        Value *origin = subscript->axes == condition->axes
+                            ? tile_origin(graph, subscript, subscript->axes)
+                            : NULL;
+        if (origin && known_non_negative(origin) &&
+            binary(graph, OP_SUB, transfer->shape.items[i], origin) == condition->operands[1])
+            return true;
+    }
+    return false;
+}
+
+Value *as_masked_load(Graph *graph, Value *value) {
+    Value *select = is_operation(value, OP_CAST) ? value->operands[0] : value;
+    if (!is_operation(select, OP_WHERE) || !is_number(select->operands[2], 0))
+        return value;
+    Value *masked = select->operands[1];
+    const Value *load = is_operation(masked, OP_CAST) ? masked->operands[0] : masked;
+    if (load->kind != VALUE_LOAD || select->axes != load->axes)
+        return value;
+    ValueList rest =
+        list_conjuncts(graph, mask_without(graph, select->operands[0], load->operands[AT_MASK]));
+    FOR_EACH (Value *, item, rest) {
+        Value *end = *item;
+        if (!is_operation(end, OP_LT) || end->operands[0]->kind != VALUE_IOTA ||
+            end->operands[1]->axes)
+            return value;
+        if (masked && !repeats_bound(graph, load->transfer, end))
+            masked = zero_by_masks(graph, masked, end, true);
+    }
+    return masked ? cast(graph, value->type, masked) : value;
 }

@@ -14,4 +14,7 @@ Value *zero_by_masks(Graph *graph, Value *value, Value *condition, bool remask);
 /* The same, but it falls back on a select, and so never gives NULL. */
 Value *zero_unless(Graph *graph, Value *value, Value *condition);
 
+/* where(c, load, 0) as a load, if c only repeats its mask or ends a range; else the value. */
+Value *as_masked_load(Graph *graph, Value *value);
+
 #endif

@@ -50,26 +50,6 @@ static Value *without_sign(Graph *graph, Value *value) {
     return inner ? rebuild(graph, value, &inner) : NULL;
 }
 
-/* where(c, load, 0) as a load, if c only repeats its mask or ends a range; else the value. */
-static Value *as_masked_load(Graph *graph, Value *value) {
-    Value *select = is_operation(value, OP_CAST) ? value->operands[0] : value;
-    if (!is_operation(select, OP_WHERE) || !is_number(select->operands[2], 0))
-        return value;
-    Value *load = select->operands[1];
-    load = is_operation(load, OP_CAST) ? load->operands[0] : load;
-    if (load->kind != VALUE_LOAD)
-        return value;
-    ValueList rest =
-        list_conjuncts(graph, mask_without(graph, select->operands[0], load->operands[AT_MASK]));
-    FOR_EACH (Value *, conjunct, rest) {
-        if (!is_operation(*conjunct, OP_LT) || (*conjunct)->operands[0]->kind != VALUE_IOTA ||
-            (*conjunct)->operands[1]->axes)
-            return value;
-    }
-    Value *masked = zero_by_masks(graph, select->operands[1], select->operands[0], true);
-    return masked ? cast(graph, value->type, masked) : value;
-}
-
 static void add_factors(Graph *graph, Term *term, Value *value, AxisSet summed, int depth) {
     bool opens = term->factors.count + depth < MOST_FACTORS;
     Value *positive = opens ? without_sign(graph, value) : NULL;
