@@ -1,5 +1,5 @@
-// CUB's device-wide algorithms, for timed_peers.py. Each takes its workspace as CUB does, and then the
-// tensors of the operation in primitive_operations.py, in order.
+// CUB's device-wide algorithms, for timed_peers.py. Each takes its workspace as CUB does, and then
+// the tensors of the operation in primitive_operations.py, in order.
 #include <cstdint>
 #include <cub/cub.cuh>
 

@@ -85,7 +85,7 @@ ALWAYS_INLINE uint32_t signed_field(uint32_t a, uint32_t position, uint32_t leng
 #define INTEGERS_64 "b64|u64|s64"
 
 /* The name, the opcode, the types and source types, the flags but .rn, and the expression. */
-#define NARROW_FAST_PATHS(X)                                                                    \
+#define NARROW_FAST_PATHS(X)                                                                   \
     X(move, "mov", UP_TO_32, "", 0, a)                                                         \
     X(add, "add", INTEGERS_32, "", 0, a + b)                                                   \
     X(subtract, "sub", INTEGERS_32, "", 0, a - b)                                              \
@@ -150,7 +150,7 @@ ALWAYS_INLINE uint32_t signed_field(uint32_t a, uint32_t position, uint32_t leng
     X(floats_to_halves, "cvt", "f16x2", "f32", 0, to_half(a) << 16 | to_half(b))               \
     X(floats_to_brains, "cvt", "bf16x2", "f32", 0, to_brain(a) << 16 | to_brain(b))
 
-#define WIDE_FAST_PATHS(X)                                                                          \
+#define WIDE_FAST_PATHS(X)                                                                         \
     X(wide_move, "mov", ALL_64, "", 0, wide_a)                                                     \
     X(wide_add, "add", INTEGERS_64, "", 0, wide_a + wide_b)                                        \
     X(wide_subtract, "sub", INTEGERS_64, "", 0, wide_a - wide_b)                                   \
@@ -177,7 +177,7 @@ ALWAYS_INLINE uint32_t signed_field(uint32_t a, uint32_t position, uint32_t leng
 #define LOW(n) file[op->in[n].low].at[lane]
 #define WIDE(n) (LOW(n) | (uint64_t)file[op->in[n].high].at[lane] << 32)
 
-#define FAST_PATH(name, is_wide, expression)                                                  \
+#define FAST_PATH(name, is_wide, expression)                                                 \
     VECTORISED_HANDLER(name) {                                                               \
         Lanes *file = warp->registers, low, high;                                            \
         const uint32_t mode = (uint32_t)op->mode;                                            \
