@@ -57,6 +57,7 @@ static Term gather_from(Writer *writer, Scope scope, const RandomLocal *local) {
         volume *= scope.axes[local->order[i]].tile;
     if (volume > MOST_GATHERED)
         return any_load(writer, scope);
+    writer->gathers_locals = true;
     Text text = {.arena = writer->arena};
     text_append(&text, local->name);
     for (int i = 0; i < local->rank; i++)

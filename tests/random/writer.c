@@ -182,9 +182,11 @@ static void write_schedules(Writer *writer, Parts *parts, bool modest) {
     text_printf(file, "  - {%s%s}\n", keys, PICK(writer, rewrites));
 }
 
-/* The order of float atomics is not promised. */
+/* The order of float atomics is not promised. A gather from a local may read a position that only
+ * the larger size has, so its result depends on the dim, if only in the sign of a zero. */
 static void write_invariant(Writer *writer, Parts *parts) {
-    parts->invariant = tape_chance(writer->tape, 5) && !writer->has_float_atomics;
+    parts->invariant =
+        tape_chance(writer->tape, 5) && !writer->has_float_atomics && !writer->gathers_locals;
     if (!parts->invariant)
         return;
     int dim = tape_choose(writer->tape, DIM_COUNT), second = tape_choose(writer->tape, DIM_COUNT);

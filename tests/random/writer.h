@@ -111,7 +111,7 @@ typedef struct Writer {
     RandomTensor *shared; /* of the pass at hand, once it has been filled; or NULL */
     ScalarType fields[FIELD_COUNT];
     int field_length; /* of the second, which is an array */
-    bool has_record, has_defines, has_float_atomics;
+    bool has_record, has_defines, has_float_atomics, gathers_locals;
     VEC(RandomDefine) defines;
     VEC(RandomAxis) tiled;
     Progress progress;
