@@ -376,6 +376,7 @@ const Tile *detached_from_loop(Lowerer *lowerer, const Value *value, const Tile 
 
 /* Called after each op, of which it heeds those with a loop of dots. */
 void renew_indices(Lowerer *lowerer, const Value *op);
+Value *thread_for_indices(const Lowerer *lowerer);
 
 /* Whether a loop with this many values in its body is to be kept from unrolling. */
 bool should_keep_rolled(int values);

@@ -64,7 +64,7 @@ static Addresses find_addresses(Lowerer *lowerer, const Buffer *buffer, const La
         images[i] = swizzle_offset(&buffer->swizzle, layout->thread[i]);
     for (int i = 0; i < others->count; i++)
         addresses.constants.images[i] = swizzle_offset(&buffer->swizzle, others->items[i]);
-    addresses.own = map_thread_bits(lowerer, lowerer->thread, images);
+    addresses.own = map_thread_bits(lowerer, thread_for_indices(lowerer), images);
     addresses.stage = stage_offset(lowerer, buffer, stage, 1);
     return addresses;
 }

@@ -75,6 +75,15 @@ static bool has_dot_loop(Graph *graph, const Value *op) {
     return false;
 }
 
+static const Value *last_with_dot_loop(Graph *graph, const Region *region) {
+    for (int i = region->ops.count - 1; i >= 0; i--) {
+        const Value *op = region->ops.items[i];
+        if (op_has(op, HAS_REGIONS) && has_dot_loop(graph, op))
+            return op;
+    }
+    return NULL;
+}
+
 static bool is_in_loop_over_tiles(const Region *region) {
     for (; region->owner; region = region->parent) {
         FOR_EACH (Value *const, merge, region->owner->control->merges) {
@@ -94,11 +103,15 @@ void renew_indices(Lowerer *lowerer, const Value *op) {
     bool holds_tiles = !lowerer->role || lowerer->role->threads > 1;
     if (!op_has(op, HAS_REGIONS) || op->kind == VALUE_ROLE || !holds_tiles ||
         op == VEC_LAST(op->scope->ops) || is_in_loop_over_tiles(op->scope) ||
-        !has_dot_loop(lowerer->unit->graph, op))
+        op != last_with_dot_loop(lowerer->unit->graph, op->scope))
         return;
     lowerer->renewed =
         emit_unary(lowerer, "shfl.sync.bfly.b32 #0, $0, 0, 31, -1;", TYPE_I32, lowerer->thread);
     refine_known(lowerer->renewed, lowerer->thread->known);
+}
+
+Value *thread_for_indices(const Lowerer *lowerer) {
+    return lowerer->renewed ? lowerer->renewed : lowerer->thread;
 }
 
 /* ptxas would unroll it four times over, for more registers and little else.

@@ -66,9 +66,8 @@ static void lower_iota(Lowerer *lowerer, const Value *iota, const Layout *layout
     for (int i = 0; i < MAX_THREAD_BITS; i++)
         images[i] =
             bit_is_in(layout->thread[i], iota->axes) ? 1U << bit_index(layout->thread[i]) : 0;
-    Value *own = cast(
-        lowerer->graph, iota->type,
-        map_thread_bits(lowerer, lowerer->renewed ? lowerer->renewed : lowerer->thread, images));
+    Value *own = cast(lowerer->graph, iota->type,
+                      map_thread_bits(lowerer, thread_for_indices(lowerer), images));
     Bits all = axis_bits(lowerer->axes, iota->axes);
     Renumbering positions = renumbering(&tile->registers, &all);
     for (uint32_t i = 0; i < tile_size(tile); i++)

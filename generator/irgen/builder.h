@@ -36,6 +36,7 @@ typedef struct Builder {
     ValueList reduced;           /* REDUCE values that may be asked for again */
     ValueList sorted, staged;    /* SORT values, and the stores of locals that are gathered from */
     Map ranked;                  /* the axes along which the pass has an `argsort` */
+    bool sums_matrices;          /* whether it has an `is_matrix_sum` */
     Map tables;                  /* the text of each constant table */
     Map shared;                  /* Param -> its SHARED_TENSOR */
     AxisSet halves[MAX_AXES];    /* for a tile axis, one that numbers its pairs; or 0 */
@@ -121,6 +122,7 @@ Value *build_random_bits(Graph *graph, Value *seed, Value *offset, Value *index)
 Value *build_scan(Builder *builder, const Expr *expr);
 
 /* presence.c: something simpler that is the same wherever it can be seen. */
+bool is_matrix_sum(const Expr *expr); /* one whose result could fill the tensor cores' tile */
 Value *at_present_positions(Builder *builder, Value *value);
 
 /* reduction.c */

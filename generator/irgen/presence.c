@@ -1,7 +1,10 @@
 /* Drops the guards that authors bring from CUDA and Triton. Only an axis's present positions are
  * ever seen, and at those it is below its end. So for m in M:
  *
- *     m < M  ->  true        m >= M  ->  false        min(m, M - 1), m % M, i64(i32(m))  ->  m */
+ *     m < M  ->  true        m >= M  ->  false        min(m, M - 1), m % M, i64(i32(m))  ->  m
+ *
+ * A `min` spares a plain load its mask, so it goes only where it would hide a product's tiles from
+ * the copy engines. */
 #include "generator/irgen/builder.h"
 
 static const Binding *binding_of(const Builder *builder, const Value *index) {
@@ -23,6 +26,16 @@ static bool ends_by(Graph *graph, Value *end, Value *limit, int slack) {
     return binary(graph, OP_SUB, end, limit)->known.high <= slack;
 }
 
+bool is_matrix_sum(const Expr *expr) {
+    enum { SHORTEST_SIDE = 8 };
+    if (expr->kind != EXPR_REDUCE || expr->reduction != REDUCE_SUM)
+        return false;
+    int sides = 0;
+    FOR_EACH (const Axis *const, axis, expr->varies)
+        sides += (*axis)->tile >= SHORTEST_SIDE;
+    return sides >= 2;
+}
+
 Value *at_present_positions(Builder *builder, Value *value) {
     Graph *graph = builder->graph;
     Value *narrow = is_operation(value, OP_CAST) ? value->operands[0] : value;
@@ -40,7 +53,7 @@ Value *at_present_positions(Builder *builder, Value *value) {
             ends_by(graph, binding->high, limit, (operation == OP_LE) != side))
             return boolean(graph, !side);
         if (operation == OP_MIN
-                ? ends_by(graph, binding->high, limit, 1)
+                ? builder->sums_matrices && ends_by(graph, binding->high, limit, 1)
                 : operation == OP_MOD && !side && known_non_negative(binding->origin) &&
                       ends_by(graph, binding->high, limit, 0))
             return binding->index;

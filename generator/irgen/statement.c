@@ -189,10 +189,11 @@ static void build_statements(Builder *builder, const StatementList *list) {
     }
 }
 
-static bool note_ranking(void *context, const Expr *expr) {
+static bool note_expr(void *context, const Expr *expr) {
     Builder *builder = context;
     if (expr->kind == EXPR_SCAN && expr->scan == SCAN_ARGSORT)
         pointer_put(&builder->ranked, expr->binders.items[0].axis, builder);
+    builder->sums_matrices |= is_matrix_sum(expr);
     return true;
 }
 
@@ -200,7 +201,7 @@ static void note_statement(void *context, const Statement *statement) {
     Builder *builder = context;
     if (statement->access)
         pointer_put(&builder->written, alias_root(statement->access->tensor), builder);
-    visit_expr(builder->graph->arena, statement->value, note_ranking, builder);
+    visit_expr(builder->graph->arena, statement->value, note_expr, builder);
 }
 
 static void assume_non_negative(Unit *unit, const ExprList *list) {

@@ -35,7 +35,7 @@ CASES = [
     Case("w4a16_u4", "", "sm_90a", SKINNY, 240, "fma.rn.f16x2"),
     *(Case("packed_operand", v, "sm_90a", SKINNY, 300) for v in ("masked", "packed", "halves")),
     Case("paged_prefill", "plain", "sm_90a", PROMPTS, 520, "cp.async.bulk.tensor"),
-    Case("paged_prefill", "fp8", "sm_90a", PROMPTS, 900, "cp.async.bulk.tensor", spills=96),
+    Case("paged_prefill", "fp8", "sm_90a", PROMPTS, 900, "cp.async.bulk.tensor", spills=8),
     Case("paged_decode", "plain", "sm_90a", CACHE, 560, "cp.async.cg"),
     Case("q8_0_mmq", "", "sm_89", "M=512,N=4096,BLOCKS=128", 190),
     Case("linear_backward", "", "sm_90a", CUBE, 100, "wait_group.sync.aligned 1"),
