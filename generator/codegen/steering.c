@@ -103,6 +103,7 @@ void renew_indices(Lowerer *lowerer, const Value *op) {
     bool holds_tiles = !lowerer->role || lowerer->role->threads > 1;
     if (!op_has(op, HAS_REGIONS) || op->kind == VALUE_ROLE || !holds_tiles ||
         op == VEC_LAST(op->scope->ops) || is_in_loop_over_tiles(op->scope) ||
+        !has_dot_loop(lowerer->unit->graph, op) ||
         op != last_with_dot_loop(lowerer->unit->graph, op->scope))
         return;
     lowerer->renewed =

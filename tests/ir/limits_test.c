@@ -40,7 +40,7 @@ static Job nest(const char *head, int depth, const char *inside) {
 
 TEST(what_is_past_a_limit_is_refused_by_name) {
     const Job jobs[] = {
-        {ONE_WARP "body:\n  - y[i] = argmax[k in N by 1$](x[i + k])", " * 2", 17,
+        {ONE_WARP "body:\n  - atomic y[0] += sum[i, k in N by 1$](x[i + k])", " * 2", 17,
          "the most is 2^16"},
         {"schedules: [{stages: $}]\ngrid: {m: M by 128, n: M by 128}\n"
          "body:\n  - y[m * M + n] = sum[k in N by 64](a[m, k] * a[n, k + 64])",
