@@ -124,12 +124,24 @@ static bool is_from_thread_number(const PtxFunction *function, const PtxOperand 
     return true;
 }
 
+/* Whether the last access or wait before an op is a wait for cp.async, or at its mbarrier. */
+static bool follows_wait_for_copies(const Op *op) {
+    const PtxFunction *function = op->function;
+    bool counts_copies = false;
+    FOR_EACH (PtxInstruction, each, function->instructions)
+        counts_copies |= !strncmp(each->name, "cp.async.mbarrier", strlen("cp.async.mbarrier"));
+    while (op->instruction > function->instructions.items) {
+        op--;
+        if (op->bytes || is_named(op, "cp.") || is_named(op, "mbarrier") || is_named(op, "bar"))
+            break;
+    }
+    return is_named(op, "cp.async.wait") || (counts_copies && is_named(op, "mbarrier.try_wait"));
+}
+
 static Verdict verdict_on_survivor(const Op *op) {
     PtxOperand guard = {.kind = PTX_REGISTER, .index = op->instruction->guard};
     bool picks_owner = is_named(op, "st.") && is_from_thread_number(op->function, &guard, 0);
-    bool fences_copies = is_named(op, "fence.proxy") &&
-                         op->instruction > op->function->instructions.items &&
-                         is_named(op - 1, "cp.async.wait");
+    bool fences_copies = is_named(op, "fence.proxy") && follows_wait_for_copies(op);
     return picks_owner || fences_copies ? EXCUSED : SURVIVES;
 }
 

@@ -123,6 +123,23 @@ TEST(divergent_barriers) {
     check_mutants(body, (Shape){1, 64, 0}, 0, mutants);
 }
 
+TEST(a_thread_waits_even_for_copies_that_an_mbarrier_counts) {
+    const char *body = "setp.eq.u32 %p0, %t, 0; setp.lt.u32 %p1, %t, 32; mov.u32 %r1, buffer;"
+                       "@%p0 mbarrier.init.shared.b64 [%r1+512], 32; bar.sync 0; @%p1 bra consume;"
+                       "cp.async.ca.shared.global [%own], [%data], 4;"
+                       "cp.async.mbarrier.arrive.noinc.shared.b64 [%r1+512];"
+                       "cp.async.wait_all; ret;"
+                       "consume: mbarrier.test_wait.parity.shared.b64 %p0, [%r1+512], 0;"
+                       "@!%p0 bra consume; ld.shared.b32 %r0, [%own+128];";
+    const Mutant mutants[] = {
+        {"cp.async.wait_all;", "", FOUND, "exits before it has waited for its cp.async"},
+        {"wait_all", "wait_group 0", FOUND, "exits before it has waited for its cp.async"},
+        {"cp.async.wait_all; ret;", "sub.u32 %own, %own, 128;", CUDA_SUCCESS, ""},
+        {0},
+    };
+    check_mutants(body, (Shape){1, 64, 0}, device_copy(NULL, 4), mutants);
+}
+
 TEST(asynchronous_copies_own_their_buffers) {
     const char *body = "setp.ge.u32 %p0, %t, 60; xor.b32 %r1, %own, 128;"
                        "cp.async.ca.shared.global [%own], [%mine], 4, %p0; cp.async.commit_group;"
@@ -224,6 +241,7 @@ int main(void) {
         cmocka_unit_test(a_word_remembers_that_many_lanes_read_it),
         cmocka_unit_test(named_barriers_order_only_those_that_wait),
         cmocka_unit_test(divergent_barriers),
+        cmocka_unit_test(a_thread_waits_even_for_copies_that_an_mbarrier_counts),
         cmocka_unit_test(asynchronous_copies_own_their_buffers),
         cmocka_unit_test(junk_may_be_computed_with_but_not_used),
         cmocka_unit_test(junk_spoils_only_its_own_rows_of_a_product),

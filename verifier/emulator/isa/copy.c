@@ -93,7 +93,8 @@ static void land_copy(Warp *warp, const PendingCopy *copy, Stamp stamp) {
         check_copied_source(warp, copy, stamp);
 }
 
-void land_copies(Warp *warp, LaneMask mask, int64_t pending, Stamp stamp) {
+/* These lanes' groups are complete, but for the latest `pending`. -1 covers the uncommitted too. */
+static void land_copies(Warp *warp, LaneMask mask, int64_t pending, Stamp stamp) {
     int kept = 0;
     FOR_EACH (PendingCopy, copy, warp->copies) {
         if (mask >> copy->lane & 1 &&
@@ -105,6 +106,16 @@ void land_copies(Warp *warp, LaneMask mask, int64_t pending, Stamp stamp) {
     warp->copies.count = kept;
 }
 
+void hand_over_copies(Warp *warp, unsigned lane, Stamp stamp) {
+    int before = warp->copies.count;
+    land_copies(warp, 1U << lane, -1, stamp);
+    if (warp->copies.count == before)
+        return;
+    warp->counted_copy.stamp = stamp;
+    warp->counted_copy.group = warp->copy_groups[lane];
+    warp->counted_copy.lane = (int)lane;
+}
+
 static void run_commit(Warp *warp, const Op *op, LaneMask mask) {
     (void)op;
     FOR_LANES (lane, sanitizing(warp) ? mask : 0)
@@ -113,6 +124,10 @@ static void run_commit(Warp *warp, const Op *op, LaneMask mask) {
 
 static void run_wait(Warp *warp, const Op *op, LaneMask mask) {
     land_copies(warp, mask, op->offsets[0], stamp_of(warp));
+    int lane = warp->counted_copy.lane;
+    if (mask >> lane & 1 &&
+        (int64_t)warp->copy_groups[lane] - warp->counted_copy.group > op->offsets[0])
+        warp->counted_copy.stamp = (Stamp){0};
 }
 
 static void decode_async_copy(Decoder *decoder) {

@@ -159,7 +159,7 @@ static void run_copy_arrive(Warp *warp, const Op *op, LaneMask mask) {
     FOR_LANES (lane, mask) {
         Mbarrier *mbarrier = own_mbarrier(warp, op, lane);
         if (sanitizing(warp))
-            land_copies(warp, 1U << lane, -1, mbarrier_stamp(warp, op, mbarrier));
+            hand_over_copies(warp, lane, mbarrier_stamp(warp, op, mbarrier));
         arrive(warp, op, lane, mbarrier);
     }
 }

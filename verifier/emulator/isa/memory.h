@@ -90,9 +90,8 @@ uint64_t poison_after_update(Update update, uint64_t old, uint64_t old_poison, u
 
 /* ---- copy.c */
 
-/* For the sanitizer: these lanes' cp.async groups are complete, but for the latest `pending`. -1
- * covers the uncommitted copies too. */
-void land_copies(Warp *warp, LaneMask mask, int64_t pending, Stamp stamp);
+/* For the sanitizer: the lane's cp.async so far are complete at this stamp, an mbarrier's. */
+void hand_over_copies(Warp *warp, unsigned lane, Stamp stamp);
 
 /* ---- mbarrier.c */
 

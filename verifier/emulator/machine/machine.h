@@ -52,6 +52,12 @@ typedef struct Launch {
     bool is_replay;          /* of a launch that has run already, and printed what it prints */
 } Launch;
 
+/* An agent's work at one time. Agents are warps, and the units that work behind their backs. */
+typedef struct Stamp {
+    int agent;
+    uint32_t time;
+} Stamp;
+
 /* A vector clock: how far each agent's work is known to be done; see sanitizer/races.c. */
 typedef struct Tick {
     uint32_t seen;
@@ -113,6 +119,11 @@ struct Warp {
     Clock clock;
     VEC(PendingCopy) copies;
     uint32_t copy_groups[WARP_SIZE];
+    struct { /* the latest copy that an mbarrier counts, until its group is waited for */
+        Stamp stamp;
+        uint32_t group;
+        int lane;
+    } counted_copy;
     AsyncQueue bulk_stores;
     struct WgmmaUse *wgmma_uses; /* for each slot */
     uint32_t wgmma_completed, wgmma_fences;

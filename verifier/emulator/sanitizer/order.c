@@ -97,8 +97,10 @@ void order_oblige(Cluster *cluster, Block *block, Stamp stamp, const Op *op) {
 
 void order_exit(Warp *warp, const Op *op) {
     Block *block = warp->block;
-    if (warp->copies.count)
-        fault(warp, op, (unsigned)warp->copies.items[0].lane, CUDA_ERROR_LAUNCH_FAILED,
+    Stamp counted = warp->counted_copy.stamp;
+    int lane = warp->copies.count ? warp->copies.items[0].lane : warp->counted_copy.lane;
+    if (warp->copies.count || clock_at(&warp->clock, counted.agent).seen < counted.time)
+        fault(warp, op, (unsigned)lane, CUDA_ERROR_LAUNCH_FAILED,
               "the thread exits before it has waited for its cp.async, which may then write to "
               "another block's shared memory");
     order_release(warp, &block->departed);

@@ -35,12 +35,6 @@ void require_initialised(const Warp *warp, const Op *op, const Operand *operand,
 
 /* ---- order.c */
 
-/* An agent's work at one time. Agents are warps, and the units that work behind their backs. */
-typedef struct Stamp {
-    int agent;
-    uint32_t time;
-} Stamp;
-
 enum { AGENT_BITS = 12, TIME_BITS = 26, IN_FLIGHT = (1 << TIME_BITS) - 1 };
 
 /* Not a real agent: a clock has seen it once its thread may know how far other blocks have got. */
