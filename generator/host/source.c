@@ -12,11 +12,12 @@
 #include <inttypes.h>
 
 /* A kernel with no more PTX than this keeps it as it is, for people to read. */
-enum { MOST_PLAIN_PTX = 1 << 20 };
+enum { MOST_PLAIN_PTX = 192 << 10 };
 
 typedef struct Writer {
     Text *text;
     const char *stem; /* starts the name of each array */
+    Map *chunks;      /* the address of each that is written -> its name */
 } Writer;
 
 #define PRINT(writer, ...) text_printf((writer)->text, __VA_ARGS__)
@@ -62,7 +63,8 @@ static void close_array(const Writer *writer, uint32_t count) {
 
 static Writer within(const Writer *writer, const char *part, uint32_t index) {
     return (Writer){writer->text,
-                    string_format(writer->text->arena, "%s_%s%" PRIu32, writer->stem, part, index)};
+                    string_format(writer->text->arena, "%s_%s%" PRIu32, writer->stem, part, index),
+                    writer->chunks};
 }
 
 static const char *write_slots(const Writer *writer, const uint16_t *slots, uint32_t count) {
@@ -99,14 +101,22 @@ static void write_chunk(const Writer *writer, ptxloom_chunk chunk, bool is_text)
     text_append(writer->text, "\";\n");
 }
 
+static const char *chunk_name(const Writer *writer, const ptxloom_chunk *chunk) {
+    return map_get_bytes(writer->chunks, &chunk->bytes, sizeof chunk->bytes);
+}
+
 static const char *write_chunks(const Writer *writer, const ptxloom_image *image) {
     for (uint32_t i = 0; i < image->chunk_count; i++) {
-        Writer chunk = within(writer, "", i);
-        write_chunk(&chunk, image->chunks[i], image->capability == 0);
+        const ptxloom_chunk *chunk = &image->chunks[i];
+        if (chunk_name(writer, chunk))
+            continue;
+        Writer named = within(writer, "", i);
+        write_chunk(&named, *chunk, image->capability == 0);
+        map_put_bytes(writer->chunks, &chunk->bytes, sizeof chunk->bytes, (void *)named.stem);
     }
     const char *name = open_array(writer, "ptxloom_chunk", "chunks", image->chunk_count);
     for (uint32_t i = 0; i < image->chunk_count; i++)
-        PRINT(writer, "\n    {%s, %" PRIu32 "},", within(writer, "", i).stem,
+        PRINT(writer, "\n    {%s, %" PRIu32 "},", chunk_name(writer, &image->chunks[i]),
               image->chunks[i].length);
     close_array(writer, image->chunk_count);
     return name;
@@ -222,7 +232,8 @@ static const char *write_steps(const Writer *writer, const ptxloom_kernel *table
 }
 
 static void write_table(Text *text, const char *name, const ptxloom_kernel *table, Map *stubs) {
-    Writer writer = {text, string_format(text->arena, "ptxloom_table_%s", name)};
+    Writer writer = {text, string_format(text->arena, "ptxloom_table_%s", name),
+                     &(Map){.arena = text->arena}};
     const char *plans = write_plans(&writer, table), *params = write_params(&writer, table);
     const char *constants = write_constants(&writer, table), *steps = write_steps(&writer, table);
     const char *conditions =
