@@ -7,7 +7,7 @@ body:
 schedules:
   - {target: sm_100f, BN: 256, BK: 128 * PER_BYTE, warps: 8, stages: 3}
   - {target: sm_120f, BK: 128 * PER_BYTE, warps: 8, stages: 2}
-  - {target: sm_90a, engine: wgmma, BN: 256, BK: 64, warps: 8, stages: 3}
+  - {target: sm_90a, engine: wgmma, BN: 256, BK: 128, warps: 8, stages: 2}
   - {BN: 64 * PER_BYTE, warps: 8, stages: 2}
 tests:
   - {M: 130, N: 24, K: 352, alpha: 0.5}

@@ -210,21 +210,41 @@ static Layout spread_rows(Layout layout, const Bits *rows, int width) {
     return layout;
 }
 
+/* Eight neighbouring rows never meet in a bank under the hardware's swizzles. So the lanes that are
+ * served together take those, if threads have them at all. */
+static Layout with_rows_first(Layout layout, const Bits *rows) {
+    Layout moved = layout;
+    for (int row = 0; row < 3; row++) {
+        int at = layout_find(&moved, rows->items[row]);
+        if (at < 0)
+            return layout;
+        for (; at > row; at--)
+            moved.thread[at] = moved.thread[at - 1];
+        moved.thread[row] = rows->items[row];
+    }
+    return moved;
+}
+
 /* For an engine that reads shared memory itself. */
 static Value *in_place(Converter *converter, const Dot *dot, Value *value, int side) {
     const Bits *across = side ? &dot->n : &dot->m,
                all = axis_bits(&converter->graph->axes, value->axes);
     bool transposed = dot->transposed[side];
+    const Bits *rows = transposed ? &dot->k : across;
     Swizzle swizzle = in_rows(type_bytes(value->type), dot->swizzle_widths[side],
-                              transposed ? across : &dot->k, transposed ? &dot->k : across, &all);
+                              transposed ? across : &dot->k, rows, &all);
     Layout from = layout_to_store(converter, value);
+    bool is_free = !is_held(find_origin(converter->graph, &converter->origins, value), value->axes);
     if (dot->engine->reads_async_proxy) {
         swizzle_like_hardware(&swizzle, dot->swizzle_widths[side]);
+        if (is_free && value->kind != VALUE_LOAD &&
+            plan_shared_write(&swizzle, &from).conflicts > 1)
+            from = with_rows_first(from, rows);
     } else {
         swizzle.padded_row = dot->swizzle_widths[side];
         swizzle.padding = ROW_PADDING;
-        if (!is_held(find_origin(converter->graph, &converter->origins, value), value->axes))
-            from = spread_rows(from, transposed ? &dot->k : across, swizzle.padded_row);
+        if (is_free)
+            from = spread_rows(from, rows, swizzle.padded_row);
     }
     Value *stored = recall_version(converter, &converter->placed, value, &from);
     if (!stored || stored->buffer->swizzle_width != dot->swizzle_widths[side] ||
