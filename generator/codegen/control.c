@@ -128,7 +128,7 @@ static Tile **lower_side_by_width(Lowerer *lowerer, const Control *control, int 
     ValueList ops = (side ? control->otherwise : control->body)->ops;
     const Value *load = ops.count == 1 ? ops.items[0] : NULL;
     if (!load || load->kind != VALUE_LOAD || is_constant(load->operands[AT_WIDE]) ||
-        !is_too_large_to_join(lowerer, load, load->layout))
+        !is_too_large_to_join(lowerer->axes, load, load->layout))
         return lower_side(lowerer, control, side);
     Value *branch = open_branch(graph, lower_scalar(lowerer, load->operands[AT_WIDE]));
     lowerer->known_wide = load->operands[AT_WIDE];

@@ -150,8 +150,7 @@ static void load_run(Lowerer *lowerer, const Loading *loading, uint32_t run, Pla
                      .guard = sweep->masks[run]};
         add_operand(&call, global_address(lowerer, loading->load, sweep->starts[run],
                                           sweep->offsets[run], &call.offset));
-        if (placement == PLACE_ANYWHERE &&
-            must_stay(lowerer->graph, loading->load, call.operands[0]))
+        if (is_pure(placement) && must_stay(lowerer->graph, loading->load, call.operands[0]))
             placement = PLACE_HERE;
         emit_call(lowerer, call, placement, results);
     }
@@ -206,12 +205,6 @@ static void load_either_way(Lowerer *lowerer, Value *condition, const Loading *w
     }
 }
 
-bool is_too_large_to_join(const Lowerer *lowerer, const Value *load, const Layout *layout) {
-    enum { MOST_JOINED_BYTES = 64 * 4 };
-    return type_bytes(load->type) << register_bits(lowerer->axes, layout, load->axes).count >
-           MOST_JOINED_BYTES;
-}
-
 /* All that branches load is live at once after them, and all of one narrow side is in flight at
  * once. So a large tile takes several branches, and a very large one none: ptxas can then put each
  * load beside its user. That is narrow, unless a branch round both has settled its width. */
@@ -223,9 +216,9 @@ const Tile *lower_load(Lowerer *lowerer, Value *load, const Layout *layout) {
     const Bits *vector = &load->transfer->vector, none = {0};
     bool is_wide = is_number(condition, 1) && !load->transfer->ragged;
     Loading plain = begin_loading(lowerer, load, layout, is_wide ? vector : &none);
-    bool large = is_too_large_to_join(lowerer, load, layout);
+    bool large = is_too_large_to_join(lowerer->axes, load, layout);
     if (is_wide || is_number(condition, 0) || large) {
-        Placement placement = !load->pinned ? PLACE_ANYWHERE
+        Placement placement = !load->pinned ? (large ? PLACE_AT_USE : PLACE_ANYWHERE)
                               : large       ? PLACE_BEFORE_BARRIER
                                             : PLACE_HERE;
         lowerer->reads_late |= placement == PLACE_BEFORE_BARRIER;

@@ -51,11 +51,10 @@ void emit_call(Lowerer *lowerer, Call call, Placement placement, Value **results
                      .instruction = intern(lowerer, instruction),
                      .operands = call.operands,
                      .count = call.count};
-    Value *value =
-        placement == PLACE_ANYWHERE ? pure_value(graph, pattern) : detached_value(graph, pattern);
+    Value *value = is_pure(placement) ? pure_value(graph, pattern) : detached_value(graph, pattern);
     if (placement == PLACE_BEFORE_BARRIER)
         VEC_PUSH(graph->arena, &lowerer->unread, value);
-    else
+    else if (placement != PLACE_AT_USE)
         append_op(graph, graph->current, value);
     for (int i = 0; results && i < instruction->results; i++)
         results[i] = instruction->results == 1 ? value : result_of(graph, value, i);

@@ -91,8 +91,13 @@ typedef struct Call {
 typedef enum Placement {
     PLACE_HERE,
     PLACE_ANYWHERE,      /* it is pure: here, or before a loop that it does not depend on */
+    PLACE_AT_USE,        /* it is pure, and waits for its first use */
     PLACE_BEFORE_BARRIER /* at its first use, but before the next barrier */
 } Placement;
+
+static inline bool is_pure(Placement placement) {
+    return placement == PLACE_ANYWHERE || placement == PLACE_AT_USE;
+}
 
 static inline void add_operand(Call *call, Value *operand) {
     call->operands[call->count++] = operand;
@@ -160,7 +165,6 @@ Value *global_address(Lowerer *lowerer, const Value *access, Value *start, Value
                       int64_t *immediate);
 
 /* Whether a load would take too many registers to choose its own width at run time. */
-bool is_too_large_to_join(const Lowerer *lowerer, const Value *load, const Layout *layout);
 const Tile *lower_load(Lowerer *lowerer, Value *load, const Layout *layout);
 void lower_store(Lowerer *lowerer, Value *store);
 

@@ -172,6 +172,14 @@ static inline bool is_access(const Value *value) {
     return op_table[value->kind].attribute == WITH_TRANSFER;
 }
 
+/* Whether a thread's share of a load is too much to keep from the two sides of a branch. */
+static inline bool is_too_large_to_join(const AxisTable *axes, const Value *load,
+                                        const Layout *layout) {
+    enum { MOST_JOINED_BYTES = 64 * 4 };
+    return type_bytes(load->type) << register_bits(axes, layout, load->axes).count >
+           MOST_JOINED_BYTES;
+}
+
 static inline bool is_atomic(const Value *value) {
     return value->kind == VALUE_ATOMIC || value->kind == VALUE_ATOMIC_FETCH;
 }

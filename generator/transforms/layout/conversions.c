@@ -78,7 +78,8 @@ static Value *agreed(Converter *converter, Value *value);
 
 /* What a vector needs is a guard of the entry, unless that would too often cost more than this one
  * access: if it is unlikely, beside a contraction, or for a store of a few elements. Then the
- * access chooses its width at run time. */
+ * access chooses its width at run time. A very large load cannot, so the most particular variant
+ * has its guards anyway. */
 static Value *widen(Converter *converter, const Value *access, const Layout *layout,
                     Transfer *transfer) {
     Graph *graph = converter->graph;
@@ -86,14 +87,17 @@ static Value *widen(Converter *converter, const Value *access, const Layout *lay
     Value *wide = boolean(graph, true);
     bool slight =
         access->kind == VALUE_STORE && count_axis_bits(&graph->axes, access->axes) < LANE_BITS;
+    bool insists = converter->unit->variant == VARIANT_CLUSTER && access->kind == VALUE_LOAD &&
+                   is_too_large_to_join(&graph->axes, access, layout);
     FOR_EACH (Value *, condition, vector.needs) {
-        bool guards = converter->operand || (!converter->has_contractions && !slight &&
-                                             is_likely(graph, access, *condition));
+        bool guards =
+            converter->operand || insists ||
+            (!converter->has_contractions && !slight && is_likely(graph, access, *condition));
         if (!(*condition)->launch_invariant)
             wide = binary(graph, OP_AND, wide, agreed(converter, *condition));
         else if (!guards || !unit_guard(converter->unit, *condition))
             wide = binary(graph, OP_AND, wide, *condition);
-        else
+        else if (!insists)
             ask_for_stand_in(converter, &vector, *condition);
     }
     /* Pairs that many threads share come from the L1. A branch would save little, and keep them all
