@@ -2,6 +2,7 @@
 #include "generator/transforms/passes.h"
 
 enum { MOST_WARP_BITS = MAX_THREAD_BITS - LANE_BITS };
+enum { ROOMY_WARP_BITS = 3 }; /* up to eight warps may each have all the registers */
 
 static int clamp(int value, int low, int high) {
     return value < low ? low : value > high ? high : value;
@@ -49,9 +50,9 @@ static int default_warp_bits(Graph *graph) {
 }
 
 /* The general entry loads an element at a time from 64-bit addresses, which does not fit beside a
- * full share of a dot's accumulator. Up to eight warps may each have all the registers. */
+ * full share of a dot's accumulator. */
 static bool needs_more_warps(Graph *graph) {
-    enum { FULL_SHARE_BITS = 7, ROOMY_THREAD_BITS = 8 };
+    enum { FULL_SHARE_BITS = 7 };
     bool is_full = false;
     ValueList values = pinned_values(graph, graph->body);
     FOR_EACH (Value *, value, values) {
@@ -60,13 +61,35 @@ static bool needs_more_warps(Graph *graph) {
         is_full |= (*value)->kind == VALUE_DOT && count_axis_bits(&graph->axes, (*value)->axes) >=
                                                       graph->thread_bits + FULL_SHARE_BITS;
     }
-    return is_full && graph->thread_bits < ROOMY_THREAD_BITS;
+    return is_full && graph->thread_bits < LANE_BITS + ROOMY_WARP_BITS;
+}
+
+/* Turing's tensor cores take few types. A schedule that counted on them has too few warps for a
+ * product that falls to the ordinary cores. If the compiler chose it, a smaller one will do. */
+static bool misses_tensor_cores(Unit *unit) {
+    const Schedule *schedule = unit->schedule;
+    bool folds = false;
+    ValueList values = pinned_values(unit->graph, unit->graph->body);
+    FOR_EACH (Value *, value, values)
+        folds |= (*value)->kind == VALUE_FOLD && is_contraction(*value);
+    return folds && !schedule->target && schedule->engine != ENGINE_FMA &&
+           schedule->engine != ENGINE_DIRECT && !unit_has(unit, HAS_LONG_MMA);
+}
+
+static int warp_bits(Unit *unit) {
+    if (!unit->schedule->warps)
+        return default_warp_bits(unit->graph);
+    int written = log2_of((uint64_t)unit->schedule->warps);
+    if (!misses_tensor_cores(unit))
+        return written;
+    int wanted = default_warp_bits(unit->graph);
+    if (wanted > ROOMY_WARP_BITS && unit->schedule->preference)
+        unit_fail(unit, NULL, NULL, "this tile is too large for the ordinary cores");
+    return larger(written, clamp(wanted, 0, ROOMY_WARP_BITS));
 }
 
 void choose_warps(Unit *unit) {
-    int warps = unit->schedule->warps;
-    unit->graph->thread_bits =
-        LANE_BITS + (warps ? log2_of((uint64_t)warps) : default_warp_bits(unit->graph));
+    unit->graph->thread_bits = LANE_BITS + warp_bits(unit);
     unit->graph->thread_bits += unit->plan->general && needs_more_warps(unit->graph);
     unit->entry->threads = 1 << unit->graph->thread_bits;
 }
