@@ -21,6 +21,7 @@ const CompilerPass compiler_passes[] = {
     {"filters", find_filters, 0},
     {"factors", hoist_factors, 0},
     {"accumulators", fold_accumulators, 0},
+    {"merge", merge_loops, 0},
     {"fuse", fuse_multiply_adds, 0},
     {"scores", fuse_softmaxes, 0},
     {"reductions", expand_reductions, REDUCTIONS_EXPANDED},

@@ -81,7 +81,7 @@ static bool is_kept(const ValueMap *only, const Value *value) {
     return !only || value_map_get(only, value);
 }
 
-static void copy_traits(Value *copy, const Value *original, ValueMap *copies) {
+void copy_traits(Value *copy, const Value *original, ValueMap *copies) {
     copy->layout = original->layout;
     copy->location = original->location;
     if (!type_is_float(copy->type))

@@ -405,6 +405,9 @@ void map_graph(const Mapper *mapper);
 Value *substitute(Graph *graph, Value *value, ValueMap *replacements);
 Transfer *substitute_transfer(Graph *graph, Transfer *transfer, ValueMap *replacements);
 
+/* Gives a pinned value's copy its layout, location and range, and maps the one to the other. */
+void copy_traits(Value *copy, const Value *original, ValueMap *copies);
+
 /* Gives a new loop or branch the settings of another. */
 void copy_control(Control *copy, const Control *original);
 

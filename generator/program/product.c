@@ -36,13 +36,23 @@ static bool walks_in_step(const Expr *subscript) {
     return !subscript->varies.count || subscript->kind == EXPR_AXIS;
 }
 
+/* Sums over one range are merged into one loop, so their axes count as one. */
+static bool subscripts_match(const Product *product, const Expr *a, const Expr *b) {
+    if (a->kind != EXPR_AXIS || b->kind != EXPR_AXIS || !has_axis(product->summed, a->axis) ||
+        !has_axis(product->summed, b->axis))
+        return exprs_match(a, b);
+    return a->axis->tile == b->axis->tile && exprs_match(a->axis->low, b->axis->low) &&
+           exprs_match(a->axis->high, b->axis->high);
+}
+
 static void note_load(Finder *finder, const Access *access, int *count) {
     FOR_EACH (const Expr *const, subscript, access->subscripts)
         finder->product->has_gathered |= !walks_in_step(*subscript);
     FOR_EACH (const Access *, known, finder->operands) {
         bool same = (*known)->tensor == access->tensor;
         for (int i = 0; same && i < access->subscripts.count; i++)
-            same = exprs_match((*known)->subscripts.items[i], access->subscripts.items[i]);
+            same = subscripts_match(finder->product, (*known)->subscripts.items[i],
+                                    access->subscripts.items[i]);
         if (same)
             return;
     }
@@ -105,13 +115,13 @@ static bool note_dot(Finder *finder, const Expr *dot) {
             outer = make_binary(&finder->maker, OP_MUL, outer,
                                 make_steps(&finder->maker, binder->axis));
     }
-    if (dot->reduction != REDUCE_SUM || !summed || !note_terms(finder, dot->operands[0], summed))
+    if (dot->reduction != REDUCE_SUM || !summed)
         return false;
     product->outer = product->outer ? product->outer : outer;
     product->accumulators += type_bytes(dot->type) / 4;
     if (!has_axis(product->summed, summed))
         VEC_PUSH(finder->maker.arena, &product->summed, summed);
-    return true;
+    return note_terms(finder, dot->operands[0], summed);
 }
 
 bool find_product(Arena *arena, const Pass *pass, Product *product) {

@@ -11,6 +11,7 @@ void strip_mine_reductions(Unit *unit);
 void find_filters(Unit *unit);
 void hoist_factors(Unit *unit);
 void fold_accumulators(Unit *unit);
+void merge_loops(Unit *unit);
 void fuse_multiply_adds(Unit *unit);
 void fuse_softmaxes(Unit *unit);
 void expand_reductions(Unit *unit);

@@ -73,6 +73,11 @@ TEST(so_are_two_accumulators_in_a_loop) {
     assert_true(tally.chosen >= 3 && tally.split >= 1);
 }
 
+TEST(so_are_two_sums_that_are_merged_across_a_store) {
+    Tally tally = run_chosen("two_sums.yaml", 0);
+    assert_true(tally.chosen >= 3 && tally.split >= 1);
+}
+
 TEST(so_is_a_sum_with_several_binders) {
     for (int variant = 0; variant < 2; variant++) {
         Tally tally = run_chosen("taps.yaml", variant);
@@ -167,6 +172,7 @@ int main(int count, char **words) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_product_with_an_epilogue_is_right_under_each_schedule),
         cmocka_unit_test(so_are_two_accumulators_in_a_loop),
+        cmocka_unit_test(so_are_two_sums_that_are_merged_across_a_store),
         cmocka_unit_test(so_is_a_sum_with_several_binders),
         cmocka_unit_test(rows_are_packed_or_split),
         cmocka_unit_test(a_row_that_is_stored_under_a_branch_is_split_or_spread),
