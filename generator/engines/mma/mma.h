@@ -13,7 +13,7 @@ enum { SPARE_REGISTERS = 40 }; /* what a thread needs beside wgmma's operands, w
 
 /* What the rest of the pass would like of a dot. */
 typedef struct DotContext {
-    AxisSet minor;  /* stores run along these */
+    AxisSet minor;  /* results had best run along these */
     AxisSet summed; /* dots sum over these */
     bool held[2];   /* which operands come from registers */
     Budget budget;

@@ -150,17 +150,32 @@ static void lay_out_op(void *context, Value *op) {
     append_op(chooser->graph, chooser->graph->current, op);
 }
 
+/* Those that stores run along. But a matrix that is never stored, and only reduced, had better have
+ * the reduced axis within its threads. */
+static AxisSet find_minor_axes(Unit *unit, ValueList ops) {
+    AxisSet stored = 0, reduced = 0;
+    bool stores_matrix = false;
+    FOR_EACH (Value *, item, ops) {
+        const Value *op = *item;
+        if (op->kind == VALUE_STORE && op->axes)
+            stored |= only_axis(bit_axis(bits_by_stride(unit, op).items[0]));
+        stores_matrix |= op->kind == VALUE_STORE && count_ones(op->axes) > 1;
+        if (op->kind == VALUE_FOLD && op->axes && !is_contraction(op))
+            reduced |= op->reducer->axes;
+    }
+    return stores_matrix || !reduced ? stored : reduced;
+}
+
 void assign_layouts(Unit *unit) {
     Graph *graph = unit->graph;
     Chooser chooser = {unit, graph, .origins.arena = graph->arena, .searched.arena = graph->arena};
     chooser.context.widened.arena = graph->arena;
     ValueList values = pinned_values(graph, graph->body);
     bool carries = false;
+    chooser.context.minor = find_minor_axes(unit, values);
     graph->sliced = find_sliced_axis(graph, values);
     FOR_EACH (Value *, item, values) {
         const Value *value = *item;
-        if (value->kind == VALUE_STORE && value->axes)
-            chooser.context.minor |= only_axis(bit_axis(bits_by_stride(unit, value).items[0]));
         if (value->kind == VALUE_DOT)
             chooser.context.summed |= value->dot->summed;
         carries |= value->kind == VALUE_CARRIED && value->axes && !value->reducer;
