@@ -159,7 +159,7 @@ static void explain_entry_time(const Report *report, const Entry *entry,
         text_printf(
             report->text, "  tiles of %d x %d x %d in %d stage%s%s\n", tiling->m, tiling->n,
             tiling->k, tiling->stages, tiling->stages == 1 ? "" : "s",
-            forecast->k_splits > 1
+            forecast->k_splits >= 1.005
                 ? string_format(report->arena, ", with each sum in %.3g parts", forecast->k_splits)
                 : "");
         text_printf(report->json,

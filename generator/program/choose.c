@@ -196,10 +196,27 @@ bool add_schedule(Chooser *chooser, Schedule schedule) {
     return schedule.when || schedule.preference || schedule.splits;
 }
 
+/* The blocks that an SM needs, if it is to keep enough of their loads in flight. */
+static int64_t count_busy_blocks(Arena *arena, const Pass *pass, const Axis *walked) {
+    enum { BYTES_IN_FLIGHT = 32 << 10, FEWEST = 2, MOST = 8 };
+    Nodes nodes = nodes_of_statements(arena, pass->body.items, pass->body.count);
+    int64_t most = 1;
+    FOR_EACH (const Expr *const, expr, nodes.exprs) {
+        if ((*expr)->kind != EXPR_LOAD || !has_axis((*expr)->varies, walked))
+            continue;
+        int64_t bytes = type_bytes((*expr)->type);
+        FOR_EACH (const Axis *const, axis, (*expr)->varies)
+            bytes *= (*axis)->tile;
+        most = bytes > most ? bytes : most;
+    }
+    int64_t blocks = BYTES_IN_FLIGHT / most;
+    return blocks < FEWEST ? FEWEST : blocks > MOST ? MOST : blocks;
+}
+
 /* Each part has several iterations, and the launches that are added must cost less than the loop
  * that is saved. */
 void offer_split(Chooser *chooser, Schedule schedule) {
-    enum { BLOCKS_FOR_EACH_SM = 2, FEWEST_PARTS = 4, FEWEST_STEPS = 2, STEPS_FOR_A_PASS = 6 };
+    enum { FEWEST_PARTS = 4, FEWEST_STEPS = 2, STEPS_FOR_A_PASS = 6 };
     enum { MOST_PARTS = 256 };
     const Maker *maker = &chooser->maker;
     const Pass *pass = chosen_pass(chooser, &schedule);
@@ -215,7 +232,8 @@ void offer_split(Chooser *chooser, Schedule schedule) {
         node_put(&copier.positions, chooser->kernel->batch, make_integer(maker, 1));
         blocks = copy_expr(&copier, blocks);
     }
-    const Expr *room = make_with(maker, OP_MUL, chooser->sms, BLOCKS_FOR_EACH_SM);
+    const Expr *room =
+        make_with(maker, OP_MUL, chooser->sms, count_busy_blocks(maker->arena, pass, outlook.axis));
     const Expr *is_idle =
         make_binary(maker, OP_LE, make_with(maker, OP_MUL, blocks, FEWEST_PARTS), room);
     const Expr *is_long = make_binary(
@@ -225,7 +243,7 @@ void offer_split(Chooser *chooser, Schedule schedule) {
         make_with(maker, OP_MIN, make_with(maker, OP_DIV, steps, FEWEST_STEPS), MOST_PARTS);
     schedule.splits = make_binary(maker, OP_MIN, make_binary(maker, OP_DIV, room, blocks), most);
     schedule.preference = make_both(maker, is_long, is_idle);
-    schedule.preference_text = "a long reduction would leave half of the SMs idle";
+    schedule.preference_text = "a long reduction would leave the SMs short of work";
     add_schedule(chooser, schedule);
 }
 
@@ -279,8 +297,9 @@ const Kernel *apply_splits(Arena *arena, const Kernel *kernel, Diagnostics *diag
         }
         report_warning(diagnostics, schedule->location,
                        "`splits` has no effect, as there is no reduction that blocks could share");
-        report_hint(diagnostics, "it takes a sum, max or min over a range, or a loop that only "
-                                 "adds to locals, outside any branch and before any store");
+        report_hint(diagnostics,
+                    "it takes a sum, max or min over a range, or a loop that only "
+                    "adds to locals, outside any branch and before any store that is read");
     }
     return copy ? copy : kernel;
 }

@@ -57,7 +57,7 @@ bool add_schedule(Chooser *chooser, Schedule schedule);
 bool choose_for_product(Chooser *chooser);
 bool choose_for_rows(Chooser *chooser);
 
-/* Splits the reductions of `typed` where its grid would leave most SMs idle. */
+/* Splits the reductions of `typed` where its grid would leave the SMs short of work. */
 void offer_split(Chooser *chooser, Schedule schedule);
 
 #endif

@@ -126,6 +126,7 @@ Splitter find_cuts(Arena *arena, const Pass *pass) {
         {arena, pass->location}, pass, .ready = NEW_ARRAY(arena, int, pass->body.count)};
     Map ready = {.arena = arena}; /* by local */
     bool goes_on = is_plain_pass(arena, pass);
+    Nodes all = nodes_of_statements(arena, pass->body.items, pass->body.count);
     for (int i = 0; goes_on && i < pass->body.count && i < LONGEST_PREFIX; i++) {
         const Statement *statement = pass->body.items[i];
         Nodes nodes = nodes_of_statements(arena, &statement, 1);
@@ -133,7 +134,8 @@ Splitter find_cuts(Arena *arena, const Pass *pass) {
         FOR_EACH (const Statement *const, inner, nodes.statements) {
             const int *before = (*inner)->local ? node_get(&ready, (*inner)->local) : NULL;
             round = before && *before > round ? *before : round;
-            goes_on &= !statement_writes(*inner);
+            goes_on &= !statement_writes(*inner) ||
+                       (statement->kind == STATEMENT_STORE && !reads_stores(&all, &nodes));
         }
         splitter.ready[i] = round;
         if (statement->value)

@@ -207,10 +207,10 @@ void add_parts(Draft *draft, int round) {
     FOR_EACH (const Cut, cut, draft->splitter->cuts)
         last = cut->round == round ? cut->statement : last;
     for (int i = 0; i <= last; i++) {
-        if (draft->splitter->ready[i] <= round)
-            add_joined(draft, i, NULL);
-        else
+        if (draft->splitter->ready[i] > round)
             add_parts_of(draft, i, round);
+        else if (!statement_writes(draft->splitter->pass->body.items[i]))
+            add_joined(draft, i, NULL);
     }
 }
 

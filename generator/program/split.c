@@ -11,8 +11,9 @@
  *     - c[m, n] = gelu(sum[part in P by 8](parts[part, m, n]))
  *
  * A loop that only adds to locals is split as a sum is. A reduction that needs an earlier one, as a
- * softmax's sum needs its maximum, starts a further *round*, which is a pass of its own. Only the
- * statements before the first store are looked at, so each later pass can simply do them again.
+ * softmax's sum needs its maximum, starts a further *round*, which is a pass of its own. Each later
+ * pass simply does the earlier statements again, but for their stores, which are left to the last.
+ * So none is looked at beyond a store that the pass reads back, or that is in a loop or branch.
  *
  * The last pass is spread over more blocks too, where no position can tell: a loop of stores at
  * its end, or at that of an arm of its last branch, is shared out as the reductions were. With no

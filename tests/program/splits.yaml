@@ -4,7 +4,7 @@ tiles: {BN: 32, BK: 16}
 define: {TOP: 9223372036854775807}
 params:
   x: in i32[K, N]
-  spread, scaled: out i32[N]
+  lowest, spread, scaled: out i32[N]
   K, N: dim
 scratch:
   doubled: i32[K, N]
@@ -17,6 +17,7 @@ passes:
     grid: {n: N by BN}
     body:
       - least[n] = min[k in K by BK](doubled[k, n])
+      - lowest[n] = least[n]
       - total[n] = i32(5)
       - for: k in 2..K
         do:
@@ -28,5 +29,5 @@ schedules:
     reduce: {splits: "min(2 * SMS, K / 8)"}
   - {splits: 3}
 tests:
-  - {K: 3, N: 1, x: [[4], [1], [9]], expect: {spread: [16], scaled: [-11]}}
+  - {K: 3, N: 1, x: [[4], [1], [9]], expect: {lowest: [2], spread: [16], scaled: [-11]}}
   - {K: 77, N: 37}

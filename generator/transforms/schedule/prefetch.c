@@ -150,7 +150,8 @@ static bool suits(const Schedule *schedule, const Control *loop) {
         folds |= (*op)->kind == VALUE_FOLD;
         has_pipeline |= (*op)->kind == VALUE_VIEW;
     }
-    contracts |= folds && !has_pipeline && (schedule->stages || schedule->automatic);
+    contracts |=
+        folds && !has_pipeline && (schedule->stages || schedule->automatic || schedule->chosen);
     return contracts && !loop->body->has_loops && !loop->over_grid && !filter_op(loop);
 }
 
