@@ -102,6 +102,7 @@ Term product(Writer *writer, Scope scope, int axis) {
                 << i;
         }
     const char *binders = axis < 0 ? "" : scope.axes[axis].name;
+    bool twice = axis < 0 && strays(writer, 8); /* with an operand in common */
     if (axis < 0) {
         if (tape_chance(writer->tape, 8)) {
             const char *outer = add_axis(writer, &scope, false, false);
@@ -122,12 +123,17 @@ Term product(Writer *writer, Scope scope, int axis) {
     }
     if (tape_chance(writer->tape,
                     writer->focused ? 12 : 5)) { /* a factor that may move out of the sum */
-        scope.tiles = sides[0];
-        scope.depth = 0;
-        const char *scale = term_as(writer, any_term(writer, scope), type_promoted(type));
+        Scope side = scope;
+        side.tiles = sides[0];
+        side.depth = 0;
+        const char *scale = term_as(writer, any_term(writer, side), type_promoted(type));
         text = FORMAT(writer, "%s * %s", scale, text);
     }
-    return (Term){FORMAT(writer, "sum[%s](%s)", binders, text), type_promoted(type)};
+    const char *sum = FORMAT(writer, "sum[%s](%s)", binders, text);
+    if (twice)
+        sum = FORMAT(writer, "max(%s, sum[%s](%s - %s))", sum, binders,
+                     two_factors(writer, scope, operands, type), text);
+    return (Term){sum, type_promoted(type)};
 }
 
 /* ---- Accumulators ---- */

@@ -205,8 +205,11 @@ static Term reduction(Writer *writer, Scope scope) {
         binders = FORMAT(writer, "%s, %s", binders, binder(writer, &scope, &taken));
     bool nests = scope.axis_count <= MOST_AXES - 3 && tape_chance(writer->tape, 6);
     Term term = nests ? reduction(writer, scope) : any_term(writer, scope);
-    return (Term){FORMAT(writer, "%s[%s](%s)", names[kind], binders, term.text),
-                  finds_index ? TYPE_I64 : type_promoted(term.type)};
+    const char *text = FORMAT(writer, "%s[%s](%s)", names[kind], binders, term.text);
+    if (!finds_index && tape_chance(writer->tape, 5)) /* a second one, which may share its loop */
+        text =
+            FORMAT(writer, "(%s - %s[%s](%s))", text, kind % 2 ? "sum" : "max", binders, term.text);
+    return (Term){text, finds_index ? TYPE_I64 : type_promoted(term.type)};
 }
 
 /* One term with several users, among them a reduction of it along a tile axis. */
