@@ -298,7 +298,7 @@ const Kernel *apply_splits(Arena *arena, const Kernel *kernel, Diagnostics *diag
         report_warning(diagnostics, schedule->location,
                        "`splits` has no effect, as there is no reduction that blocks could share");
         report_hint(diagnostics,
-                    "it takes a sum, max or min over a range, or a loop that only "
+                    "it takes a reduction over a range, or a loop that only "
                     "adds to locals, outside any branch and before any store that is read");
     }
     return copy ? copy : kernel;

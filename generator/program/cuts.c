@@ -29,8 +29,7 @@ static bool covers_grid(const Pass *pass, AxisList varies) {
 
 static bool can_cut(const Splitter *splitter, const Expr *expr) {
     const Axis *axis = expr->kind == EXPR_REDUCE ? axis_to_share(expr) : NULL;
-    if (!axis || expr->reduction > REDUCE_MIN || is_one_step(&splitter->maker, axis) ||
-        !covers_grid(splitter->pass, expr->varies))
+    if (!axis || is_one_step(&splitter->maker, axis) || !covers_grid(splitter->pass, expr->varies))
         return false;
     FOR_EACH (const Binder, binder, expr->binders) {
         if (!binder->fresh)
@@ -55,6 +54,14 @@ static void add_cut(Splitter *splitter, Cut cut) {
         splitter->ready[cut.statement] = cut.round + 1;
 }
 
+static Cut cut_of_extreme(const Splitter *splitter, Cut cut) {
+    const Expr *search = cut.reduction;
+    cut.reduction =
+        make_reduce(&splitter->maker, search->reduction == REDUCE_ARGMAX ? REDUCE_MAX : REDUCE_MIN,
+                    search->binders.items[0], search->operands[0]);
+    return cut;
+}
+
 /* The outermost reductions of an assignment's value. */
 static void cut_reductions(Splitter *splitter, int index, const Map *ready) {
     Arena *arena = splitter->maker.arena;
@@ -71,8 +78,11 @@ static void cut_reductions(Splitter *splitter, int index, const Map *ready) {
         if (node_get(&inner.seen, *expr) || !can_cut(splitter, *expr))
             continue;
         Nodes nodes = nodes_of_expr(arena, *expr);
-        add_cut(splitter, (Cut){round_of_locals(ready, &nodes), index, .reduction = *expr,
-                                .axis = axis_to_share(*expr)});
+        Cut cut = {round_of_locals(ready, &nodes), index, .reduction = *expr,
+                   .axis = axis_to_share(*expr)};
+        if (finds_index(&cut))
+            add_cut(splitter, cut_of_extreme(splitter, cut));
+        add_cut(splitter, cut);
     }
 }
 

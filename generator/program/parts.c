@@ -140,6 +140,8 @@ static const Expr *reduce_part(Draft *draft, const Cut *cut) {
     const Maker *maker = &draft->splitter->maker;
     Copier *copier = &draft->copier;
     const Expr *written = cut->reduction;
+    if (finds_index(cut))
+        return copy_expr(copier, written); /* whose axis has just been given its part */
     for (const Binder *outer = written->binders.items; outer->axis != cut->axis; outer++)
         declare_axis(copier, outer->axis);
     Axis whole = *declare_axis(copier, cut->axis), *axis = declare_part(draft, copier, cut->axis);
@@ -246,9 +248,11 @@ static const Expr *join_parts(Draft *draft, const Cut *cut) {
     const Maker *maker = &draft->splitter->maker;
     const Axis *part =
         new_axis(maker, "part", draft->splitter->count, count_loaded_parts(draft, cut));
-    return make_reduce(maker, cut->reduction ? cut->reduction->reduction : REDUCE_SUM,
-                       (Binder){part, true},
-                       make_load(maker, part_at(draft, cut, make_axis(maker, part))));
+    const Cut *compared = finds_index(cut) ? cut - 1 : cut;
+    const Expr *joined = make_reduce(
+        maker, cut->reduction ? cut->reduction->reduction : REDUCE_SUM, (Binder){part, true},
+        make_load(maker, part_at(draft, compared, make_axis(maker, part))));
+    return finds_index(cut) ? make_load(maker, part_at(draft, cut, joined)) : joined;
 }
 
 void add_joined(Draft *draft, int index, const Expr *const *values) {

@@ -15,6 +15,11 @@ typedef struct Cut {
     AxisList subscripts; /* of those, after the part's number and the tail's */
 } Cut;
 
+/* An argmax or argmin. The cut before it has the extreme itself, by which the join picks a part. */
+static inline bool finds_index(const Cut *cut) {
+    return cut->reduction && cut->reduction->reduction > REDUCE_MIN;
+}
+
 typedef struct Splitter {
     Maker maker;
     const Pass *pass;

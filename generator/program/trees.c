@@ -73,7 +73,8 @@ const Expr *make_load(const Maker *maker, const Access *access) {
 }
 
 const Expr *make_reduce(const Maker *maker, Reduction reduction, Binder binder, const Expr *terms) {
-    Expr expr = {EXPR_REDUCE, terms->type, .reduction = reduction, .operands = {terms}};
+    Expr expr = {EXPR_REDUCE, reduction > REDUCE_MIN ? TYPE_I64 : terms->type,
+                 .reduction = reduction, .operands = {terms}};
     VEC_PUSH(maker->arena, &expr.binders, binder);
     return finish(maker, expr);
 }

@@ -105,24 +105,30 @@ static void move_into(Merger *merger, Value *first, const Value *second, ValueMa
     graph->current = first->scope;
 }
 
-/* Merged products need all their stages and accumulators at once, which only the compiler's own
- * schedules allow for. */
-static bool has_room(const Unit *unit, const Value *loop) {
+static bool contracts(const Value *loop) {
     FOR_EACH (Value *const, op, loop->control->body->ops) {
-        if (is_contraction(*op) && !unit->schedule->chosen)
-            return false;
+        if (is_contraction(*op))
+            return true;
     }
-    return true;
+    return false;
+}
+
+/* Merged products need all their stages and accumulators at once, which only the compiler's own
+ * schedules allow for. Other work in their loop would keep them from a warp of their own. */
+static bool suit_each_other(const Unit *unit, const Value *first, const Value *second) {
+    enum { MOST_CARRIED = 8 };
+    return contracts(first) == contracts(second) && (unit->schedule->chosen || !contracts(first)) &&
+           first->control->merges.count + second->control->merges.count <= MOST_CARRIED;
 }
 
 static bool try_merging(Merger *merger, const Value *second) {
-    enum { FURTHEST = 8, MOST_CARRIED = 8 };
+    enum { FURTHEST = 8 };
     Graph *graph = merger->graph;
     ValueList ops = graph->current->ops;
     for (int place = ops.count - 1; place >= 0 && ops.count - place <= FURTHEST; place--) {
         Value *first = ops.items[place];
-        if (!only_reduces(first) || !walk_alike(first, second) || !has_room(merger->unit, first) ||
-            first->control->merges.count + second->control->merges.count > MOST_CARRIED)
+        if (!only_reduces(first) || !walk_alike(first, second) ||
+            !suit_each_other(merger->unit, first, second))
             continue;
         ValueList values = values_of_loop(graph, second);
         ValueMap copies = {.arena = graph->arena};
@@ -136,7 +142,7 @@ static bool try_merging(Merger *merger, const Value *second) {
 
 static void merge_op(void *context, Value *op) {
     Merger *merger = context;
-    if (!only_reduces(op) || !has_room(merger->unit, op) || !try_merging(merger, op))
+    if (!only_reduces(op) || !try_merging(merger, op))
         append_op(merger->graph, merger->graph->current, op);
 }
 
