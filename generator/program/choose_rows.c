@@ -37,8 +37,11 @@ static const RowTile menu[] = {
     {16384, 16, 64,             1, 16, "sm_100f", false},
     {  256,  1, 0,              2,  1, NULL,      true},
     { 1024,  2, 0,              1,  1, NULL,      true},
+    { 2048,  4, 0,              1,  1, NULL,      true},
     { 4096,  8, MOST_REGISTERS, 1,  1, NULL,      true},
+    { 8192, 16, 64,             1,  1, NULL,      true},
     {16384, 32, 0,              1,  1, NULL,      true},
+    { 8192, 16, 64,             1,  4, "sm_90",   true},
     { 8192, 16, 64,             1,  8, "sm_90",   true},
 };
 /* clang-format on */

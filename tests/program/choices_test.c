@@ -91,7 +91,7 @@ TEST(rows_are_packed_or_split) {
 }
 
 TEST(a_row_that_is_stored_under_a_branch_is_split_or_spread) {
-    int clusters = target->features & HAS_CLUSTERS ? 4 : 0;
+    int clusters = target->features & HAS_CLUSTERS ? 5 : 0;
     Tally plain = run_chosen("norm.yaml", 0), picking = run_chosen("norm.yaml", 1);
     assert_true(plain.split == 1 && plain.spread == clusters);
     assert_true(picking.split == 0 && picking.spread == clusters);
