@@ -212,7 +212,7 @@ void lower_move_signs(Lowerer *lowerer, Value *op);
 
 void lower_conversion(Lowerer *lowerer, Value *conversion);
 
-/* ---- exchange.c ---- */
+/* ---- shuffle.c ---- */
 
 /* What the second operand of a shuffle is: a lane, how far down one is, or the bits that differ. */
 typedef enum Shuffle { SHUFFLE_INDEX, SHUFFLE_UP, SHUFFLE_XOR } Shuffle;

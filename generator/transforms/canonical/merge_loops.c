@@ -52,7 +52,7 @@ static bool can_move(const Merger *merger, ValueList values, int place) {
 }
 
 /* The one of `values` that reads what a load would, once its operands are replaced; or NULL. */
-static Value *find_twin(Graph *graph, const Value *load, ValueList values, ValueMap *copies) {
+static Value *find_same_load(Graph *graph, const Value *load, ValueList values, ValueMap *copies) {
     FOR_EACH (Value *, other, values) {
         bool same = (*other)->kind == VALUE_LOAD && (*other)->axes == load->axes &&
                     (*other)->scope->depth == load->scope->depth && (*other)->type == load->type &&
@@ -74,12 +74,12 @@ static bool share_loads(Graph *graph, const Value *first, const Value *second, V
     value_map_set(&tried, second->control->counter, first->control->counter);
     value_map_set(copies, second->control->counter, first->control->counter);
     FOR_EACH (Value *, value, values) {
-        Value *twin = (*value)->kind == VALUE_LOAD && (*value)->scope == second->control->body
-                          ? find_twin(graph, *value, earlier, &tried)
+        Value *same = (*value)->kind == VALUE_LOAD && (*value)->scope == second->control->body
+                          ? find_same_load(graph, *value, earlier, &tried)
                           : NULL;
-        if (twin)
-            value_map_set(copies, *value, twin);
-        shares |= twin && twin->axes;
+        if (same)
+            value_map_set(copies, *value, same);
+        shares |= same && same->axes;
     }
     return shares;
 }
