@@ -6,6 +6,7 @@ define:
   B(k): b[n, k]
   FIRST: 0
   END: K
+  COLUMNS: BN
   operand(x): x
   product: sum[k in FIRST..END by BK](operand(A(k)) * operand(B(k)))
   result: product
@@ -17,7 +18,7 @@ params:
   bt: in T[K, N]
   c: out f32[M, N]
   M, N, K: dim
-grid: {m: M by BM, n: N by BN}
+grid: {m: M by BM, n: N by COLUMNS}
 body:
   - c[m, n] = result
 variants:
@@ -29,7 +30,7 @@ variants:
   integers: {T: i8, BK: 128}
   two_products: {result: "product * sum[k in K by BK](at[k, m] * bt[k, n])"}
   short_range: {END: K - 24}
-  may_not_run: {FIRST: first(n) * 2}
+  may_not_run: {FIRST: first(n) * 2, COLUMNS: 64}
   computed: {A(k): "T(abs(a[m, k]))"}
   tall_computed: {BM: 256, A(k): "T(abs(a[m, k]))"}
   both_computed: {result: "product + sum[k in K by BK](T(abs(a[m, k])) * bt[k, n])", A(k): "T(a[m, k] * a[m, k])"}
