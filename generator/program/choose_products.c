@@ -60,9 +60,12 @@ static bool adapt_item(const Menu *menu, const Product *product, MenuItem *item)
     int room = menu->on_tensor_cores && !product->has_computed ? LARGEST_AREA : LARGEST_AREA / 2;
     int area = item->rows * item->columns * copies;
     /* Under mma.sync the largest tile leaves too few registers for a gather's addresses, or for the
-     * two ways in which a split tail stores wide results. */
-    bool is_crowded = !menu->target && area > LARGEST_AREA / 2 &&
-                      (product->has_gathered || (item->splitting && product->result_bytes > 2));
+     * two ways in which a split tail stores wide results. No engine has enough for a gather's and a
+     * split's together. */
+    bool is_crowded =
+        area > LARGEST_AREA / 2 &&
+        (menu->target ? product->has_gathered && item->splitting
+                      : product->has_gathered || (item->splitting && product->result_bytes > 2));
     if (area > room || is_crowded ||
         (item->pairing && (product->has_gathered || product->has_computed)))
         return false;

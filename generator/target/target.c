@@ -83,5 +83,7 @@ RegisterShares share_registers(int consumer_bits, bool gathers, bool has_issuer)
     int left = shares.initial * shares.threads - (shares.producer + shares.issuer) * warpgroup;
     shares.consumer =
         whole_steps(left / consumers < MOST_REGISTERS ? left / consumers : MOST_REGISTERS);
+    if (gathers)
+        shares.producer += whole_steps((left - shares.consumer * consumers) / warpgroup);
     return shares;
 }

@@ -30,7 +30,7 @@ variants:
   bf16_nhwc: {T: bf16}
 
 schedules:
-  - {when: R == 3 and S == 3, PIXELS: "where(T == f32, 32, 64)", warps: "where(T == f32, 4, 2)"}
+  - {when: R == 3 and S == 3, PIXELS: "where(T == f32, 32, 64)", warps: 4}
   - {warps: 4}
 
 tests:

@@ -44,7 +44,7 @@ variants:
 
 schedules:
   - {when: E <= 32, BT: 16, EXPERTS: 32, warps: 4}
-  - {when: E <= 128, EXPERTS: 128, warps: 4}
+  - {when: E <= 128, EXPERTS: 128, warps: 4, registers: 48}
   - {warps: 4}
 
 tests:

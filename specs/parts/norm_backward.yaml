@@ -9,7 +9,7 @@ define:
   scaled_gradient(j): f32(dy[r, j]) * gamma[j]
 
 schedules:
-  - {when: N <= 1024, WIDTH: 1024, warps: 4}
+  - {when: N <= 1024, WIDTH: 1024, warps: 4, registers: 128}
   - {when: N <= 4096, warps: 8}
   - {WIDTH: 8192, warps: 16}
 

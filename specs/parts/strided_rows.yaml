@@ -12,7 +12,7 @@ grid: {r: ROWS by BR, b: B}
 schedules:
   - {when: N <= 128, BR: 8, WIDTH: 128, warps: 4}
   - {when: N <= 1024, WIDTH: 1024, warps: 4}
-  - {when: N <= 4096, warps: 8}
+  - {when: N <= 4096, warps: 8, registers: 64}
   - {WIDTH: 8192, warps: 16}
 
 tests:

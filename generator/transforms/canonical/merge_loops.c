@@ -89,6 +89,7 @@ static void move_into(Merger *merger, Value *first, const Value *second, ValueMa
     const Control *old = second->control;
     FOR_EACH (Value *, merge, old->merges) {
         Value *carried = add_carried(graph, first, (*merge)->operands[0], (*merge)->axes);
+        carried->constant = (*merge)->constant;
         copy_traits(carried, *merge, copies);
     }
     graph->current = first->control->body;

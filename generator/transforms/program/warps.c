@@ -50,7 +50,7 @@ static int default_warp_bits(Graph *graph) {
 }
 
 /* The general entry loads an element at a time from 64-bit addresses, which does not fit beside a
- * full share of a dot's accumulator. */
+ * full share of a dot's accumulator. Nor do the narrow variant's many copies. */
 static bool needs_more_warps(Graph *graph) {
     enum { FULL_SHARE_BITS = 7 };
     bool is_full = false;
@@ -90,6 +90,7 @@ static int warp_bits(Unit *unit) {
 
 void choose_warps(Unit *unit) {
     unit->graph->thread_bits = LANE_BITS + warp_bits(unit);
-    unit->graph->thread_bits += unit->plan->general && needs_more_warps(unit->graph);
+    bool is_narrow = unit->variant == VARIANT_NARROW && !unit->schedule->warps;
+    unit->graph->thread_bits += (unit->plan->general || is_narrow) && needs_more_warps(unit->graph);
     unit->entry->threads = 1 << unit->graph->thread_bits;
 }
