@@ -1,6 +1,5 @@
 /* The pieces of a split pass: the scratch, a block's part of a range, and the join. */
 #include "generator/program/splitter.h"
-#include "generator/target/target.h"
 
 /* Each warp of a join takes a vector of results in each lane, and loads 8 parts at once. */
 enum { JOINED_BY_A_WARP = 128, LOADED_BY_A_WARP = 1024, MOST_JOINING_WARPS = 16 };
@@ -299,9 +298,8 @@ int64_t joining_tile(const Axis *axis, bool is_contiguous, int64_t *room) {
 }
 
 Schedule joining_keys(Draft *draft, Schedule keys) {
-    keys.stages = keys.cluster = keys.persistent = keys.pingpong = keys.band = 0;
-    /* Left to itself, ptxas may spill a long run of loads to fit one more block. */
-    keys.registers = MOST_REGISTERS;
+    keys.cluster = keys.registers = keys.persistent = keys.pingpong = keys.band = 0;
+    keys.stages = 1; /* most joins have one iteration, and would fetch a second for nothing */
     keys.engine = ENGINE_AUTO;
     const Cut *cut = draft->splitter->cuts.items;
     int64_t loaded = count_positions(draft, cut) * count_loaded_parts(draft, cut);
