@@ -20,7 +20,7 @@ endforeach()
 set_property(TEST targets.block_scales.sm_80 targets.block_scales.sm_120f
   APPEND PROPERTY LABELS unsanitized)
 
-foreach(stem IN ITEMS every_cast histogram product_types record_windows)
+foreach(stem IN ITEMS every_cast histogram invariant_records product_types record_windows)
   add_target_test(targets.${stem}.sm_75 sm_75 "${PROJECT_SOURCE_DIR}/tests/kernels/${stem}.yaml")
 endforeach()
 foreach(target IN ITEMS sm_75 sm_120f)

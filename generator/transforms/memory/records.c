@@ -271,6 +271,12 @@ static Value *tensor_bytes(Unit *unit, const Param *tensor) {
     return bytes;
 }
 
+/* Not where the tensor's size would then choose the order of an `invariant` result's sums. */
+static bool guard_whole_vectors(Unit *unit, const Param *tensor) {
+    Value *even = is_on_boundary(unit->graph, tensor_bytes(unit, tensor));
+    return !varies_with_invariant_dim(unit, even) && unit_guard(unit, even);
+}
+
 /* The tensor's length in units, if copies must be cut short there; else NULL. That costs several
  * instructions for each, so a schedule that has another behind it leaves such tensors to that one.
  * Only cp.async can do it. */
@@ -279,7 +285,7 @@ static Value *ragged_end(Unit *unit, const Param *tensor, const Rows *rows) {
     bool may_guard = is_constant(even) ||
                      unit->plan->schedule != &VEC_LAST(unit->kernel->schedules) ||
                      !unit_has(unit, HAS_CP_ASYNC);
-    return may_guard && unit_guard(unit, even)
+    return may_guard && guard_whole_vectors(unit, tensor)
                ? NULL
                : with_integer(unit->graph, OP_DIV, bytes, type_bytes(rows->unit));
 }
@@ -425,9 +431,7 @@ static bool can_stage(const Stager *stager, const Group *group, int64_t *spare) 
                     << count_axis_bits(&unit->graph->axes, group->rows);
     bool can =
         is_worth_staging(unit->graph, group) && bytes <= *spare &&
-        (unit_has(unit, HAS_CP_ASYNC) ||
-         unit_guard(unit,
-                    is_on_boundary(unit->graph, tensor_bytes(unit, group->transfer->tensor)))) &&
+        (unit_has(unit, HAS_CP_ASYNC) || guard_whole_vectors(unit, group->transfer->tensor)) &&
         unit_guard(unit, is_on_boundary(unit->graph, param_value(unit, group->transfer->tensor)));
     *spare -= can ? bytes : 0;
     return can;
