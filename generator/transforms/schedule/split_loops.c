@@ -103,7 +103,7 @@ static void decide_conditions(Splitter *splitter, ValueList ops) {
         const Value *op = *item;
         if (op->kind == VALUE_FOLD)
             decide(splitter, op->operands[2], true, 0);
-        if (op->kind == VALUE_ZERO_TAIL)
+        if (op->kind == VALUE_ZERO_TAIL && op->scope->owner->kind == VALUE_BRANCH)
             decide(splitter, op->scope->owner->operands[0], false, 0);
     }
 }
