@@ -3,6 +3,8 @@
  * a decoy in the place beneath, so that the reference notices if the wrong one wins. */
 #include "tests/random/writer.h"
 
+#include <ctype.h>
+
 typedef struct Parts {
     bool includes, has_variants;
     Text files[2];             /* the included file, and the spec's own */
@@ -182,16 +184,42 @@ static void write_schedules(Writer *writer, Parts *parts, bool modest) {
     text_printf(file, "  - {%s%s}\n", keys, PICK(writer, rewrites));
 }
 
-/* The order of float atomics is not promised. A gather from a local may read a position that only
- * the larger size has, so its result depends on the dim, if only in the sign of a zero. */
+/* Whether a dim does more in some text than end a range. */
+static bool computes_with(const char *text, const char *dim) {
+    for (const char *at = text; (at = strstr(at, dim)); at++) {
+        bool is_word =
+            (at == text || !isalnum((unsigned char)at[-1])) && !isalnum((unsigned char)at[1]);
+        bool ends_range = at - text >= 2 &&
+                          (at[-1] == '.' || (at[-1] == ' ' && strchr("n:", at[-2]))) &&
+                          (strchr("\n],", at[1]) || !strncmp(at + 1, " by ", 4));
+        if (is_word && !ends_range)
+            return true;
+    }
+    return false;
+}
+
+static bool is_only_a_length(const Writer *writer, const char *dim) {
+    bool computes = computes_with(writer->body.data, dim);
+    FOR_EACH (const RandomDefine, define, writer->defines)
+        computes |= computes_with(define->value, dim);
+    return !computes;
+}
+
+/* The order of atomics is not promised. A result may rightly depend on a dim that the body computes
+ * with, or by a gather from a local, which may read a position that only the larger size has. The
+ * host cannot always tell, as where only the sign of a zero changes. */
 static void write_invariant(Writer *writer, Parts *parts) {
-    parts->invariant =
-        tape_chance(writer->tape, 5) && !writer->has_float_atomics && !writer->gathers_locals;
-    if (!parts->invariant)
+    if (!tape_chance(writer->tape, 3) || writer->has_float_atomics || writer->gathers_locals ||
+        strstr(writer->body.data, "= atomic"))
         return;
-    int dim = tape_choose(writer->tape, DIM_COUNT), second = tape_choose(writer->tape, DIM_COUNT);
-    text_printf(&parts->files[either_file(writer, parts)], "invariant: [%s%s%s]\n", dim_names[dim],
-                second > dim ? ", " : "", second > dim ? dim_names[second] : "");
+    Text dims = {.arena = writer->arena};
+    for (int i = 0; i < DIM_COUNT; i++) {
+        if (is_only_a_length(writer, dim_names[i]) && !tape_chance(writer->tape, 3))
+            text_printf(&dims, "%s%s", dims.length ? ", " : "", dim_names[i]);
+    }
+    parts->invariant = dims.length;
+    if (parts->invariant)
+        text_printf(&parts->files[either_file(writer, parts)], "invariant: [%s]\n", dims.data);
 }
 
 static void write_requirement(Writer *writer, Parts *parts) {
