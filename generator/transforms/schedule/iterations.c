@@ -54,7 +54,14 @@ static bool ends_with_loop(Graph *graph, Value *mask, Value *counter) {
 Iteration iteration_ahead(Graph *graph, const Control *loop, ValueList users, Value *counter) {
     Value *old = loop->counter;
     Iteration iteration = iteration_at(graph, loop, counter);
+    /* Near the ends of i64, a counter past the loop's end may wrap, as may its distance from that.
+     */
+    bool may_wrap = old->operands[0]->known.high > INT64_MAX / 2;
+    bool is_near = !may_wrap && loop_end(loop)->known.low >= INT64_MIN / 4;
     iteration.exists = binary(graph, OP_LT, counter, loop_end(loop));
+    if (may_wrap)
+        iteration.exists =
+            conjoin(graph, iteration.exists, binary(graph, OP_LE, old->operands[0], counter));
     ValueList values = values_used_by(graph, users);
     FOR_EACH (Value *, item, values) {
         Value *load = *item, *operands[AT_START + 1];
@@ -62,7 +69,7 @@ Iteration iteration_ahead(Graph *graph, const Control *loop, ValueList users, Va
             continue;
         for (int i = 0; i < load->count; i++)
             operands[i] = substitute(graph, load->operands[i], &iteration.values);
-        if (!ends_with_loop(graph, load->operands[AT_MASK], old))
+        if (!is_near || !ends_with_loop(graph, load->operands[AT_MASK], old))
             operands[AT_MASK] = conjoin(graph, operands[AT_MASK], iteration.exists);
         value_map_set(&iteration.values, load, rebuild(graph, load, operands));
     }
