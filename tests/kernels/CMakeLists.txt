@@ -16,8 +16,10 @@ foreach(stem IN ITEMS every_cast histogram product_types)
     TARGET sm_80 LABELS kernels)
 endforeach()
 
-add_test(NAME kernels.record_field_by_dim.check
-  COMMAND ptxloom_cli check "${CMAKE_CURRENT_SOURCE_DIR}/record_field_by_dim.yaml")
+foreach(stem IN ITEMS record_field_by_dim while_on_a_gather)
+  add_test(NAME kernels.${stem}.check
+    COMMAND ptxloom_cli check "${CMAKE_CURRENT_SOURCE_DIR}/${stem}.yaml")
+endforeach()
 
 # Several products at once are what runs short of registers, or makes ptxas serialise wgmma.
 foreach(stem IN ITEMS attention_backward block_sparse gated_layer pingpong product_delayed)

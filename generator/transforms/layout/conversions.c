@@ -309,15 +309,26 @@ Value *in_layout(Converter *converter, Value *value, const Layout *layout) {
 
 /* ---- Ops ---- */
 
-/* Whether `root` depends on a load of what the pass writes. Values that do not are remembered. */
+/* A scalar that each of several warps finishes from its own copy of a tile. */
+static bool is_finished_apart(const Graph *graph, const Value *value) {
+    return value->kind == VALUE_FINISH && !value->axes && graph->thread_bits > LANE_BITS &&
+           !(layout_thread_mask(&value->reducer->layout, value->reducer->axes) >> LANE_BITS);
+}
+
+/* Whether `root` depends on a load of what the pass writes; or on copies of a tile that the warps
+ * reduced apart, whose agreement `check` cannot prove. Values that do not are remembered. */
 static bool may_race(Converter *converter, Value *root) {
+    bool is_apart = false, is_reduced = false;
     Arena *arena = converter->graph->arena;
     ValueMap seen = {.arena = arena};
     ValueList values = {0};
     VEC_PUSH(arena, &values, root);
     for (int next = 0; next < values.count; next++) {
         const Value *value = values.items[next];
-        if ((value->kind == VALUE_LOAD && value->pinned) || value->kind == VALUE_ATOMIC_FETCH)
+        is_apart |= is_finished_apart(converter->graph, value);
+        is_reduced |= value->axes && (value->kind == VALUE_FINISH || value->kind == VALUE_DOT);
+        if ((value->kind == VALUE_LOAD && value->pinned) || value->kind == VALUE_ATOMIC_FETCH ||
+            (is_apart && is_reduced))
             return true;
         for (int i = 0; i < value->count && (value->axes || value->kind != VALUE_CONVERT_LAYOUT);
              i++) {
