@@ -390,7 +390,8 @@ Term any_load(Writer *writer, Scope scope) {
             return (Term){FORMAT(writer, tensor->table ? "given(%s[i64(M %% 4)])" : "given(%s)",
                                  tensor->name),
                           TYPE_BOOL};
-        if (tensor->rank && !sealed && !tensor->table && (settled || tensor->owned))
+        if (tensor->rank && !sealed && !tensor->table &&
+            (tensor->owned ? !scope.is_off_grid : settled))
             return load_again(writer, scope, tensor);
     }
     AxisSet axes = some_tiles(writer, &scope);

@@ -215,6 +215,7 @@ static Term other_scores(Writer *writer, const Scope *outer, Scope scope) {
         return product(writer, scope, 1);
     scope.axes[1] = scope.axes[2];
     scope.axis_count = 2;
+    scope.is_off_grid = true;
     scope.tiles = 3;
     scope.local_count = 0;
     scope.volume = (int64_t)scope.axes[0].tile * scope.axes[1].tile;

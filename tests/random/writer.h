@@ -66,6 +66,7 @@ typedef struct Scope {
     int64_t iterations; /* of all the ranges in scope */
     int64_t steps;      /* the blocks, times the iterations of the loops in scope */
     int depth;          /* how much deeper expressions may go */
+    bool is_off_grid;   /* another axis stands in for one of the grid's */
     int indent;
 } Scope;
 
