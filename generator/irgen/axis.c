@@ -6,7 +6,10 @@ static bool spans_at_most(Graph *graph, Value *low, Value *high, int64_t length)
     if (is_operation(high, OP_MIN))
         return spans_at_most(graph, low, high->operands[0], length) ||
                spans_at_most(graph, low, high->operands[1], length);
-    return binary(graph, OP_SUB, high, low)->known.high <= length;
+    /* The difference itself says nothing where it might wrap below. */
+    int64_t most;
+    return binary(graph, OP_SUB, high, low)->known.high <= length ||
+           (!__builtin_sub_overflow(high->known.high, low->known.low, &most) && most <= length);
 }
 
 /* An end that might wrap costs in every mask. A fast entry can often rule that out, with guards on
