@@ -33,6 +33,13 @@ Value *next_stage(Graph *graph, ValueKind kind, Pipeline *pipeline) {
     return stage;
 }
 
+Value *await_batch(Unit *unit, Batch *batch, Iteration *iteration, Value *stage, int pending) {
+    (void)pending;
+    stage = next_stage(unit->graph, VALUE_CONSUMER_WAIT, batch->pipeline);
+    view_stage(unit->graph, batch, iteration, stage);
+    return stage;
+}
+
 void release_batch(Unit *unit, Batch *batch, Value *stage) {
     Graph *graph = unit->graph;
     Value *is_one = binary(graph, OP_LE, integer(graph, TYPE_I32, 0), stage);

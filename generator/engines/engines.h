@@ -17,7 +17,8 @@ void add_mbarriers(Graph *graph, Pipeline *pipeline);
 /* Appends a PRODUCER_ACQUIRE or a CONSUMER_WAIT. */
 Value *next_stage(Graph *graph, ValueKind kind, Pipeline *pipeline);
 
-/* A copy engine's `release`, if it has mbarriers. A negative stage is none. */
+/* A copy engine's `await` and `release`, if it has mbarriers. A negative stage is none. */
+Value *await_batch(Unit *unit, Batch *batch, Iteration *iteration, Value *stage, int pending);
 void release_batch(Unit *unit, Batch *batch, Value *stage);
 
 /* Appends the ASYNC_COPY that stands for a shared store. */

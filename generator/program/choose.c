@@ -209,8 +209,7 @@ static int64_t count_busy_blocks(Arena *arena, const Pass *pass, const Axis *wal
             bytes *= (*axis)->tile;
         most = bytes > most ? bytes : most;
     }
-    int64_t blocks = BYTES_IN_FLIGHT / most;
-    return blocks < FEWEST ? FEWEST : blocks > MOST ? MOST : blocks;
+    return clamp(BYTES_IN_FLIGHT / most, FEWEST, MOST);
 }
 
 /* Each part has several iterations, and the launches that are added must cost less than the loop

@@ -4,10 +4,6 @@
 /* Each warp of a join takes a vector of results in each lane, and loads 8 parts at once. */
 enum { JOINED_BY_A_WARP = 128, LOADED_BY_A_WARP = 1024, MOST_JOINING_WARPS = 16 };
 
-static int64_t clamp(int64_t value, int64_t least, int64_t most) {
-    return value < least ? least : value > most ? most : value;
-}
-
 Draft start_draft(const Splitter *splitter) {
     return (Draft){splitter, new_copier(&splitter->maker),
                    .values = NEW_ARRAY(splitter->maker.arena, const Expr *, splitter->cuts.count)};

@@ -48,6 +48,10 @@ const Expr *make_steps(const Maker *maker, const Axis *axis);
 Axis *new_axis(const Maker *maker, const char *name, const Expr *high, int64_t tile);
 Statement *new_statement(const Maker *maker, Statement statement);
 
+static inline int64_t clamp(int64_t value, int64_t least, int64_t most) {
+    return value < least ? least : value > most ? most : value;
+}
+
 static inline bool expr_is_integer(const Expr *expr, int64_t value) {
     return expr->kind == EXPR_CONSTANT && !type_is_float(expr->type) &&
            expr->constant.integer == value;

@@ -42,13 +42,6 @@ static void start(Unit *unit, Batch *batch, Iteration *iteration, Value *stage) 
                  (Value){VALUE_PRODUCER_COMMIT, .pipeline = batch->pipeline, OPERANDS(stage)});
 }
 
-static Value *await(Unit *unit, Batch *batch, Iteration *iteration, Value *stage, int pending) {
-    (void)pending;
-    stage = next_stage(unit->graph, VALUE_CONSUMER_WAIT, batch->pipeline);
-    view_stage(unit->graph, batch, iteration, stage);
-    return stage;
-}
-
 const CopyEngine gather_engine = {"gather",
                                   HAS_CP_ASYNC | HAS_SETMAXNREG,
                                   .asynchronous = true,
@@ -57,5 +50,5 @@ const CopyEngine gather_engine = {"gather",
                                   .why_not = why_not,
                                   .adopt = adopt,
                                   .start = start,
-                                  .await = await,
+                                  .await = await_batch,
                                   .release = release_batch};

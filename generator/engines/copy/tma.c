@@ -115,10 +115,8 @@ static void zero_tails(Graph *graph, const Batch *batch, const Load *loads, Iter
 }
 
 static Value *await(Unit *unit, Batch *batch, Iteration *iteration, Value *stage, int pending) {
-    (void)pending;
     const Load *loads = loads_of(unit, batch);
-    stage = next_stage(unit->graph, VALUE_CONSUMER_WAIT, batch->pipeline);
-    view_stage(unit->graph, batch, iteration, stage);
+    stage = await_batch(unit, batch, iteration, stage, pending);
     zero_tails(unit->graph, batch, loads, iteration);
     return stage;
 }
