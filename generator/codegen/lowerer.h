@@ -164,7 +164,6 @@ void pair_up(Lowerer *lowerer, Value **first, Value **second);
 Value *global_address(Lowerer *lowerer, const Value *access, Value *start, Value *offset,
                       int64_t *immediate);
 
-/* Whether a load would take too many registers to choose its own width at run time. */
 const Tile *lower_load(Lowerer *lowerer, Value *load, const Layout *layout);
 void lower_store(Lowerer *lowerer, Value *store);
 

@@ -101,6 +101,7 @@ static bool is_in_loop_over_tiles(const Region *region) {
  * Checked on ptxas 13.0, by slow.ptxas.cliffs. */
 void renew_indices(Lowerer *lowerer, const Value *op) {
     bool holds_tiles = !lowerer->role || lowerer->role->threads > 1;
+    /* The op's own loops are looked at first, or each of many branches would search them all. */
     if (!op_has(op, HAS_REGIONS) || op->kind == VALUE_ROLE || !holds_tiles ||
         op == VEC_LAST(op->scope->ops) || is_in_loop_over_tiles(op->scope) ||
         !has_dot_loop(lowerer->unit->graph, op) ||
